@@ -1,0 +1,66 @@
+"""The one table through which the command line reaches the folders above it.
+
+Entries are `module:name` strings, so that nothing heavy loads before the arguments are parsed.
+"""
+
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+
+class Command(NamedTuple):
+    summary: str
+    config: str
+    function: str
+
+
+COMMANDS = {
+    "languages": Command(
+        "List the built-in languages",
+        "datasets_scripts.config:LanguagesConfig",
+        "datasets_scripts.catalogue:languages",
+    ),
+    "tasks": Command(
+        "List the fine-tuning tasks",
+        "datasets_scripts.config:TasksConfig",
+        "datasets_scripts.catalogue:tasks",
+    ),
+    "sample": Command(
+        "Print a few rows of a language",
+        "datasets_scripts.config:SampleConfig",
+        "datasets_scripts.sample:sample",
+    ),
+    "reference": Command(
+        "Make a tokenizer and token counts from natural text",
+        "datasets_scripts.config:ReferenceConfig",
+        "datasets_scripts.make_reference:reference",
+    ),
+    "build": Command(
+        "Write a language or a generated task as a dataset",
+        "datasets_scripts.config:BuildConfig",
+        "datasets_scripts.build:build",
+    ),
+    "pretrain": Command(
+        "Pre-train RoBERTa on a language",
+        "training.config:PretrainConfig",
+        "training.pretrain:pretrain",
+    ),
+    "finetune": Command(
+        "Fine-tune a model on a task, and score it",
+        "training.config:FinetuneConfig",
+        "training.finetune:finetune",
+    ),
+    "evaluate": Command(
+        "Score a fine-tuned model",
+        "evaluation.config:EvaluateConfig",
+        "evaluation.score:evaluate",
+    ),
+    "study": Command(
+        "Run arms × tasks × seeds, and report them",
+        "studies.config:StudyConfig",
+        "studies.study:study",
+    ),
+}
+
+
+def load(entry: str) -> Any:
+    return resolve_name(f"prelingual.{entry}")

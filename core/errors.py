@@ -1,0 +1,47 @@
+"""Errors that reach the user as one message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from math import inf
+
+
+class InputError(Exception):
+    """The user's input is wrong. Raised before anything is written."""
+
+
+class RunError(Exception):
+    """Work stopped, for a reason that the message gives in full."""
+
+
+class Interrupted(RunError):
+    """A signal stopped the work, which the same command will resume."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def require_range(name: str, value: float | None, low: float, high: float = inf) -> None:
+    """Refuse a value outside [low, high]. None stands for a default, and passes."""
+    if value is not None and not (low <= value <= high and value != inf):
+        bounds = f"at least {low:,}" if high == inf else f"from {low:,} to {high:,}"
+        raise InputError(f"{name} must be {bounds}, not {value:,}.")
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or nothing if none is near."""
+    by_case = {choice.casefold(): choice for choice in choices}
+    wanted = name.casefold()
+    near = [choice for choice in by_case if wanted and choice.startswith(wanted)] or get_close_matches(wanted, by_case)
+    return f" Did you mean {by_case[near[0]]!r}?" if near else ""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    choices = list(choices)
+    return InputError(f"Unknown {kind} {name!r}.{suggestion(name, choices)} Choices: {', '.join(choices) or 'none'}.")
+
+
+def first_line(error: BaseException) -> str:
+    """What a library's error says, short enough to quote in ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

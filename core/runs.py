@@ -1,0 +1,164 @@
+"""A run's folder: who may write there, what was asked (`run.json`) and what came of it (`result.json`)."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from prelingual.digests import digest
+from prelingual.errors import InputError, require
+from prelingual.files import read_json, remove, slug, write_json
+
+FORMAT = 1
+RUN, RESULT = "run.json", "result.json"
+LIBRARIES = ("prelingual", "torch", "transformers", "tokenizers", "accelerate", "datasets", "numpy", "scipy")
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    stage: str
+    recipe: Json
+    """Everything that decides the result, with inputs named by content. Its digest is the run's identity."""
+    files: Sequence[str]
+    """What the run writes that is fit to share."""
+    private: Sequence[str] = ()
+    """The other files and folders that it writes."""
+    details: Json = field(default_factory=dict)
+    """Recorded, but no part of the identity: the runtime, and where the inputs lay."""
+    grows: bool = False
+    """Whether a later recipe may add or drop settings, so long as it changes none."""
+
+    def check(self, overwrite: bool = False) -> None:
+        """Refuse a folder that holds another run, or files that are not ours. Writes nothing."""
+        old = read_run(self.folder)
+        if old is None:
+            require_unused(self.folder)
+            return
+        foreign = [name for name in self._names if name not in _names(old) and (self.folder / name).exists()]
+        require(not foreign, f"{self.folder} holds {', '.join(foreign)}, which prelingual did not write. Move it away.")
+        if overwrite:
+            return
+        advice = "Choose another --out, or replace it with --overwrite."
+        require(old["stage"] == self.stage, f"{self.folder} already holds a {old['stage']} run. {advice}")
+        changes = differences(old["recipe"], self.recipe, shared_only=self.grows)
+        require(not changes, f"{self.folder} holds a run with other settings ({'; '.join(changes)}). {advice}")
+
+    @contextmanager
+    def claim(self, overwrite: bool = False) -> Iterator[Json | None]:
+        """Hold the folder for this run. Yields the result if the run has already finished."""
+        self.check(overwrite)
+        with lock(self.folder):
+            self.check(overwrite)  # another command may have come between
+            old = read_run(self.folder)
+            if old and self.grows and old["stage"] == self.stage:
+                remove(self.folder / RESULT)
+            elif old and overwrite:
+                for name in [RESULT, *_names(old)]:
+                    remove(self.folder / name)
+                old = None
+            result = read_result(self.folder)
+            if result is None:
+                write_json(self.folder / RUN, self._record(old))
+            yield result
+
+    def finish(self, result: Json) -> Json:
+        write_json(self.folder / RESULT, result)
+        return result
+
+    @property
+    def _names(self) -> list[str]:
+        return [*self.files, *self.private]
+
+    def _record(self, old: Json | None) -> Json:
+        record = {
+            "format": FORMAT,
+            "stage": self.stage,
+            "id": digest(self.recipe),
+            "recipe": self.recipe,
+            **self.details,
+            "versions": _versions(),
+            "files": list(self.files),
+            "private": sorted({*self.private, *(old["private"] if old else ())}),
+        }
+        if old and "runtime" in old:  # a resumed run may have been computed in more than one way
+            earlier = [*old.get("earlier_runtimes", []), old["runtime"]]
+            if earlier := [runtime for runtime in earlier if runtime != record["runtime"]]:
+                record["earlier_runtimes"] = earlier
+        return record
+
+
+def default_folder(name: str, recipe: Json) -> Path:
+    """Named after the recipe, so that the same command finds its run again and no other does."""
+    return Path("runs") / f"{slug(name)}-{digest(recipe)[:8]}"
+
+
+def read_run(folder: Path) -> Json | None:
+    if not (folder / RUN).is_file():
+        return None
+    record = read_json(folder / RUN)
+    if not isinstance(record, dict) or not {"format", "stage", "recipe"} <= record.keys():
+        return None  # some other program's run.json
+    require(record["format"] <= FORMAT, f"{folder} was written by a newer prelingual. Upgrade to open it.")
+    return record
+
+
+def read_result(folder: Path) -> Json | None:
+    return read_json(folder / RESULT) if (folder / RESULT).is_file() else None
+
+
+def require_unused(folder: Path) -> None:
+    require(folder.is_dir() or not folder.exists(), f"{folder} is a file, but --out needs a folder.")
+    if found := sorted(path.name for path in folder.glob("[!.]*")):
+        raise InputError(
+            f"{folder} is already used: it holds {', '.join(found[:3])}, and no run that this one may replace. "
+            "Choose a new or empty folder."
+        )
+
+
+@contextmanager
+def lock(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other commands out of it. The system frees the lock if we are killed."""
+    guard = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        guard.acquire(timeout=2)
+    except Timeout:
+        raise InputError(f"Another command is writing to {folder}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        guard.release()
+
+
+def differences(old: Json, new: Json, shared_only: bool = False, prefix: str = "") -> list[str]:
+    found = []
+    for key in sorted(old.keys() & new.keys() if shared_only else old.keys() | new.keys()):
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            found += differences(before, after, shared_only, f"{prefix}{key}.")
+        elif digest(before) != digest(after):  # as JSON, where a tuple is a list
+            found.append(f"{prefix}{key} is {before} there and {after} here")
+    return found
+
+
+def _names(record: Json) -> list[str]:
+    # A run.json may come from anyone, and its names get deleted: none may lead out of its folder.
+    return [name for name in [*record["files"], *record["private"]] if Path(name).name == name not in ("", "..")]
+
+
+def _versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[library] = version(library)
+    return found

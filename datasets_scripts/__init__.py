@@ -1,0 +1,1 @@
+"""Languages, tasks and references, and the datasets built from them. Nothing here imports torch."""

@@ -1,0 +1,121 @@
+"""A corpus: two splits of rows in blocks, any one of which can be had without the others."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+
+from prelingual.datasets_scripts.config import PAPER_TOKENS
+from prelingual.datasets_scripts.frequencies import Frequencies
+from prelingual.datasets_scripts.languages import find_language
+from prelingual.datasets_scripts.layout import FIRST_ID
+from prelingual.datasets_scripts.names import Name
+from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.seeds import stream
+from prelingual.digests import digest
+from prelingual.errors import require
+from prelingual.runs import Json
+
+SPLITS = ("train", "validation")
+VALIDATION_ROWS = 10_000
+BLOCK_TOKENS = 2**19  # at most; like the two above, a part of every language's version
+
+
+class Corpus(ABC):
+    recipe: Json
+    """All that the rows depend on."""
+    reference: Reference | None
+
+    @abstractmethod
+    def block_sizes(self, split: str) -> list[int]:
+        """The rows in each block."""
+
+    @abstractmethod
+    def block(self, split: str, index: int) -> Rows:
+        """Ids without special tokens."""
+
+    def blocks(self, split: str) -> Iterator[Rows]:
+        return (self.block(split, index) for index in range(len(self.block_sizes(split))))
+
+    @property
+    def title(self) -> str:
+        return f"{self.recipe['name']}:{self.recipe['config']}".removesuffix(":default")
+
+    @property
+    def vocab_size(self) -> int:
+        """The embedding rows that a model needs for this corpus and its tokenizer."""
+        return self.reference.vocab_size if self.reference else self.recipe["parameters"]["vocab_size"]
+
+    @cached_property
+    def digest(self) -> str:
+        """The same whether drawn or built. The recipe decides every block, so the first one vouches for the rest."""
+        return digest([self.recipe, self.block("train", 0).digest])
+
+
+class DrawnCorpus(Corpus):
+    """A built-in language, drawn as it is read. Each block has its own random stream."""
+
+    def __init__(
+        self,
+        name: Name,
+        *,
+        reference: Reference | None = None,
+        tokens: int | None = None,
+        seed: int = 0,
+        defaults: Mapping[str, int] | None = None,
+    ) -> None:
+        vocabulary = {"vocab_size": reference.vocab_size} if reference else {}
+        language = find_language(name, {**(defaults or {}), **vocabulary})
+        if reference:
+            require(
+                language.vocab_size <= reference.vocab_size,
+                f"vocab_size={language.vocab_size} is more than the {reference.vocab_size} tokens of the reference.",
+            )
+            self.frequencies = reference.frequencies.most_frequent(language.size)
+        else:
+            require(
+                not language.needs_reference,
+                f"{language.name} needs the counts of a text. Make them with `prelingual reference`, "
+                "and pass that folder as --reference.",
+            )
+            self.frequencies = Frequencies.zipf(language.size)
+        self.language, self.reference, self.seed, self.tokens = language, reference, seed, tokens or PAPER_TOKENS
+        self.recipe = {
+            "name": language.name,
+            "config": language.config,
+            "version": language.version,
+            "parameters": asdict(language),
+            "tokens": self.tokens,
+            "seed": seed,
+            "reference": reference.digest if reference else None,
+        }
+        self._block_rows = BLOCK_TOKENS // language.max_length
+
+    def block_sizes(self, split: str) -> list[int]:
+        whole, rest = divmod(self._train_rows if split == "train" else VALIDATION_ROWS, self._block_rows)
+        return [self._block_rows] * whole + [rest] * bool(rest)
+
+    def block(self, split: str, index: int) -> Rows:
+        # Drawn whole and then cut, so that a smaller corpus is the start of a larger one.
+        rng, lengths = self._start(split, index)
+        rows = Rows.of(self.language.draw(rng, lengths, self.frequencies) + FIRST_ID, lengths)
+        return rows.slice(0, self.block_sizes(split)[index])
+
+    def _start(self, split: str, index: int) -> tuple[np.random.Generator, np.ndarray]:
+        rng = stream(self.seed, split, index)
+        return rng, self.language.lengths(rng, self._block_rows)
+
+    @cached_property
+    def _train_rows(self) -> int:
+        """Up to the row that reaches the number of tokens asked for."""
+        left = self.tokens
+        for index in count():
+            _, lengths = self._start("train", index)
+            if lengths.sum() >= left:
+                break
+            left -= int(lengths.sum())
+        return index * self._block_rows + int(np.searchsorted(lengths.cumsum(), left)) + 1

@@ -1,0 +1,77 @@
+"""From a task's texts to the ids that a model receives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from prelingual.datasets_scripts.layout import FIRST_ID, SPECIALS, UNK
+from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.tasks.base import Examples, Task
+from prelingual.datasets_scripts.tokens import integer_tokenizer, is_ours, reads_text
+from prelingual.datasets_scripts.wordpiece import learn_reference
+from prelingual.errors import InputError, require
+from prelingual.runs import Json
+
+MIN_TEXT_VOCAB = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    rows: Rows
+    labels: np.ndarray
+    losses: Json
+    """What encoding lost: the shares of rows cut and of tokens unknown."""
+
+
+def choose_tokenizer(
+    task: Task, own: Tokenizer, vocab_size: int, reference: Reference | None = None, train: Examples | None = None
+) -> Tokenizer:
+    """One under which each of a model's `vocab_size` embedding rows keeps the frequency that it was trained at."""
+    if not is_ours(own):
+        require(not reference, "This model's embeddings belong to its own tokenizer. Leave --reference out.")
+        require(not task.symbolic, f"{task.name} needs a model with ids in order of frequency, as `pretrain` makes.")
+        return own
+    if task.symbolic:
+        require(not reference, f"{task.name} holds integers and needs no tokenizer. Leave --reference out.")
+        return integer_tokenizer(vocab_size)
+    if reference:
+        require(
+            reference.vocab_size <= vocab_size,
+            f"The reference has {reference.vocab_size:,} tokens, but the model has rows for {vocab_size:,}. "
+            f"Make one with --vocab-size {vocab_size}.",
+        )
+        return reference.tokenizer
+    if reads_text(own):
+        return own
+    if train is None:
+        raise InputError(f"This model reads only integers, and {task.name} is text. Fine-tune it on {task.name} first.")
+    require(vocab_size >= MIN_TEXT_VOCAB, f"The model's {vocab_size} embedding rows are too few to spell text.")
+    return learn_reference(lambda: [list(train.all_texts())], vocab_size).tokenizer
+
+
+def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
+    tokenizer = Tokenizer.from_str(tokenizer.to_str())  # a copy, so that these settings are not saved with the run
+    tokenizer.encode_special_tokens = True  # "<pad>" in a sentence is text
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(max_length)
+    if task.symbolic:
+        _check_integers(task, examples, tokenizer)
+    encodings = tokenizer.encode_batch_fast(examples.texts)
+    rows = Rows.from_lists([encoding.ids for encoding in encodings])
+    cut = sum(bool(encoding.overflowing) for encoding in encodings)
+    require(not (cut and task.symbolic), f"{cut} rows of {task.name} do not fit in {max_length} tokens.")
+    unknown = np.count_nonzero(rows.ids == tokenizer.token_to_id(SPECIALS[UNK]))
+    words = len(rows.ids) - len(rows) * tokenizer.num_special_tokens_to_add(is_pair=True)
+    return Encoded(rows, examples.labels, {"cut_rows": cut / len(rows), "unknown_tokens": int(unknown) / max(words, 1)})
+
+
+def _check_integers(task: Task, examples: Examples, tokenizer: Tokenizer) -> None:
+    size = tokenizer.get_vocab_size()
+    symbols = {symbol for text in examples.all_texts() for symbol in text.split()}
+    if outside := symbols - (tokenizer.get_vocab().keys() - set(SPECIALS)):
+        raise InputError(
+            f"{task.name} holds {min(outside)!r}, but the model has rows only for the integers 0 to "
+            f"{size - FIRST_ID - 1}. To draw the task from those, name it {task.name},vocab_size={size}."
+        )

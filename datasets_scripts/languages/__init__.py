@@ -1,0 +1,26 @@
+"""The built-in languages. A new one is a file in this folder and a line below."""
+
+from collections.abc import Mapping
+
+from prelingual.datasets_scripts.languages.base import Language
+from prelingual.datasets_scripts.languages.bigram import Bigram
+from prelingual.datasets_scripts.languages.flat_parentheses import FlatParentheses
+from prelingual.datasets_scripts.languages.nesting_parentheses import NestingParentheses
+from prelingual.datasets_scripts.languages.shuffle import Shuffle
+from prelingual.datasets_scripts.languages.uniform import Uniform
+from prelingual.datasets_scripts.languages.unigram import Unigram
+from prelingual.datasets_scripts.names import Name
+from prelingual.errors import unknown
+
+LANGUAGES: dict[str, type[Language]] = {
+    language.name: language for language in (Uniform, Unigram, Bigram, FlatParentheses, NestingParentheses, Shuffle)
+}
+KEYS = ("vocab_size", "min_length", "max_length")
+
+
+def find_language(name: Name, defaults: Mapping[str, int]) -> Language:
+    """The language that `name` asks for. Its own keys win over `defaults`."""
+    if name.base not in LANGUAGES:
+        raise unknown("language", name.base, LANGUAGES)
+    kind = LANGUAGES[name.base]
+    return kind(**{**defaults, **name.integers(KEYS), **kind.parse_config(name.config or kind.configs[0])})

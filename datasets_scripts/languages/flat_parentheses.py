@@ -1,0 +1,47 @@
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from prelingual.datasets_scripts.frequencies import Frequencies
+from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, cut_into_blocks, shuffled_places
+from prelingual.datasets_scripts.rows import offsets_of
+from prelingual.errors import require, require_range, unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlatParentheses(Language):
+    name = "flat-parentheses"
+    version = "1.0.0"
+    rule = (
+        "Twin tokens that may cross. A row is blocks of L tokens (any even L), the last one shorter. "
+        "A block holds uni-gram tokens, each twice, shuffled, so twins are under L apart."
+    )
+    configs = ("L128", "L2", "L4", "L6")
+    differences = "The authors' code mixes blocks of 4 and 6 tokens in L6."
+    even_rows = True
+
+    block: int = 128
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        nearest = " or ".join(f"L{block}" for block in (self.block - 1, self.block + 1) if block)
+        require(self.block % 2 == 0, f"L{self.block} is odd, but a block holds pairs and must be even. Try {nearest}.")
+        require_range("L", self.block, 2, MAX_LENGTH)
+
+    @classmethod
+    def parse_config(cls, config: str) -> dict[str, Any]:
+        if match := re.fullmatch(r"L(\d{1,9})", config):
+            return {"block": int(match[1])}
+        raise unknown(f"config of {cls.name}", config, cls.configs)
+
+    @property
+    def config(self) -> str:
+        return f"L{self.block}"
+
+    def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
+        sizes = cut_into_blocks(lengths, self.block)
+        twins = np.repeat(frequencies.draw(rng, lengths.sum() // 2), 2)
+        # Every size is even, so each block starts on a pair, and only its order is left to draw.
+        return twins[np.repeat(offsets_of(sizes)[:-1], sizes) + shuffled_places(rng, sizes)]

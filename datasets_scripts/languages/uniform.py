@@ -1,0 +1,20 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from prelingual.datasets_scripts.frequencies import Frequencies
+from prelingual.datasets_scripts.languages.base import Language
+
+
+@dataclass(frozen=True, kw_only=True)
+class Uniform(Language):
+    name = "uniform"
+    version = "1.0.0"
+    rule = "Independent tokens, all equally likely."
+
+    @property
+    def uses_frequencies(self) -> bool:
+        return False
+
+    def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
+        return rng.integers(self.size, size=lengths.sum(), dtype=np.int32)

@@ -1,0 +1,16 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from prelingual.datasets_scripts.frequencies import Frequencies
+from prelingual.datasets_scripts.languages.base import Language
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unigram(Language):
+    name = "unigram"
+    version = "1.0.0"
+    rule = "Independent tokens from the uni-gram distribution."
+
+    def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
+        return frequencies.draw(rng, lengths.sum())

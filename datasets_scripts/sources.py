@@ -1,0 +1,40 @@
+"""From the LANG that a user types to a corpus."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from prelingual.datasets_scripts.built import BuiltCorpus
+from prelingual.datasets_scripts.corpus import Corpus, DrawnCorpus
+from prelingual.datasets_scripts.languages import LANGUAGES
+from prelingual.datasets_scripts.names import parse_name
+from prelingual.datasets_scripts.reference import Reference
+from prelingual.errors import require
+
+
+def open_corpus(
+    text: str,
+    *,
+    reference: Reference | None = None,
+    tokens: int | None = None,
+    seed: int = 0,
+    defaults: Mapping[str, int] | None = None,
+) -> Corpus:
+    """A built-in language, drawn with these settings, or a built folder, whose rows are already fixed."""
+    name = parse_name(text)
+    if not is_built(text):
+        require("/" not in name.base, f"The language {name.base} is not a folder. Build it with `prelingual build`.")
+        return DrawnCorpus(name, reference=reference, tokens=tokens, seed=seed, defaults=defaults)
+    fixed = [*name.settings, *(["--tokens"] if tokens else [])]
+    require(not fixed, f"{name.base} is already built, so {', '.join(fixed)} cannot change it.")
+    corpus = BuiltCorpus(Path(name.base), name.config)
+    require(
+        reference is None or reference.digest == corpus.recipe["reference"],
+        f"{name.base} was not built with this reference. Leave --reference out, or build it again with it.",
+    )
+    return corpus
+
+
+def is_built(text: str) -> bool:
+    """A built-in name wins over a folder of that name; `./NAME` asks for the folder."""
+    base = parse_name(text).base
+    return bool(base) and base not in LANGUAGES and Path(base).is_dir()

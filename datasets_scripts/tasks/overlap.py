@@ -1,0 +1,50 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from prelingual.datasets_scripts.config import MAX_SEED, MAX_VOCAB_SIZE
+from prelingual.datasets_scripts.frequencies import Frequencies
+from prelingual.datasets_scripts.languages.base import shuffled_places
+from prelingual.datasets_scripts.layout import FIRST_ID
+from prelingual.datasets_scripts.rows import Rows, offsets_of
+from prelingual.datasets_scripts.seeds import stream
+from prelingual.datasets_scripts.tasks.base import Examples, Task
+from prelingual.errors import require_range
+
+SHORTEST, LONGEST = 6, 15
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overlap(Task):
+    name = "overlap"
+    version: ClassVar[str] = "1.0.0"
+    summary = (
+        f"Two Zipf sequences of {SHORTEST} to {LONGEST} integers. The second keeps a random share of the first, "
+        "reordered, and the label is that share."
+    )
+    source = "generated"
+    folder = "overlap"
+    rows: ClassVar = {"train": 6000, "validation": 1500}
+    label_range = (0, 1)
+    symbolic = True
+
+    vocab_size: int = 2000
+    seed: int = 0
+    """Of the rows, not of a run: every arm and fine-tuning seed meets the same ones."""
+
+    def __post_init__(self) -> None:
+        require_range("vocab_size", self.vocab_size, FIRST_ID + 2, MAX_VOCAB_SIZE)
+        require_range("seed", self.seed, 0, MAX_SEED)
+
+    def fetch(self, split: str) -> Examples:
+        rng = stream(self.seed, f"overlap {split}")
+        zipf = Frequencies.zipf(self.vocab_size - FIRST_ID)
+        # One length for both sequences, so that lengths say nothing of the label.
+        lengths = rng.integers(SHORTEST, LONGEST, self.rows[split], endpoint=True)
+        kept = rng.integers(0, lengths, endpoint=True)
+        first, fresh = zipf.draw(rng, lengths.sum()), zipf.draw(rng, lengths.sum())
+        second = np.where(shuffled_places(rng, lengths) < np.repeat(kept, lengths), first, fresh)
+        second = second[np.repeat(offsets_of(lengths)[:-1], lengths) + shuffled_places(rng, lengths)]
+        sides = [[" ".join(map(str, row)) for row in Rows.of(side, lengths).to_lists()] for side in (first, second)]
+        return Examples(list(zip(*sides, strict=True)), np.round(kept / lengths, 6))

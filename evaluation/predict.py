@@ -1,0 +1,33 @@
+"""Running a model over rows, each row on exactly one process."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.errors import RunError
+from prelingual.modeling.batches import Batch, Packed, pack
+from prelingual.modeling.processes import Processes
+from prelingual.modeling.roberta import Roberta
+
+
+def at_targets(measure: Callable[[Packed], Tensor], batch: Batch, processes: Processes, micro_batch: int) -> np.ndarray:
+    """`measure` at each target, in order. The parts are the same however many processes share them."""
+    parts = list(batch.split(micro_batch))
+    mine = range(processes.rank, len(parts), processes.count)
+    with torch.no_grad():
+        done = [(index, measure(pack(parts[index]).to(processes.device)).float().cpu().numpy()) for index in mine]
+    found = dict(processes.gather(done))
+    values = np.concatenate([found[index] for index in range(len(parts))]).astype(np.float64)
+    if not np.isfinite(values).all():
+        raise RunError("The model's outputs are not finite, so no result was saved. If it was training, lower --lr.")
+    return values
+
+
+def predict(model: torch.nn.Module, rows: Rows, processes: Processes, micro_batch: int) -> np.ndarray:
+    """In fp32 on any machine: bf16 would round near predictions into ties, which moves a rank correlation."""
+    order = np.argsort(rows.lengths, kind="stable")  # so that attention pads little
+    batch = Batch.of_rows(rows.take(order), np.zeros(len(rows)))
+    return at_targets(Roberta(model.eval()).outputs, batch, processes, micro_batch)[np.argsort(order), 0]

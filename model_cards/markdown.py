@@ -1,0 +1,31 @@
+"""Markdown in which the user's text stays text."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+
+def render(package: str, template: str, **values: Any) -> str:
+    """Fill a template from the package's `templates` folder."""
+    environment = Environment(
+        loader=PackageLoader(package), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters.update(text=text, count="{:,}".format, points=points)
+    environment.globals.update(table=table)
+    return environment.get_template(template).render(values)
+
+
+def text(value: object) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", " ".join(str(value).split()))
+
+
+def points(fraction: float | None) -> str:
+    """A score as the papers print it. A correlation with constant predictions has none."""
+    return "undefined" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    lines = [[text(cell) for cell in header], ["---"] * len(header), *([text(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

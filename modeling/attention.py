@@ -1,0 +1,47 @@
+"""Self-attention over rows that lie end to end."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from prelingual.modeling.batches import Packed
+from prelingual.modeling.dropout import drop
+
+
+class Attention(Protocol):
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        """From `[tokens, 3, heads, width]` to `[tokens, heads, width]`."""
+
+
+class PaddedAttention:
+    """For any device. Rows are padded here and nowhere else; on a CPU, plain products beat SDPA at these lengths."""
+
+    def __init__(self, packed: Packed) -> None:
+        lengths = packed.offsets.diff()
+        self.shape = len(lengths), int(lengths.max())
+        real = torch.arange(self.shape[1], device=lengths.device) < lengths[:, None]
+        self.slots = real.flatten().nonzero().squeeze(1)
+        self.bias = torch.where(real, 0.0, -torch.inf)[:, None, None, :]
+
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        rows, length = self.shape
+        grid = qkv.new_zeros(rows * length, *qkv.shape[1:]).index_copy_(0, self.slots, qkv)
+        query, key, value = (part.transpose(1, 2) for part in grid.unflatten(0, self.shape).unbind(2))
+        scores = torch.add(self.bias.to(qkv.dtype), query @ key.mT, alpha=qkv.shape[-1] ** -0.5)
+        weights, scale = drop(scores.softmax(-1), dropout)
+        attended = (weights @ value).transpose(1, 2).flatten(0, 1).index_select(0, self.slots)
+        return attended * scale if dropout else attended
+
+
+class FlashAttention:
+    """For CUDA in bf16: no padding, and nothing read back to the host, so that a CUDA graph can hold it."""
+
+    def __init__(self, packed: Packed, max_length: int) -> None:
+        self.offsets, self.max_length = packed.offsets, max_length
+
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        # torch.nn.attention.varlen wraps this operator, but leaves out its dropout.
+        return torch.ops.aten._flash_attention_forward(
+            *qkv.unbind(1), self.offsets, self.offsets, self.max_length, self.max_length, dropout, False, False
+        )[0]

@@ -1,0 +1,88 @@
+"""One form of batch for every objective: rows, the places in them that are scored, and a label for each place."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from prelingual.datasets_scripts.rows import Rows, places
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    rows: Rows
+    """With their special tokens."""
+    targets: np.ndarray
+    """Rising indices into `rows.ids`: the masked tokens, or each row's `<s>`."""
+    labels: np.ndarray
+    """Integers are classes, and floats are values to regress on."""
+
+    @classmethod
+    def of_rows(cls, rows: Rows, labels: np.ndarray) -> "Batch":
+        return cls(rows, rows.offsets[:-1], labels)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        first, last = self.rows.offsets[start], self.rows.offsets[stop]
+        low, high = np.searchsorted(self.targets, [first, last])
+        return Batch(self.rows.slice(start, stop), self.targets[low:high] - first, self.labels[low:high])
+
+    def share(self, rank: int, processes: int) -> "Batch":
+        return self.slice(len(self) * rank // processes, len(self) * (rank + 1) // processes)
+
+    def split(self, rows: int) -> Iterator["Batch"]:
+        """The fewest even parts of at most this many rows."""
+        parts = -(-len(self) // rows)
+        return (self.share(part, parts) for part in range(parts))
+
+
+class Packed(NamedTuple):
+    """A batch as tensors, its rows end to end."""
+
+    ids: Tensor
+    positions: Tensor
+    offsets: Tensor
+    targets: Tensor
+    labels: Tensor
+    weights: Tensor
+    """Each target's share of the global batch's loss."""
+
+    def to(self, device: torch.device) -> "Packed":
+        if device.type != "cuda":
+            return Packed(*(tensor.to(device) for tensor in self))
+        return Packed(*(tensor.pin_memory().to(device, non_blocking=True) for tensor in self))
+
+
+def pack(batch: Batch, weight: float = 1.0, fixed_shapes: bool = False) -> Packed:
+    """With `fixed_shapes`, filler that weighs nothing rounds the sizes up, so that few shapes ever occur."""
+    rows, targets, labels = batch.rows, batch.targets, batch.labels
+    weights = np.full(len(targets), weight, np.float32)
+    if fixed_shapes:
+        rows = Rows.join([rows, _filler_rows(len(rows.ids))])
+        spare = -len(targets) % _grain(len(targets))
+        # Filler targets are spread over the tokens, since many gradients for one token would have to queue.
+        targets = np.concatenate([targets, np.arange(spare)])
+        labels, weights = np.pad(labels, (0, spare)), np.pad(weights, (0, spare))
+    labels = labels.astype(np.float32 if labels.dtype.kind == "f" else np.int64)
+    arrays = rows.ids.astype(np.int64), places(rows.lengths), rows.offsets.astype(np.int32), targets, labels, weights
+    return Packed(*map(torch.from_numpy, arrays))
+
+
+FILLER_LENGTH = 64
+
+
+def _filler_rows(tokens: int) -> Rows:
+    """Rows of their own, so that no real token attends to them. Their number depends on the rounded size alone."""
+    spare = -tokens % _grain(tokens)
+    ends = np.minimum(spare, FILLER_LENGTH * np.arange(_grain(tokens + spare) // FILLER_LENGTH + 1))
+    return Rows(np.zeros(spare, np.int32), ends)
+
+
+def _grain(size: int) -> int:
+    """What to round a size up to a multiple of: a power of two, within a 32nd of a large size."""
+    return max(FILLER_LENGTH, 2 ** (size.bit_length() - 6))

@@ -1,0 +1,1 @@
+"""Study files, the grid of runs, executors and the report."""

@@ -1,0 +1,106 @@
+"""Settings of the training commands. A setting left as None comes from the preset."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from prelingual.datasets_scripts.config import MAX_SEED, MAX_TOKENS
+from prelingual.errors import require, require_range
+from prelingual.evaluation.config import MIN_LENGTH
+
+PresetName = Literal["tiny", "paper"]
+MAX_STEPS = 100_000_000
+MAX_BATCH = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingConfig:
+    out: Path | None = None
+    """The run's folder; one under runs/, named after the recipe, if not given."""
+    preset: PresetName | None = None
+    """The recipe. If not given: tiny to pre-train, and the model's own to fine-tune."""
+    reference: Path | None = None
+    """A folder made by `prelingual reference`: token frequencies, and the tokenizer."""
+    steps: int | None = None
+    """Optimiser steps. Warm-up and decay keep their shares of them."""
+    batch_size: int | None = None
+    """Rows in a step, over all processes."""
+    lr: float | None = None
+    """The peak learning rate."""
+    seed: int = 0
+    """Of new weights, the order of rows, masks and dropout, and of a corpus given by name."""
+    dropout: float | None = None
+    """Everywhere in the model."""
+    save_every: int | None = None
+    """Steps between the checkpoints that a run resumes from; every five minutes if not given."""
+    keep_every: int | None = None
+    """Steps between models kept for analysis, in kept/step-N."""
+    log_every: int = 20
+    """Steps between lines of metrics.jsonl."""
+    track: tuple[str, ...] = ()
+    """accelerate's trackers to log to as well, such as tensorboard or wandb."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """auto is bf16 where the hardware has it."""
+    micro_batch: int | None = None
+    """Rows that a process takes at a time. It changes memory and speed, not the mathematics."""
+    compile: Literal["auto", "on", "off"] = "auto"
+    """auto compiles on a GPU, when the run is long enough to repay it."""
+    overwrite: bool = False
+    """Replace the run that is in --out."""
+
+    def __post_init__(self) -> None:
+        require_range("--steps", self.steps, 0, MAX_STEPS)
+        require_range("--batch-size", self.batch_size, 1, MAX_BATCH)
+        require_range("--lr", self.lr, 0)
+        require(self.lr != 0, "--lr must be above 0.")
+        require_range("--seed", self.seed, 0, MAX_SEED)
+        require_range("--dropout", self.dropout, 0, 0.99)
+        for name in ("save_every", "keep_every", "log_every", "micro_batch"):
+            require_range(f"--{name.replace('_', '-')}", getattr(self, name), 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainConfig(TrainingConfig):
+    """Pre-train RoBERTa by masked language modelling. The same command resumes an unfinished run."""
+
+    language: str = "nesting-parentheses"
+    """NAME[:CONFIG][,key=value...], where NAME is a built-in language or a built folder."""
+    tokens: int | None = None
+    """The size of a corpus given by name; 100,000,000 if not given."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("--tokens", self.tokens, 1, MAX_TOKENS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinetuneConfig(TrainingConfig):
+    """Fine-tune a model on a task and score it. The same command resumes an unfinished run."""
+
+    model: str
+    """A run's folder, or a Hub model as ORG/NAME[@REVISION]."""
+    task: str
+    """See `prelingual tasks`."""
+    data: Path | None = None
+    """The task's folder. Without it the task comes from the Hub, or is generated."""
+    mode: Literal["full"] = "full"
+    """Which weights are trained."""
+    reinit: Literal["all"] | None = None
+    """all: keep the architecture and tokenizer but no weights, which is training from scratch."""
+    epochs: float | None = None
+    """Passes over the training rows, in place of --steps."""
+    max_length: int | None = None
+    """Tokens to cut a row to; 128 if not given."""
+    holdout: float | None = None
+    """Hold out this share of the training rows and score those, not the validation split: for choosing settings."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.steps is None or self.epochs is None, "Give one of --steps and --epochs, not both.")
+        require_range("--epochs", self.epochs, 0, 10_000)
+        require_range("--max-length", self.max_length, MIN_LENGTH)
+        require_range("--holdout", self.holdout, 0.001, 0.5)
+        require(
+            not (self.data and self.data.is_file()),
+            f"--data {self.data} is one file, but fine-tuning needs a folder with train.tsv and dev.tsv.",
+        )

@@ -1,0 +1,117 @@
+"""The one training loop. It never asks which language, task or architecture it has."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from threading import Event
+
+import torch
+
+from prelingual.console import note, progress
+from prelingual.errors import Interrupted, RunError
+from prelingual.files import atomic
+from prelingual.runs import Json, Run
+from prelingual.training.checkpoints import Checkpoints
+from prelingual.training.config import TrainingConfig
+from prelingual.training.journal import journal
+from prelingual.training.objectives import Objective
+from prelingual.training.stepper import Stepper
+
+KEPT = "kept"
+SECONDS_BETWEEN_CHECKPOINTS = 300
+SECONDS_BETWEEN_UPDATES = 1
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+    unlogged: list[float] = field(default_factory=list)
+    """The losses since the last line of the journal."""
+
+
+class Loop:
+    def __init__(self, run: Run, stepper: Stepper, config: TrainingConfig, export: Callable[[Path], None]) -> None:
+        """`export` writes the model and its tokenizer to a folder."""
+        self.run, self.stepper, self.config, self.export = run, stepper, config, export
+        self.processes, self.training = stepper.processes, stepper.training
+        self.checkpoints = Checkpoints(run.folder, stepper.model, stepper.optimizer)
+        found = self.processes.on_main(self.checkpoints.find)
+        self.progress = Progress(**self.checkpoints.load(found)) if found else Progress()
+        self.unread: list[torch.Tensor] = []
+        self.read_at = self.saved_at = time.monotonic()
+
+    def train(self, objective: Objective, stop: Event) -> Json:
+        """Run to the last step, and return what it cost."""
+        now, steps, config, main = self.progress, self.training.steps, self.config, self.processes.is_main
+        if now.step and main:
+            note(f"Resuming after step {now.step:,}")
+        lines = journal(self.run, now.step, config.track) if main else nullcontext(lambda line: None)
+        with lines as record, progress("step", steps, now.step, show=main) as show:
+            while now.step < steps:
+                batch = objective(now.step)
+                self.unread.append(self.stepper(batch, now.step))
+                now.step += 1
+                now.tokens += len(batch.rows.ids)
+
+                logging = _every(config.log_every, now.step) or now.step == steps
+                if logging or time.monotonic() - self.read_at > SECONDS_BETWEEN_UPDATES:
+                    line = self._read()
+                    show(now.step, f"loss {line['loss']:.3f}  {now.tokens / now.seconds:,.0f} tokens/s")
+                    if logging:
+                        record(line)
+                        now.unlogged = []
+                if _every(config.keep_every, now.step):
+                    self._require_finite_weights()
+                    self.processes.on_main(self._keep)
+                if now.step < steps:
+                    self._save_if_due(stop)
+        self._require_finite_weights()
+        return {"steps": steps, "tokens": now.tokens, "seconds": now.seconds, "micro_batch": self.stepper.micro_batch}
+
+    def _read(self) -> Json:
+        """Wait for the device, and sum up the steps since the last line."""
+        now = self.progress
+        losses = torch.stack(self.unread).tolist() if self.unread else []
+        for step, loss in enumerate(losses, now.step - len(losses) + 1):
+            if not math.isfinite(loss):
+                raise RunError(f"The loss is {loss} at step {step:,}, so no result was saved. Try a lower --lr.")
+        now.unlogged += losses
+        now.seconds += time.monotonic() - self.read_at
+        self.unread, self.read_at = [], time.monotonic()
+        mean = math.fsum(now.unlogged) / max(len(now.unlogged), 1)
+        lr = self.training.lr_at(now.step - 1)
+        return {"step": now.step, "loss": mean, "lr": lr, "tokens": now.tokens, "seconds": round(now.seconds, 4)}
+
+    def _save_if_due(self, stop: Event) -> None:
+        step, every = self.progress.step, self.config.save_every
+        due = _every(every, step) if every else time.monotonic() - self.saved_at > SECONDS_BETWEEN_CHECKPOINTS
+        stopping, due = self.processes.any(stop.is_set(), due)  # clocks and signals differ between processes
+        if stopping or due:
+            self._require_finite_weights()
+            self.processes.on_main(lambda: self.checkpoints.save(asdict(self.progress)))
+            self.saved_at = time.monotonic()
+        if stopping:
+            raise Interrupted(f"Stopped after step {step:,}, which is saved. The same command goes on from there.")
+
+    def _require_finite_weights(self) -> None:
+        """The last update follows the last loss, and may be the one that overflowed."""
+        self._read()
+        if not torch.stack([parameter.isfinite().all() for parameter in self.stepper.parameters]).all():
+            raise RunError(
+                f"The weights are not finite after step {self.progress.step:,}, so they were not saved. "
+                "Try a lower --lr."
+            )
+
+    def _keep(self) -> None:
+        (self.run.folder / KEPT).mkdir(exist_ok=True)
+        with atomic(self.run.folder / KEPT / f"step-{self.progress.step}") as partial:
+            self.export(partial)
+
+
+def _every(interval: int | None, step: int) -> bool:
+    return interval is not None and step % interval == 0

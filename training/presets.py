@@ -1,0 +1,75 @@
+"""The two recipes, and how flags change them."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+from prelingual.datasets_scripts.config import PAPER_VOCAB_SIZE
+from prelingual.training.config import FinetuneConfig, TrainingConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """AdamW on a schedule that rises, holds, and falls to zero."""
+
+    steps: int
+    batch_size: int
+    lr: float
+    warmup: float
+    """The share of the steps over which the rate rises."""
+    decay: float = 1.0
+    """The share over which it falls; at most all that follows the warm-up."""
+    betas: tuple[float, float] = (0.9, 0.999)
+    epsilon: float = 1e-8
+    weight_decay: float = 0.01
+    """Not on biases and norms."""
+    clip: float = 1.0
+    dropout: float = 0.0
+    head_dropout: float = 0.0
+    seed: int = 0
+
+    def lr_at(self, done: int) -> float:
+        """The rate of the step that follows `done` others."""
+        rising = round(self.warmup * self.steps)
+        falling = min(round(self.decay * self.steps), self.steps - rising)
+        return self.lr * (done / rising if done < rising else min(1, (self.steps - done) / max(falling, 1)))
+
+    def with_flags(self, config: TrainingConfig) -> "Training":
+        flags = {name: getattr(config, name) for name in ("steps", "batch_size", "lr", "dropout", "seed")}
+        flags["head_dropout"] = config.dropout
+        return replace(self, **{name: value for name, value in flags.items() if value is not None})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    architecture: dict[str, int]
+    language: dict[str, int]
+    """For a language given by name."""
+    pretraining: Training
+    finetuning: Training
+    epochs: float | None = None
+    """If set, it decides the steps of fine-tuning."""
+
+    def finetuning_for(self, config: FinetuneConfig, rows: int) -> Training:
+        training = self.finetuning.with_flags(config)
+        epochs = self.epochs if config.epochs is None else config.epochs
+        if epochs is None or config.steps is not None:
+            return training
+        return replace(training, steps=ceil(epochs * rows / training.batch_size))
+
+
+PRESETS = {
+    "tiny": Preset(
+        architecture={"num_hidden_layers": 2, "hidden_size": 128, "num_attention_heads": 4, "intermediate_size": 512},
+        language={"vocab_size": 2000, "min_length": 8, "max_length": 64},
+        pretraining=Training(steps=3000, batch_size=32, lr=1e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
+        finetuning=Training(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
+        epochs=3,
+    ),
+    # Chiang and Lee 2022: section A.1, Table 3, and Table 6's row for STS-B.
+    "paper": Preset(
+        architecture={"num_hidden_layers": 8, "hidden_size": 512, "num_attention_heads": 8, "intermediate_size": 2048},
+        language={"vocab_size": PAPER_VOCAB_SIZE, "min_length": 100, "max_length": 124},
+        pretraining=Training(steps=100_000, batch_size=300, lr=5e-5, warmup=0.05, dropout=0.1),
+        finetuning=Training(steps=3598, batch_size=16, lr=2e-5, warmup=214 / 3598, weight_decay=0, head_dropout=0.1),
+    ),
+}

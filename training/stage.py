@@ -1,0 +1,87 @@
+"""What pre-training and fine-tuning do alike with a model and a folder: claim, train, score, save, card."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from prelingual.console import note
+from prelingual.files import remove, write_text
+from prelingual.model_cards.cards import CARD
+from prelingual.modeling.models import MODEL_FILES, max_length_of, save_model
+from prelingual.modeling.processes import Processes
+from prelingual.modeling.runtime import Runtime, choose_runtime
+from prelingual.runs import Json, Run, default_folder
+from prelingual.training.checkpoints import CHECKPOINTS
+from prelingual.training.config import TrainingConfig
+from prelingual.training.journal import METRICS, TRACKERS, check_trackers
+from prelingual.training.loop import KEPT, Loop
+from prelingual.training.objectives import Objective
+from prelingual.training.presets import Training
+from prelingual.training.stepper import Stepper
+from prelingual.training.stopping import stop_requests
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    name: str
+    title: str
+    recipe: Json
+    inputs: Json
+    model: Any
+    tokenizer: Tokenizer
+    longest: int
+    """The most tokens in a row."""
+    training: Training
+    objective: Objective
+    score: Callable[[Path, Processes, Runtime], Json]
+    scored_files: Sequence[str] = ()
+    card: Callable[[Json, Json], str]
+    summary: Callable[[Path, Json], str]
+
+    def run(self, config: TrainingConfig) -> Json:
+        check_trackers(config.track)
+        processes, rows = Processes(), self.training.steps * self.training.batch_size
+        runtime = choose_runtime(
+            self.model, processes, self.longest, config.precision, config.micro_batch, config.compile, rows
+        )
+        recipe = {**self.recipe, "training": asdict(self.training)}
+        intervals = {name: getattr(config, name) for name in ("save_every", "keep_every", "log_every")}
+        run = Run(
+            config.out or default_folder(self.title, recipe),
+            self.name,
+            recipe,
+            files=[*MODEL_FILES, CARD, METRICS, *self.scored_files],
+            private=[CHECKPOINTS, KEPT, TRACKERS],
+            details={"inputs": self.inputs, "runtime": runtime.describe(), "intervals": intervals},
+        )
+        with processes.claim(run, config.overwrite) as result:
+            if processes.is_main:
+                size = f"{self.model.num_parameters():,} parameters, {self.training.steps:,} steps on {runtime}"
+                note(f"{self.name} {self.title}: {'already finished' if result else size}")
+            result = result or self._train(run, config, processes, runtime)
+            processes.on_main(lambda: remove(run.folder / CHECKPOINTS))
+        if processes.is_main:
+            print(self.summary(run.folder, result))
+        return result
+
+    def _train(self, run: Run, config: TrainingConfig, processes: Processes, runtime: Runtime) -> Json:
+        max_length = getattr(self.model.config, "prelingual_max_length", max_length_of(self.model.config))
+        export = partial(save_model, self.model, self.tokenizer, max_length=max_length)
+
+        def finish() -> Json:
+            export(run.folder)
+            write_text(run.folder / CARD, self.card(run.recipe, result))
+            return run.finish(result)
+
+        # A signal after the last step is not obeyed: finishing is quicker than a checkpoint and a restart.
+        with stop_requests() as stop:
+            stepper = Stepper(self.model, self.training, processes, runtime)
+            cost = Loop(run, stepper, config, export).train(self.objective, stop)
+            del stepper  # scoring can use the optimiser's memory
+            scores = self.score(run.folder, processes, runtime)
+            result = {**scores, "parameters": self.model.num_parameters(), "training": cost}
+            return processes.on_main(finish)
