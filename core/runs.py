@@ -42,12 +42,12 @@ class Run:
         if old is None:
             require_unused(self.folder)
             return
+        require(old["stage"] == self.stage, f"{self.folder} already holds a {old['stage']} run. Choose another --out.")
         foreign = [name for name in self._names if name not in _names(old) and (self.folder / name).exists()]
         require(not foreign, f"{self.folder} holds {', '.join(foreign)}, which prelingual did not write. Move it away.")
         if overwrite:
             return
         advice = "Choose another --out, or replace it with --overwrite."
-        require(old["stage"] == self.stage, f"{self.folder} already holds a {old['stage']} run. {advice}")
         changes = differences(old["recipe"], self.recipe, shared_only=self.grows)
         require(not changes, f"{self.folder} holds a run with other settings ({'; '.join(changes)}). {advice}")
 
@@ -58,7 +58,7 @@ class Run:
         with lock(self.folder):
             self.check(overwrite)  # another command may have come between
             old = read_run(self.folder)
-            if old and self.grows and old["stage"] == self.stage:
+            if self.grows:
                 remove(self.folder / RESULT)
             elif old and overwrite:
                 for name in [RESULT, *_names(old)]:

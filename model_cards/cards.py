@@ -47,4 +47,6 @@ def finetuned_card(recipe: Json, result: Json) -> str:
 
 
 def _card(metadata: Json, template: str, **values: Any) -> str:
-    return f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---\n\n{render('prelingual.model_cards', template, **values)}"
+    return (
+        f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---\n\n{render('prelingual.model_cards', template, **values)}"
+    )

@@ -22,7 +22,7 @@ class PaddedAttention:
         self.shape = len(lengths), int(lengths.max())
         real = torch.arange(self.shape[1], device=lengths.device) < lengths[:, None]
         self.slots = real.flatten().nonzero().squeeze(1)
-        self.bias = torch.where(real, 0.0, -torch.inf)[:, None, None, :]
+        self.bias = torch.where(real, 0.0, -1e30)[:, None, None, :]  # finite, since a filler row may be empty
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         rows, length = self.shape

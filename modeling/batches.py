@@ -10,6 +10,8 @@ from torch import Tensor
 
 from prelingual.datasets_scripts.rows import Rows, places
 
+FILLER_LENGTH = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -59,12 +61,15 @@ class Packed(NamedTuple):
 
 
 def pack(batch: Batch, weight: float = 1.0, fixed_shapes: bool = False) -> Packed:
-    """With `fixed_shapes`, filler that weighs nothing rounds the sizes up, so that few shapes ever occur."""
+    """With `fixed_shapes`, filler that weighs nothing rounds the sizes up, by under 3% in a large batch.
+
+    Every new shape costs a CUDA graph on a GPU, and on a CPU new bf16 kernels and a more fragmented heap.
+    """
     rows, targets, labels = batch.rows, batch.targets, batch.labels
     weights = np.full(len(targets), weight, np.float32)
     if fixed_shapes:
         rows = Rows.join([rows, _filler_rows(len(rows.ids))])
-        spare = -len(targets) % _grain(len(targets))
+        spare = -len(targets) % _grain(len(targets), 16)
         # Filler targets are spread over the tokens, since many gradients for one token would have to queue.
         targets = np.concatenate([targets, np.arange(spare)])
         labels, weights = np.pad(labels, (0, spare)), np.pad(weights, (0, spare))
@@ -73,16 +78,13 @@ def pack(batch: Batch, weight: float = 1.0, fixed_shapes: bool = False) -> Packe
     return Packed(*map(torch.from_numpy, arrays))
 
 
-FILLER_LENGTH = 64
-
-
 def _filler_rows(tokens: int) -> Rows:
     """Rows of their own, so that no real token attends to them. Their number depends on the rounded size alone."""
-    spare = -tokens % _grain(tokens)
-    ends = np.minimum(spare, FILLER_LENGTH * np.arange(_grain(tokens + spare) // FILLER_LENGTH + 1))
-    return Rows(np.zeros(spare, np.int32), ends)
+    spare = -tokens % _grain(tokens, FILLER_LENGTH)
+    count = _grain(tokens + spare, FILLER_LENGTH) // FILLER_LENGTH
+    return Rows(np.zeros(spare, np.int32), np.minimum(spare, FILLER_LENGTH * np.arange(count + 1)))
 
 
-def _grain(size: int) -> int:
-    """What to round a size up to a multiple of: a power of two, within a 32nd of a large size."""
-    return max(FILLER_LENGTH, 2 ** (size.bit_length() - 6))
+def _grain(size: int, least: int) -> int:
+    """The power of two that a size is rounded up to a multiple of."""
+    return max(least, (1 << size.bit_length()) // 64)

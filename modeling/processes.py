@@ -19,8 +19,8 @@ T = TypeVar("T")
 class Processes:
     def __init__(self) -> None:
         launched = int(os.environ.get("WORLD_SIZE", "1"))
-        # Without `cpu`, each process of a launch on CPUs would take itself for the only one.
-        self.accelerator = Accelerator(cpu=launched > 1 and not torch.accelerator.is_available())
+        # CUDA or the CPU. Without `cpu`, each process of a launch on CPUs would take itself for the only one.
+        self.accelerator = Accelerator(cpu=not torch.cuda.is_available())
         self.count: int = self.accelerator.num_processes
         self.rank: int = self.accelerator.process_index
         self.device: torch.device = self.accelerator.device

@@ -76,7 +76,7 @@ def has_bf16(device: torch.device) -> bool:
     """In hardware: where bf16 is emulated, it can be 40 times slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() and _onednn_has_bf16()
+    return torch.cpu._is_avx512_bf16_supported() and _onednn_has_bf16()
 
 
 def keep_freed_memory() -> None:

@@ -13,11 +13,16 @@ DEFAULT_PRESET = "tiny"
 
 def corpus_for(config: PretrainConfig, reference: Reference | None) -> Corpus:
     defaults = PRESETS[config.preset or DEFAULT_PRESET].language
-    corpus = open_corpus(config.language, reference=reference, tokens=config.tokens, seed=config.seed, defaults=defaults)
-    longest = corpus.recipe["parameters"]["max_length"]
+    corpus = open_corpus(
+        config.language, reference=reference, tokens=config.tokens, seed=config.seed, defaults=defaults
+    )
+    require_fit(corpus.recipe["parameters"]["max_length"])
+    return corpus
+
+
+def require_fit(longest: int) -> None:
     require(
         longest + 2 <= POSITIONS,
         f"Rows of {longest} tokens, with <s> and </s>, do not fit the model's {POSITIONS} positions. "
         f"Use max_length={POSITIONS - 2} or less.",
     )
-    return corpus

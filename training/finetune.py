@@ -8,7 +8,7 @@ from prelingual.datasets_scripts.layout import POSITIONS
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.tasks import find_task
 from prelingual.datasets_scripts.tokens import tokenizer_digest
-from prelingual.errors import require_range
+from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH
 from prelingual.evaluation.score import describe_task, predictions_file, score, summary
 from prelingual.model_cards.cards import finetuned_card
@@ -23,6 +23,10 @@ from prelingual.training.stage import Stage
 def finetune(config: FinetuneConfig) -> Json:
     task = find_task(config.task)
     stored = open_model(config.model)
+    require(
+        not config.out or config.out.resolve() != stored.folder.resolve(),
+        f"--out {config.out} is the model's own folder. Choose another.",
+    )
     reference = Reference.load(config.reference) if config.reference else None
     max_length = config.max_length or min(POSITIONS, stored.max_length)
     require_range("--max-length", max_length, MIN_LENGTH, stored.max_length)

@@ -31,7 +31,7 @@ class Stepper:
     def __call__(self, batch: Batch, step: int) -> Tensor:
         """Returns the loss, still on the device: reading it would stall the GPU."""
         loss = self.backward(batch, step)
-        torch.nn.utils.clip_grad_norm_(self.parameters, self.training.clip, foreach=self.graphs is not None or None)
+        torch.nn.utils.clip_grad_norm_(self.parameters, self.training.clip)
         for group in self.optimizer.param_groups:
             group["lr"] = self.training.lr_at(step)
         self.optimizer.step()
@@ -51,7 +51,7 @@ class Stepper:
         total = torch.zeros((), device=device)
         try:
             for part in batch.share(self.processes.rank, self.processes.count).split(self.micro_batch):
-                packed = pack(part, weight, fixed_shapes=self.graphs is not None).to(device)
+                packed = pack(part, weight, fixed_shapes=True).to(device)
                 total += self.graphs(packed) if self.graphs else self._backward(packed)
         except torch.OutOfMemoryError:
             return None
@@ -69,8 +69,8 @@ class Stepper:
         """Anew for each step and process, so that a checkpoint needs no generator's state."""
         seed = int(stream(self.training.seed, "dropout", step, self.processes.rank).integers(2**63))
         torch.default_generator.manual_seed(seed)
-        if self.processes.device.type != "cpu":
-            torch.get_device_module(self.processes.device).manual_seed(seed)
+        if self.processes.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
 
     def _shrink(self, batch_size: int) -> None:
         rows = min(self.micro_batch, -(-batch_size // self.processes.count))

@@ -52,6 +52,8 @@ class Task(ABC):
     """What the task's own folder is called inside `--data`."""
     rows: ClassVar[dict[str, int]]
     """The size of each complete split."""
+    typical_tokens: ClassVar[int]
+    """In a row, for estimates of time."""
     label_range: ClassVar[tuple[float, float]]
     metrics: ClassVar[tuple[str, ...]] = ("spearmanr", "pearson")
     """The first is the one that is reported, and that chooses learning rates."""

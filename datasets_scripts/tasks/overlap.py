@@ -26,6 +26,7 @@ class Overlap(Task):
     source = "generated"
     folder = "overlap"
     rows: ClassVar = {"train": 6000, "validation": 1500}
+    typical_tokens = 24
     label_range = (0, 1)
     symbolic = True
 

@@ -13,6 +13,7 @@ class Stsb(Task):
     source = "nyu-mll/glue"
     folder = "STS-B"
     rows: ClassVar = {"train": 5749, "validation": 1500, "test": 1379}
+    typical_tokens = 38
     label_range = (0, 5)
 
     def fetch(self, split: str) -> Examples:

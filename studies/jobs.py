@@ -1,0 +1,69 @@
+"""A job is one `prelingual` command of a study, and what must finish before it."""
+
+import shlex
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from prelingual.runs import RESULT, Json, read_result
+
+STAGES = {"references": "reference", "pretrain": "pretrain", "trials": "finetune", "finetune": "finetune"}
+"""In order: each stage's folder in the study, and its command."""
+LOGS = "logs"
+
+
+class Work(NamedTuple):
+    """Enough to estimate what a run costs."""
+
+    architecture: Json
+    vocab_size: int
+    steps: int
+    tokens_per_step: float
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    stage: str
+    title: str
+    folder: Path
+    flags: Json
+    needs: tuple["Job", ...] = ()
+    trials: dict[float, "Job"] = field(default_factory=dict)
+    """By learning rate. The one with the best `metric` gives this job its rate."""
+    metric: str = ""
+    work: Work | None = None
+
+    @property
+    def done(self) -> bool:
+        return (self.folder / RESULT).is_file()
+
+    @property
+    def prerequisites(self) -> list["Job"]:
+        return [*self.needs, *self.trials.values()]
+
+    @property
+    def log(self) -> Path:
+        return self.folder.parent.parent / LOGS / f"{self.stage}-{self.folder.name}.log"
+
+    def announce(self) -> list[str]:
+        """In the job's own process: print its command for the log, and return the arguments."""
+        if missing := [job.title for job in self.prerequisites if not job.done]:
+            print(f"Not started, since {missing[0]} did not finish.", flush=True)
+            sys.exit(1)
+        arguments = [STAGES[self.stage]]
+        for name, value in {**self.flags, "lr": self.lr(), "out": self.folder}.items():
+            if value not in (None, []):
+                arguments += [f"--{name.replace('_', '-')}", *map(str, value if isinstance(value, list) else [value])]
+        print("prelingual", shlex.join(arguments), flush=True)
+        return arguments
+
+    def lr(self) -> float | None:
+        """The best on held-out training rows. A tie goes to the lower rate, and an undefined score loses."""
+        scores = self.trial_scores()
+        ranked = {rate: -2 if score is None else score for rate, score in scores.items()}
+        return max(sorted(ranked), key=lambda rate: ranked[rate]) if ranked else self.flags.get("lr")
+
+    def trial_scores(self) -> dict[float, float | None]:
+        results = {rate: read_result(trial.folder) for rate, trial in self.trials.items()}
+        return {rate: result["metrics"]["holdout"][self.metric] for rate, result in results.items() if result}

@@ -1,0 +1,85 @@
+"""Running a study's jobs on this machine: one for each GPU, or sharing out the cores."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from multiprocessing.connection import wait
+from typing import Any
+
+import psutil
+import torch
+
+from prelingual.cli import main
+from prelingual.console import duration, note
+from prelingual.errors import Interrupted
+from prelingual.studies.jobs import Job
+from prelingual.training.stopping import stop_requests
+
+BYTES_PER_JOB = 6 * 2**30  # the paper's model needs most of this
+PRELOADED = ["prelingual.training.pretrain", "prelingual.training.finetune", "numba", __name__]
+
+
+def run_locally(jobs: list[Job], at_once: int | None) -> None:
+    """Each job is a process of its own, so that one that fails or crashes stops no other."""
+    gpus, cores = _visible_gpus(), torch.get_num_threads()
+    at_once = at_once or len(gpus) or max(1, min(cores, len(jobs), psutil.virtual_memory().total // BYTES_PER_JOB))
+    threads = max(1, cores // at_once)
+    # A fork of a process that has done the imports starts at once, but CUDA does not survive one.
+    context: Any = multiprocessing.get_context("spawn" if gpus else "forkserver")
+    context.set_forkserver_preload(PRELOADED)
+    note(f"{len(jobs)} runs, {at_once} at a time. Their logs are in {jobs[0].log.parent}")
+
+    waiting, free = list(jobs), list(range(at_once))
+    unsettled = {job.folder for job in jobs}
+    running: dict[int, tuple[Any, Job, int, float]] = {}
+    with stop_requests() as stop:
+        while (waiting or running) and not stop.is_set():
+            ready = (job for job in list(waiting) if unsettled.isdisjoint(need.folder for need in job.prerequisites))
+            while free and (job := next(ready, None)):
+                waiting.remove(job)
+                slot = free.pop(0)
+                process = context.Process(target=_work, args=(job, threads, gpus[slot % len(gpus)] if gpus else None))
+                process.start()
+                running[process.sentinel] = process, job, slot, time.monotonic()
+                if job.stage == "pretrain":
+                    note(f"{job.title}: started")
+            for sentinel in wait(list(running), timeout=0.5):
+                process, job, slot, started = running.pop(sentinel)  # type: ignore[call-overload]
+                process.join()
+                free.append(slot)
+                unsettled.remove(job.folder)
+                outcome = f"done in {duration(time.monotonic() - started)}" if job.done else "failed"
+                note(f"[{len(jobs) - len(unsettled)}/{len(jobs)}] {job.title}: {outcome}")
+        for process, *_ in running.values():
+            process.terminate()  # which saves a checkpoint
+        for process, *_ in running.values():
+            process.join()
+        if stop.is_set():
+            raise Interrupted("Stopped, with the runs in progress saved. The same command goes on from there.")
+
+
+def _work(job: Job, threads: int, gpu: str | None) -> None:
+    with job.log.open("a") as log:
+        os.dup2(log.fileno(), sys.stdout.fileno())
+        os.dup2(log.fileno(), sys.stderr.fileno())
+    if gpu is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+    torch.set_num_threads(threads)
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    main(job.announce())
+
+
+def _stop_with_parent() -> None:
+    """If the study is killed, save and free the folder for its next start."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _visible_gpus() -> list[str]:
+    count = torch.cuda.device_count()
+    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return named.split(",")[:count] if named else [str(index) for index in range(count)]

@@ -1,0 +1,45 @@
+"""Reading the user's TOML, so that a wrong key or type is named before any work."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
+
+from prelingual.datasets_scripts.tables import open_text
+from prelingual.errors import InputError, unknown
+from prelingual.runs import Json
+
+
+def read_toml(path: Path) -> Json:
+    with open_text(path) as file:
+        try:
+            return tomllib.loads(file.read())
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+def check_table(table: Json, types: Mapping[str, Any]) -> None:
+    for key, value in table.items():
+        if key not in types:
+            raise unknown("key", key, types)
+        try:
+            check_type(value, types[key], collection_check_strategy=CollectionCheckStrategy.ALL_ITEMS)
+            fits = not isinstance(value, bool) or "bool" in str(types[key])  # to Python, true is a number
+        except TypeCheckError:
+            fits = False
+        if not fits:
+            wanted = types[key].__name__ if type(types[key]) is type else str(types[key])
+            wanted = wanted.replace("typing.", "").replace(" | None", "").replace("dict", "a table")
+            raise InputError(f"{key} must be {wanted}, not {value!r}.")
+
+
+@contextmanager
+def within(place: object) -> Iterator[None]:
+    """Say where in the file an error lies."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
