@@ -68,7 +68,7 @@ def finetune(config: FinetuneConfig) -> Json:
         },
         model=model,
         tokenizer=tokenizer,
-        longest=int(encoded.rows.lengths.max()),
+        longest=max_length,
         training=training,
         objective=supervised(encoded, training),
         score=lambda folder, processes, runtime: score(model, task, splits, folder, processes, runtime.micro_batch),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import fmean
 from threading import Event
 
 import torch
@@ -60,10 +61,11 @@ class Loop:
 
                 logging = _every(config.log_every, now.step) or now.step == steps
                 if logging or time.monotonic() - self.read_at > SECONDS_BETWEEN_UPDATES:
-                    line = self._read()
-                    show(now.step, f"loss {line['loss']:.3f}  {now.tokens / now.seconds:,.0f} tokens/s")
+                    self._read_losses()
+                    loss, lr = fmean(now.unlogged), self.training.lr_at(now.step - 1)
+                    show(now.step, f"loss {loss:.3f}  {now.tokens / now.seconds:,.0f} tokens/s")
                     if logging:
-                        record(line)
+                        record({"step": now.step, "loss": loss, "lr": lr, "tokens": now.tokens, "seconds": now.seconds})
                         now.unlogged = []
                 if _every(config.keep_every, now.step):
                     self._require_finite_weights()
@@ -73,8 +75,8 @@ class Loop:
         self._require_finite_weights()
         return {"steps": steps, "tokens": now.tokens, "seconds": now.seconds, "micro_batch": self.stepper.micro_batch}
 
-    def _read(self) -> Json:
-        """Wait for the device, and sum up the steps since the last line."""
+    def _read_losses(self) -> None:
+        """This waits for the device, so it is not done at every step."""
         now = self.progress
         losses = torch.stack(self.unread).tolist() if self.unread else []
         for step, loss in enumerate(losses, now.step - len(losses) + 1):
@@ -83,9 +85,6 @@ class Loop:
         now.unlogged += losses
         now.seconds += time.monotonic() - self.read_at
         self.unread, self.read_at = [], time.monotonic()
-        mean = math.fsum(now.unlogged) / max(len(now.unlogged), 1)
-        lr = self.training.lr_at(now.step - 1)
-        return {"step": now.step, "loss": mean, "lr": lr, "tokens": now.tokens, "seconds": round(now.seconds, 4)}
 
     def _save_if_due(self, stop: Event) -> None:
         step, every = self.progress.step, self.config.save_every
@@ -100,7 +99,7 @@ class Loop:
 
     def _require_finite_weights(self) -> None:
         """The last update follows the last loss, and may be the one that overflowed."""
-        self._read()
+        self._read_losses()
         if not torch.stack([parameter.isfinite().all() for parameter in self.stepper.parameters]).all():
             raise RunError(
                 f"The weights are not finite after step {self.progress.step:,}, so they were not saved. "

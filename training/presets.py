@@ -41,7 +41,7 @@ class Training:
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
-    architecture: dict[str, int]
+    architecture: dict[str, float]
     language: dict[str, int]
     """For a language given by name."""
     pretraining: Training
@@ -59,7 +59,14 @@ class Preset:
 
 PRESETS = {
     "tiny": Preset(
-        architecture={"num_hidden_layers": 2, "hidden_size": 128, "num_attention_heads": 4, "intermediate_size": 512},
+        architecture={
+            "num_hidden_layers": 2,
+            "hidden_size": 128,
+            "num_attention_heads": 4,
+            "intermediate_size": 512,
+            # RoBERTa's 0.02 suits a width of 768. At 128, attention stays flat for thousands of steps.
+            "initializer_range": 0.05,
+        },
         language={"vocab_size": 2000, "min_length": 8, "max_length": 64},
         pretraining=Training(steps=3000, batch_size=32, lr=1e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
         finetuning=Training(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),

@@ -1,0 +1,103 @@
+"""The peer: `transformers.Trainer` on the model, rows and recipe of a prelingual run.
+
+It writes `metrics.jsonl` in prelingual's form, so that one piece of code times both sides.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import torch
+import transformers
+from datasets import Dataset, load_dataset
+
+from prelingual.datasets_scripts.tasks import find_task
+from prelingual.modeling.runtime import keep_freed_memory
+from prelingual.training.presets import PRESETS
+
+
+class Clock(transformers.TrainerCallback):
+    """Counts the real tokens of the batches that have been trained on."""
+
+    def __init__(self, out, every):
+        self.file, self.every = (out / "metrics.jsonl").open("w", buffering=1), every
+        self.tokens, self.started = 0, time.monotonic()
+
+    def on_step_end(self, args, state, control, **kwargs):
+        if state.global_step % self.every == 0:
+            line = {"step": state.global_step, "tokens": int(self.tokens)}  # which waits for the GPU
+            print(json.dumps({**line, "seconds": time.monotonic() - self.started}), file=self.file)
+
+
+class CountingTrainer(transformers.Trainer):
+    def training_step(self, model, inputs, *args, **kwargs):
+        self.clock.tokens += inputs["attention_mask"].sum()
+        return super().training_step(model, inputs, *args, **kwargs)
+
+
+def pretraining(args, tokenizer):
+    rows = load_dataset(args.corpus, split="train")
+    first, last = tokenizer.bos_token_id, tokenizer.eos_token_id
+    rows = rows.map(lambda row: {"input_ids": [first, *row["input_ids"], last]}, keep_in_memory=True)
+    collator = transformers.DataCollatorForLanguageModeling(tokenizer, pad_to_multiple_of=args.pad_to)
+    return transformers.AutoModelForMaskedLM.from_pretrained(args.model), rows, collator
+
+
+def finetuning(args, tokenizer, recipe):
+    examples = find_task("stsb").load("train", args.data)
+    first, second = map(list, zip(*examples.texts, strict=True))
+    rows = Dataset.from_dict({**tokenizer(first, second, truncation=True), "label": examples.labels})
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        args.model,
+        num_labels=1,
+        hidden_dropout_prob=recipe.dropout,
+        attention_probs_dropout_prob=recipe.dropout,
+        classifier_dropout=recipe.head_dropout,
+    )
+    return model, rows, transformers.DataCollatorWithPadding(tokenizer, pad_to_multiple_of=args.pad_to)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("model", "corpus", "preset", "precision"):
+        parser.add_argument(f"--{name}")
+    for name in ("steps", "batch-size", "log-every", "pad-to"):
+        parser.add_argument(f"--{name}", type=int)
+    for name in ("data", "out"):
+        parser.add_argument(f"--{name}", type=Path)
+    for name in ("compile", "tune-allocator"):
+        parser.add_argument(f"--{name}", action="store_true")
+    args = parser.parse_args()
+
+    if args.tune_allocator:
+        keep_freed_memory()
+    tokenizer, gpu = transformers.AutoTokenizer.from_pretrained(args.model), torch.cuda.is_available()
+    recipe = PRESETS[args.preset].pretraining if args.corpus else PRESETS[args.preset].finetuning
+    model, rows, collator = pretraining(args, tokenizer) if args.corpus else finetuning(args, tokenizer, recipe)
+    settings = transformers.TrainingArguments(
+        args.out,
+        max_steps=args.steps,
+        per_device_train_batch_size=args.batch_size,
+        learning_rate=recipe.lr,
+        weight_decay=recipe.weight_decay,
+        optim="adamw_torch_fused",
+        bf16=args.precision == "bf16",
+        use_cpu=not gpu,
+        torch_compile=args.compile,
+        dataloader_num_workers=8 * gpu,
+        dataloader_persistent_workers=gpu,
+        dataloader_drop_last=True,
+        logging_nan_inf_filter=False,  # which would wait for the GPU at every step
+        save_strategy="no",
+        disable_tqdm=True,
+    )
+    args.out.mkdir(exist_ok=True)
+    clock = Clock(args.out, args.log_every)
+    trainer = CountingTrainer(model, settings, collator, rows, callbacks=[clock])
+    trainer.clock = clock
+    trainer.train()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Inputs from the Hub, through the real clients and a stand-in on loopback."""
+
+import shutil
+import sys
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support.commands import read, same_weights, spawn
+from support.data import pairs
+from support.hub import CLIENT, serve
+
+COMMAND = [sys.executable, "-c", CLIENT]
+CARD = """---
+configs:
+- config_name: stsb
+  data_files:
+  - {split: train, path: stsb/train-*}
+  - {split: validation, path: stsb/validation-*}
+---
+"""
+
+
+@pytest.fixture
+def hub(tmp_path, pretrained):
+    glue = tmp_path / "hub/nyu-mll/glue"
+    (glue / "stsb").mkdir(parents=True)
+    (glue / "README.md").write_text(CARD)
+    for split, rows in {"train": pairs(120, 0), "validation": pairs(23, 1)}.items():
+        first, second, labels = zip(*rows, strict=True)
+        table = pa.table({"sentence1": first, "sentence2": second, "label": pa.array(labels, pa.float32())})
+        pq.write_table(table, glue / f"stsb/{split}-00000-of-00001.parquet")
+    shutil.copytree(pretrained, tmp_path / "hub/lab/nesting")
+    with serve(tmp_path / "hub", tmp_path / "cache") as environment:
+        yield environment
+
+
+def test_a_task_and_model_from_the_hub_give_the_same_run_as_local_files(hub, finetuned):
+    spawn(COMMAND, "finetune --model lab/nesting@main --task stsb --steps 10 --batch-size 8 --out tuned", **hub)
+    assert read("tuned", "run.json")["id"] == read(finetuned, "run.json")["id"]
+    assert same_weights("tuned", finetuned)
+
+
+def test_a_streamed_corpus_gives_the_same_reference_as_local_files(hub, reference):
+    flags = "--corpus nyu-mll/glue --config stsb --column sentence1 sentence2 --vocab-size 150 --out out"
+    spawn(COMMAND, "reference", flags, **hub)
+    assert read("out")["digest"] == read(reference)["digest"]
+
+
+def test_a_missing_model_is_one_message(hub):
+    error = spawn(COMMAND, "finetune --model lab/absent --task overlap", status=2, **hub).stderr
+    assert error.count("\n") == 1 and "lab/absent is no folder, and the Hub did not give it" in error

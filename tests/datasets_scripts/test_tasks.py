@@ -1,0 +1,110 @@
+import csv
+import io
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from prelingual.datasets_scripts.encoding import encode
+from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.tasks import find_task
+from prelingual.datasets_scripts.tasks.base import Examples
+from prelingual.datasets_scripts.tokens import integer_tokenizer
+from prelingual.errors import InputError
+
+STSB = find_task("stsb")
+HEADER = ("sentence1", "sentence2", "score")
+ROWS = [('"Open quote, never closed', "NA", 2.5), ("null; café", 'closed here"', 0.0), ('"Whole"', "x", 5.0)]
+GLUE = "".join("\t".join(map(str, row)) + "\n" for row in [HEADER, *ROWS])
+
+
+def spreadsheet(separator, decimal="."):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(
+        [HEADER, *((a, b, str(s).replace(".", decimal)) for a, b, s in ROWS)]
+    )
+    return text.getvalue()
+
+
+def load(content, name="dev.tsv", split="validation"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return STSB.load(split, Path())
+
+
+FORMS = {
+    "glue": GLUE,
+    "bom and crlf": "\ufeff" + GLUE.replace("\n", "\r\n"),
+    "empty rows": GLUE.replace("\n", "\n\n\t\t\n"),
+    "title": "STS-B, as exported\n\n" + GLUE,
+    "header spelt otherwise": GLUE.replace("sentence", " Sentence ").replace("score", "LABEL"),
+    "tabs from a spreadsheet": spreadsheet("\t"),
+    "commas": spreadsheet(","),
+    "semicolons and decimal commas": spreadsheet(";", ","),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_as_people_save_it_gives_the_same_rows(form):
+    examples = load(FORMS[form])
+    assert [(*texts, label) for texts, label in zip(examples.texts, examples.labels, strict=True)] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (GLUE.replace("2.5", "high"), "line 2: the label 'high' is not a number"),
+        (GLUE.replace("5.0", "nan"), "line 4: the label 'nan' is not a number from 0 to 5"),
+        (GLUE.replace("5.0", "50"), "from 0 to 5"),
+        (GLUE.replace("sentence2", "sentance2"), "no column 'sentence2'. Did you mean 'sentance2'"),
+        (GLUE.replace("\tx\t", "\t"), "line 4: the row has 2 cells"),
+        (GLUE.replace("\tx\t", "\tx\t1\t"), "line 4: the row has 4 cells"),
+        (GLUE.replace("\tx\t", "\t\t"), "line 4: sentence2 holds no text"),
+        ('sentence1,sentence2,score\n"a,b,1\nc,d,2\n', "line 2: cannot split"),
+        (GLUE.encode("utf-16"), "not UTF-8"),
+        ("\t".join(HEADER), "has no rows"),
+        ("", "is empty"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_only_the_test_split_may_lack_labels():
+    assert np.isnan(load("sentence1\tsentence2\na\tb\n", "test.tsv", "test").labels).all()
+    with pytest.raises(InputError, match="no column 'label' or 'score'"):
+        load("sentence1\tsentence2\na\tb\n")
+
+
+def test_real_stsb_is_whole(real_data):
+    for folder in (real_data, real_data / "glue", real_data / "glue/STS-B"):
+        assert [len(STSB.load(split, folder)) for split in ("train", "validation")] == [5749, 1500]
+
+
+def test_special_tokens_in_a_sentence_stay_text(reference):
+    examples = Examples([("a <pad> dog </s>", "<mask> <s>")], np.zeros(1))
+    ids = encode(STSB, examples, Reference.load(reference).tokenizer, 128).rows.ids.tolist()
+    assert [token for token in ids if token in (0, 1, 2, 4)] == [0, 2, 2]
+
+
+def test_overlaps_label_is_the_share_kept():
+    task = find_task("overlap")
+    train, validation = task.load("train"), task.load("validation")
+    assert not set(train.texts) & set(validation.texts)
+    rows = [[text.split() for text in texts] for texts in train.texts]
+    assert {len(first) for first, _ in rows} == set(range(6, 16))
+    shared = np.array([(Counter(first) & Counter(second)).total() / len(first) for first, second in rows])
+    assert (shared >= train.labels - 1e-6).all()
+    assert (shared - train.labels).mean() < 0.06  # a fresh token may happen to match
+    assert train.labels.mean() == pytest.approx(0.5, abs=0.02)
+    assert np.mean([first == second for first, second in rows]) < 0.002
+
+
+def test_overlaps_integers_reach_the_model_by_rank():
+    task = find_task("overlap")
+    examples = task.load("validation")
+    for (first, second), ids in zip(
+        examples.texts, encode(task, examples, integer_tokenizer(2000), 128).rows.to_lists(), strict=True
+    ):
+        assert ids == [0, *(int(k) + 5 for k in first.split()), 2, *(int(k) + 5 for k in second.split()), 2]

@@ -1,0 +1,28 @@
+"""A version names its rows for good. If this fails, undo the change, or raise the version and pin the new rows."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from prelingual.datasets_scripts.languages import LANGUAGES
+from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.sources import open_corpus
+from prelingual.datasets_scripts.tasks import find_task
+from prelingual.digests import digest
+
+PINNED = json.loads(Path(__file__).with_name("versions.json").read_text())
+CONFIGS = [(kind, config) for kind in LANGUAGES.values() for config in kind.configs]
+
+
+@pytest.mark.parametrize(("kind", "config"), CONFIGS, ids=[f"{kind.name}:{config}" for kind, config in CONFIGS])
+def test_a_languages_rows_are_those_of_its_version(kind, config, reference):
+    counts = Reference.load(reference) if kind.needs_reference else None
+    corpus = open_corpus(f"{kind.name}:{config}", reference=counts, tokens=600_000, seed=1)
+    rows = [block.digest for split in ("train", "validation") for block in corpus.blocks(split)]
+    assert digest(rows) == PINNED[f"{kind.name}:{config} {kind.version}"]
+
+
+def test_overlaps_rows_are_those_of_its_version():
+    task = find_task("overlap")
+    assert digest([task.load(split).describe() for split in task.rows]) == PINNED[f"overlap {task.version}"]

@@ -1,0 +1,161 @@
+"""The tuned path against the stock models, on the CPU and on a GPU if there is one."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from transformers import RobertaForSequenceClassification
+
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.modeling.batches import Batch, pack
+from prelingual.modeling.dropout import drop
+from prelingual.modeling.models import new_roberta
+from prelingual.modeling.processes import Processes
+from prelingual.modeling.runtime import choose_runtime
+from prelingual.training.objectives import mask
+from prelingual.training.presets import PRESETS, Training
+from prelingual.training.stepper import Stepper
+
+VOCAB = 300
+TRAINING = Training(steps=10, batch_size=8, lr=1e-3, warmup=0)
+GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def model_and_batch(objective, seed=0, dropout=0.0, preset="tiny"):
+    rates = {"hidden_dropout_prob": dropout, "attention_probs_dropout_prob": dropout}
+    model = new_roberta({**PRESETS[preset].architecture, "vocab_size": VOCAB, **rates}, preset, 0)
+    rng = np.random.default_rng(seed)
+    lengths = np.array([126, 1, *rng.integers(2, 100, 6)])  # the first fills every position
+    rows = Rows.of(rng.integers(5, VOCAB, lengths.sum()), lengths)
+    batch = mask(rows, VOCAB, rng)
+    if objective == "regression":
+        model.config.num_labels = 1
+        model, batch = RobertaForSequenceClassification(model.config), Batch.of_rows(rows.wrap(0, 2), 5 * rng.random(8))
+    with torch.no_grad():
+        for parameter in model.parameters():  # fresh biases and norms would hide a missing one
+            parameter += 0.02 * torch.randn_like(parameter)
+    return model, batch
+
+
+def stock_loss(model, batch):
+    real = np.arange(batch.rows.lengths.max()) < batch.rows.lengths[:, None]
+    ids, labels = np.ones(real.shape, np.int64), batch.labels.astype(np.float32)
+    ids[real] = batch.rows.ids
+    if batch.labels.dtype.kind != "f":
+        labels = np.full(real.shape, -100)
+        labels.flat[np.flatnonzero(real)[batch.targets]] = batch.labels
+    ids, real, labels = (torch.from_numpy(array).to(model.device) for array in (ids, real, labels))
+    return model(input_ids=ids, attention_mask=real.long(), labels=labels).loss
+
+
+def stepper_for(model, precision="fp32", micro_batch=8, compilation="off", training=TRAINING):
+    processes = Processes()
+    return Stepper(
+        model, training, processes, choose_runtime(model, processes, 128, precision, micro_batch, compilation)
+    )
+
+
+def gradient(model):
+    return torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
+
+
+@pytest.mark.parametrize("objective", ["mlm", "regression"])
+@pytest.mark.parametrize(("preset", "micro_batch"), [("tiny", 8), ("tiny", 4), ("tiny", 1), ("paper", 8)])
+def test_loss_and_every_gradient_equal_stock_in_fp32(objective, preset, micro_batch):
+    model, batch = model_and_batch(objective, preset=preset)
+    loss = stepper_for(model, micro_batch=micro_batch).backward(batch, 0)
+    stock = copy.deepcopy(model)
+    stock.zero_grad()
+    expected = stock_loss(stock, batch)
+    expected.backward()
+    torch.testing.assert_close(loss, expected.detach(), rtol=1e-5, atol=0)
+    for (name, ours), theirs in zip(model.named_parameters(), stock.parameters(), strict=True):
+        assert (ours.grad - theirs.grad).norm() <= 1e-4 * theirs.grad.norm() + 1e-6, name
+
+
+@pytest.mark.parametrize("objective", ["mlm", "regression"])
+@pytest.mark.parametrize("compilation", ["off", pytest.param("on", marks=GPU)])
+def test_bf16_is_within_rounding_of_stock_fp32(objective, compilation):
+    model, _ = model_and_batch(objective)
+    stepper = stepper_for(model, "bf16", micro_batch=4, compilation=compilation)
+    stock = copy.deepcopy(model)
+    for seed in (0, 1, 0):  # on a GPU, the third replays the graphs of the first
+        _, batch = model_and_batch(objective, seed)
+        loss = stepper.backward(batch, seed)
+        stock.zero_grad()
+        expected = stock_loss(stock, batch)
+        expected.backward()
+        assert loss.item() == pytest.approx(expected.item(), rel=0.01)
+        assert (gradient(model) - gradient(stock)).norm() < 0.02 * gradient(stock).norm()
+
+
+def test_steps_equal_stock_adamw_with_clipping_and_no_decay_on_biases_and_norms():
+    model, batch = model_and_batch("mlm")
+    training = replace(TRAINING, weight_decay=10.0, epsilon=1e-4)
+    stepper = stepper_for(model, training=training)
+    stock = copy.deepcopy(model)
+    spared = {name for name, _ in stock.named_parameters() if "bias" in name or "norm" in name.lower()}
+    groups = [{"params": [p], "weight_decay": 0 if name in spared else 10.0} for name, p in stock.named_parameters()]
+    optimizer = torch.optim.AdamW(groups, 1e-3, eps=1e-4)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, 10)
+    for step in range(3):
+        stepper(batch, step)
+        optimizer.zero_grad()
+        stock_loss(stock, batch).backward()
+        assert torch.nn.utils.clip_grad_norm_(stock.parameters(), 1) > 1
+        optimizer.step()
+        schedule.step()
+    torch.testing.assert_close(model.state_dict(), stock.state_dict(), rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("precision", "compilation"),
+    [("fp32", "off"), pytest.param("bf16", "off", marks=GPU), pytest.param("bf16", "on", marks=GPU)],
+)
+def test_dropout_follows_the_step_and_is_distributed_as_stock(precision, compilation):
+    model, batch = model_and_batch("regression", dropout=0.3)
+    batch = batch.slice(1, 4)
+    stepper = stepper_for(model, precision, compilation=compilation)
+    ours = np.array([stepper.backward(batch, step).item() for step in range(150)])
+    assert stepper.backward(batch, 0).item() == ours[0] != ours[1]
+    with torch.no_grad():
+        theirs = np.array([stock_loss(model, batch).item() for _ in range(150)])
+    assert abs(ours.mean() - theirs.mean()) < 4 * theirs.std() * (2 / 150) ** 0.5
+    assert 0.75 < ours.std() / theirs.std() < 1.33
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped, scale = drop(torch.ones(999, 1001), 0.1)
+    assert (dropped == 0).float().mean().item() == pytest.approx(0.1, abs=0.001)
+    assert scale == pytest.approx(1 / 0.9, rel=1e-4)
+
+
+def test_filler_gives_few_shapes_and_weighs_nothing():
+    shapes = set()
+    for tokens in range(16_000, 17_000, 7):  # across a power of two
+        rows = Rows.of(np.full(tokens, 7), np.diff(np.linspace(0, tokens, 151).astype(int)))
+        packed = pack(Batch.of_rows(rows, np.ones(150)), 1 / 150, fixed_shapes=True)
+        assert packed.offsets[-1] == len(packed.ids) < 1.032 * tokens
+        assert packed.weights.sum().item() == pytest.approx(1)
+        shapes.add(tuple(len(tensor) for tensor in packed))
+    assert len(shapes) <= 4
+
+
+def test_running_out_of_memory_splits_the_batch_and_keeps_the_gradient():
+    model, batch = model_and_batch("mlm")
+    stepper = stepper_for(model)
+    stepper.backward(batch, 0)
+    expected, losses = gradient(model), stepper.forward.losses
+
+    def cramped(packed):
+        if len(packed.ids) > 256:
+            raise torch.OutOfMemoryError
+        return losses(packed)
+
+    stepper.forward.losses = cramped
+    stepper.backward(batch, 0)
+    assert stepper.micro_batch < 8
+    torch.testing.assert_close(gradient(model), expected)

@@ -1,0 +1,80 @@
+"""The order of rows, the masks and the schedule."""
+
+import numpy as np
+import pytest
+import torch
+from transformers import get_linear_schedule_with_warmup
+
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.modeling.models import new_roberta
+from prelingual.training.config import FinetuneConfig, PretrainConfig
+from prelingual.training.corpora import corpus_for
+from prelingual.training.objectives import mask, masked_language_modelling
+from prelingual.training.order import BLOCKS_PER_WINDOW, Order
+from prelingual.training.presets import PRESETS
+
+SIZES = [7] * 20 + [3]
+
+
+def numbered(index):
+    """Row n is n, repeated one to three times."""
+    return Rows.from_lists([[n] * (1 + n % 3) for n in range(7 * index, 7 * index + SIZES[index])])
+
+
+@pytest.mark.parametrize("batch_size", [1, 10, 200])
+def test_each_epoch_has_every_row_once_in_a_new_order(batch_size):
+    order = Order(SIZES, numbered, seed=0)
+    seen = []
+    for step in range(300 // batch_size + 1):
+        rows, numbers = order.rows(step, batch_size)
+        assert rows.to_lists() == [[n] * (1 + n % 3) for n in numbers] and len(rows) == batch_size
+        seen += numbers.tolist()
+    assert sorted(seen[:143]) == sorted(seen[143:286]) == list(range(143))
+    assert seen[:143] != seen[143:286]
+
+
+def test_a_late_step_reads_one_window_of_a_huge_corpus():
+    read = []
+    Order([7] * 100_000, lambda index: read.append(index) or numbered(0), seed=0).rows(10**6, 4)
+    assert len(read) == BLOCKS_PER_WINDOW
+
+
+def test_a_batch_depends_on_the_seed_and_step_alone():
+    def objective(seed):
+        config = PretrainConfig(tokens=5000, seed=seed)
+        return masked_language_modelling(corpus_for(config, None), PRESETS["tiny"].pretraining.with_flags(config))
+
+    walked = objective(0)
+    last = [walked(step) for step in range(12)][-1]
+    assert last.rows.digest == objective(0)(11).rows.digest != objective(1)(11).rows.digest
+
+
+def test_masks_have_their_stated_shares_and_spare_the_special_tokens():
+    rng = np.random.default_rng(0)
+    rows = Rows.of(rng.integers(5, 10_000, 500_000), np.full(5000, 100))
+    batch = mask(rows, 10_000, rng)
+    shown = batch.rows.ids[batch.targets]
+    assert len(shown) / 500_000 == pytest.approx(0.15, abs=0.002)
+    assert (shown == 4).mean() == pytest.approx(0.8, abs=0.005)
+    assert (shown == batch.labels).mean() == pytest.approx(0.1, abs=0.005)
+    assert shown.min() == 4 and batch.labels.min() >= 5
+    batch.rows.ids[batch.targets] = batch.labels
+    assert batch.rows.to_lists() == [[0, *row, 2] for row in rows.to_lists()]
+
+
+def test_the_paper_preset_is_tables_3_and_6():
+    paper = PRESETS["paper"]
+    tuning = paper.finetuning_for(FinetuneConfig(model="m", task="stsb"), 5749)
+    assert (paper.pretraining.batch_size, paper.pretraining.dropout, paper.pretraining.weight_decay) == (300, 0.1, 0.01)
+    assert (tuning.batch_size, tuning.dropout, tuning.head_dropout) == (16, 0, 0.1)
+    for training, lr, warmup, steps in [(paper.pretraining, 5e-5, 5000, 100_000), (tuning, 2e-5, 214, 3598)]:
+        stock = get_linear_schedule_with_warmup(torch.optim.SGD([torch.zeros(1)]), warmup, steps).lr_lambdas[0]
+        assert training.steps == steps
+        np.testing.assert_allclose([training.lr_at(n) for n in range(steps)], [lr * stock(n) for n in range(steps)])
+    model = new_roberta({**paper.architecture, "vocab_size": paper.language["vocab_size"]}, "paper", 0)
+    assert round(model.num_parameters() / 1e6) == 41
+
+
+def test_the_tiny_schedule_rises_holds_and_falls():
+    training = PRESETS["tiny"].pretraining.with_flags(PretrainConfig(steps=1000, lr=1.0))
+    assert [training.lr_at(n) for n in (0, 30, 60, 700, 850)] == [0, 0.5, 1, 1, 0.5]

@@ -1,0 +1,106 @@
+"""Stopping and going on, in this process. test_kills.py does the same with real kills."""
+
+import errno
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from support.commands import SMALL, curve, fails, read, run, same_weights
+
+from prelingual.training import checkpoints
+from prelingual.training.stepper import Stepper
+
+# About 25 rows at 8 a step: step 5 is inside the second epoch, and step 12 inside the fourth.
+PRETRAIN = f"pretrain {SMALL} --tokens 300 --steps 12 --dropout 0.1 --log-every 3"
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    out = tmp_path_factory.mktemp("unbroken")
+    run(PRETRAIN, "--out", out)
+    return out
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """The steps taken, and `steps.at[n]`, something to do once during step n."""
+
+    class Steps(list):
+        at = None
+
+    taken, take = Steps(), Stepper.__call__
+    taken.at = {}
+
+    def watched(self, batch, step):
+        taken.append(step + 1)
+        taken.at.pop(step + 1, lambda: None)()
+        return take(self, batch, step)
+
+    monkeypatch.setattr(Stepper, "__call__", watched)
+    return taken
+
+
+def crash():
+    raise OSError("power cut")
+
+
+def saved():
+    return sorted(path.name for path in Path("model/checkpoints").iterdir())
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1, signal.SIGINT])
+def test_a_signal_saves_and_the_same_command_goes_on(number, steps, unbroken):
+    steps.at[5] = lambda: os.kill(os.getpid(), number)
+    assert "Stopped after step 5" in fails(PRETRAIN, "--out model", status=1)
+    assert "has not finished" in fails("finetune --model model --task overlap")
+    run(PRETRAIN, "--out model")
+    assert steps == list(range(1, 13))
+    assert same_weights("model", unbroken) and curve("model") == curve(unbroken)
+
+
+def test_fine_tuning_resumes_too(steps, pretrained, stsb):
+    command = ["finetune --task stsb --epochs 3 --dropout 0.1 --model", pretrained, "--data", stsb, "--out"]
+    run(*command, "whole")
+    steps.at[6] = lambda: os.kill(os.getpid(), signal.SIGTERM)
+    fails(*command, "model", status=1)
+    run(*command, "model")
+    assert same_weights("model", "whole") and read("model")["metrics"] == read("whole")["metrics"]
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "optimizer.safetensors", "checkpoint.json"])
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(file, steps, unbroken):
+    steps.at[10] = crash
+    fails(PRETRAIN, "--save-every 2 --out model", status=1)
+    assert saved() == ["step-6", "step-8"]
+    path = Path("model/checkpoints/step-8", file)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with Path("model/metrics.jsonl").open("a") as journal:
+        journal.write('{"step": 1')
+    steps.clear()
+    run(PRETRAIN, "--out model")
+    assert steps[0] == 7
+    assert same_weights("model", unbroken) and curve("model") == curve(unbroken)
+
+
+def test_a_full_disk_costs_no_earlier_checkpoint(steps, unbroken, monkeypatch):
+    def full(tensors, path):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as disk:
+        steps.at[5] = lambda: disk.setattr(checkpoints, "save_file", full)
+        assert "No space left" in fails(PRETRAIN, "--save-every 2 --out model", status=1)
+    assert saved() == ["step-2", "step-4"]
+    run(PRETRAIN, "--out model")
+    assert same_weights("model", unbroken)
+
+
+def test_a_change_of_runtime_is_recorded(steps):
+    steps.at[5] = lambda: os.kill(os.getpid(), signal.SIGTERM)
+    fails(PRETRAIN, "--micro-batch 2 --out model", status=1)
+    run(PRETRAIN, "--micro-batch 4 --out model")
+    record = read("model", "run.json")
+    assert [runtime["micro_batch"] for runtime in (*record["earlier_runtimes"], record["runtime"])] == [2, 4]
