@@ -14,6 +14,7 @@ from statistics import median
 import torch
 
 from prelingual.modeling.runtime import has_bf16
+from prelingual.training.presets import PRESETS
 
 GPU = torch.cuda.is_available()
 OURS = [sys.executable, "-m", "prelingual"]
@@ -37,14 +38,15 @@ def run(*command):
 def prepare(args, work):
     """One untrained model and one set of rows for both sides. Returns each side's command."""
     corpus, model, reference = work / "corpus", work / "model", work / "reference"
-    if args.data:
-        run(*OURS, "reference", "--task", "stsb", "--data", args.data, "--out", reference)
-    lengths = ",vocab_size=2000,min_length=8,max_length=64" if args.preset == "tiny" else ""
-    run(*OURS, "build", f"flat-parentheses:L128{lengths}", "--tokens", 10**7 if GPU else 10**6, "--out", corpus)
+    shape = PRESETS[args.preset].language
+    language = "flat-parentheses:L128" + "".join(f",{key}={value}" for key, value in shape.items())
+    run(*OURS, "build", language, "--tokens", 10**7 if GPU else 10**6, "--out", corpus)
     pretrain = [*OURS, "pretrain", "--language", corpus]
     run(*pretrain, "--preset", args.preset, "--steps", 0, "--out", model)
     if not args.data:
         return pretrain, [*STOCK, "--model", model, "--corpus", corpus]
+    # The Trainer needs a text tokenizer in the model's folder. STS-B fills only part of the paper's vocabulary.
+    run(*OURS, "reference", "--task", "stsb", "--data", args.data, "--vocab-size", shape["vocab_size"], "--out", reference)
     for file in reference.glob("tokenizer*.json"):
         (model / file.name).write_bytes(file.read_bytes())
     inputs = ["--model", model, "--data", args.data]

@@ -98,7 +98,9 @@ def open_model(name: str) -> StoredModel:
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False).backend_tokenizer
     except Exception as error:  # tokenizers raises nothing narrower
         raise InputError(f"Cannot read the tokenizer of {name}: {first_line(error)}") from None
-    return StoredModel(name, folder, RobertaConfig.from_dict(settings), tokenizer)
+    config, tokens = RobertaConfig.from_dict(settings), tokenizer.get_vocab_size()
+    require(tokens <= config.vocab_size, f"{name} has {tokens:,} tokens, but embedding rows for {config.vocab_size:,}.")
+    return StoredModel(name, folder, config, tokenizer)
 
 
 def _download(name: str) -> Path:

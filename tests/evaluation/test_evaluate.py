@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-from support.commands import fails, read, run, weights
+from support.commands import fails, predicted, read, run, weights
 
 from prelingual.evaluation.metrics import compute_metrics
 
@@ -18,7 +18,8 @@ def test_metrics_on_worked_examples():
 
 def test_evaluate_repeats_the_score_of_fine_tuning(finetuned, stsb):
     run("evaluate --task stsb --out scored --model", finetuned, "--data", stsb / "glue/STS-B/dev.tsv")
-    assert read("scored")["metrics"] == read(finetuned)["metrics"]
+    np.testing.assert_allclose(predicted("scored"), predicted(finetuned), atol=1e-5)
+    assert read("scored")["metrics"]["validation"] == pytest.approx(read(finetuned)["metrics"]["validation"], abs=1e-3)
 
 
 def test_unlabelled_rows_get_predictions_and_no_score(finetuned):

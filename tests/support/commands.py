@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
@@ -63,6 +64,10 @@ def logged(folder):
 
 def curve(folder):
     return [(line["step"], line["loss"], line["lr"], line["tokens"]) for line in logged(folder)]
+
+
+def predicted(folder):
+    return np.loadtxt(Path(folder, "predictions-validation.csv"), delimiter=",", skiprows=1)
 
 
 def weights(folder):

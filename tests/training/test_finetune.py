@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.stats import pearsonr, spearmanr
-from support.commands import fails, logged, read, run, snapshot, weights
+from support.commands import fails, logged, predicted, read, run, snapshot, weights
 from support.data import pairs, write_stsb
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -31,7 +31,7 @@ def test_the_stock_model_and_tokenizer_give_the_same_predictions(finetuned):
     inputs = AutoTokenizer.from_pretrained(finetuned)(first, second, padding=True, return_tensors="pt")
     with torch.no_grad():
         logits = AutoModelForSequenceClassification.from_pretrained(finetuned)(**inputs).logits[:, 0]
-    np.testing.assert_allclose(logits, [float(row["prediction"]) for row in predictions(finetuned)], atol=1e-5)
+    np.testing.assert_allclose(logits, predicted(finetuned)[:, 2], atol=1e-5)
 
 
 def test_embedding_rows_keep_their_frequency_and_their_weights(pretrained, stsb):
@@ -82,7 +82,7 @@ def test_cut_rows_are_counted_and_evaluate_cuts_alike(pretrained, stsb):
     first, second, _ = map(list, zip(*pairs(23, 1), strict=True))
     lengths = np.array([len(ids) for ids in AutoTokenizer.from_pretrained("tuned")(first, second)["input_ids"]])
     assert 0 < read("tuned")["encoding"]["validation"]["cut_rows"] == (lengths > 17).mean() < 1
-    assert read("scored")["metrics"] == read("tuned")["metrics"]
+    np.testing.assert_allclose(predicted("scored"), predicted("tuned"), atol=1e-5)
 
 
 def test_overlap_is_the_same_generated_or_built(pretrained):

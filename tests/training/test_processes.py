@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.commands import ACCELERATE, PRELINGUAL, ROOT, SMALL, curve, fails, read, run, spawn, weights, words
+from support.commands import ACCELERATE, PRELINGUAL, ROOT, SMALL, curve, fails, predicted, read, run, spawn, weights, words
 from support.waiting import wait_until
 
 TWO = [*ACCELERATE, "--multi_gpu", "--num_processes=2", "--main_process_port=0"]
@@ -42,9 +42,7 @@ def test_two_processes_finetune_and_score_23_rows_as_23(pretrained, stsb):
     spawn(TWO, "-m prelingual evaluate --model two --out scored", *flags)
     assert_alike("two", "one")
     assert read("scored", "run.json")["runtime"]["processes"] == 2
-    tables = [
-        np.loadtxt(f"{out}/predictions-validation.csv", delimiter=",", skiprows=1) for out in ("one", "two", "scored")
-    ]
+    tables = [predicted(out) for out in ("one", "two", "scored")]
     assert tables[1].shape == (23, 3) and read("scored")["metrics"]["validation"]["n"] == 23
     np.testing.assert_allclose(tables[1:], [tables[0]] * 2, atol=1e-4)
 
