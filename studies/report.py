@@ -52,12 +52,19 @@ def _section(cells: list[Cell]) -> Section:
         )
     if any(None in score.values.values() for score in scores):
         cautions.append("An undefined score means constant predictions, and counts as 0 in a mean.")
+    if at_edge := [cell.arm.name for cell in cells if _chose_an_edge(cell)]:
+        cautions.append(f"The best learning rate lay at an end of the grid for {', '.join(at_edge)}.")
     return Section(
         f"{task.name}: {task.task.metrics[0]} × 100 on {scored:,} validation rows",
         Table(["Arm", "Mean", "SD", "Over scratch", "Each seed", "Learning rate"], rows),
         _trials(cells),
         cautions,
     )
+
+
+def _chose_an_edge(cell: Cell) -> bool:
+    run = next(iter(cell.runs.values()))
+    return bool(run.trials) and run.lr() in (min(run.trials), max(run.trials))
 
 
 def _row(cell: Cell, scores: Scores, scratch: float | None) -> list[str]:

@@ -67,8 +67,8 @@ PRESETS = {
             # RoBERTa's 0.02 suits a width of 768. At 128, attention stays flat for thousands of steps.
             "initializer_range": 0.05,
         },
-        language={"vocab_size": 2000, "min_length": 8, "max_length": 64},
-        pretraining=Training(steps=3000, batch_size=32, lr=1e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
+        language={"vocab_size": 2000, "min_length": 8, "max_length": 48},
+        pretraining=Training(steps=3000, batch_size=40, lr=1.5e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
         finetuning=Training(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
         epochs=3,
     ),

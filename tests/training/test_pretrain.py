@@ -82,7 +82,7 @@ def test_a_finished_run_is_skipped_and_another_recipe_is_refused():
     Path("model/notes.txt").write_text("mine")
     before = snapshot("model")
     run("pretrain", SMALL, "--steps 2 --micro-batch 1 --out model")
-    assert "training.lr is 0.001 there and 0.01 here" in fails("pretrain", SMALL, "--steps 2 --lr 0.01 --out model")
+    assert "training.lr is 0.0015 there and 0.01 here" in fails("pretrain", SMALL, "--steps 2 --lr 0.01 --out model")
     assert snapshot("model") == before
 
     run("pretrain", SMALL, "--steps 3 --out model --overwrite")
