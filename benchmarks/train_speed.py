@@ -46,7 +46,18 @@ def prepare(args, work):
     if not args.data:
         return pretrain, [*STOCK, "--model", model, "--corpus", corpus]
     # The Trainer needs a text tokenizer in the model's folder. STS-B fills only part of the paper's vocabulary.
-    run(*OURS, "reference", "--task", "stsb", "--data", args.data, "--vocab-size", shape["vocab_size"], "--out", reference)
+    run(
+        *OURS,
+        "reference",
+        "--task",
+        "stsb",
+        "--data",
+        args.data,
+        "--vocab-size",
+        shape["vocab_size"],
+        "--out",
+        reference,
+    )
     for file in reference.glob("tokenizer*.json"):
         (model / file.name).write_bytes(file.read_bytes())
     inputs = ["--model", model, "--data", args.data]

@@ -22,6 +22,7 @@ from prelingual.studies.starts import (
 from prelingual.studies.toml_files import within
 from prelingual.training.config import FinetuneConfig
 from prelingual.training.presets import PRESETS
+from prelingual.training.trackers import check_trackers
 
 TRIAL_SEED = 0  # fixed, so that adding seeds to a study never changes its rates
 
@@ -125,6 +126,10 @@ class Grid:
             reference = None
             require(not (task.task.symbolic and self.fetch), f"{task.name} needs a model made by `pretrain`.")
 
+        if task.task.symbolic:  # never cut
+            longest, limit = task.task.longest_row, arm.finetune.get("max_length", POSITIONS)
+            require(longest <= limit, f"Rows of {task.name} do not fit in {limit} tokens: they have up to {longest}.")
+
         def finetune(stage: str, title: str, model: Input, flags: Json, trials: dict[float, Job]) -> Job:
             flags = {**arm.finetune, **flags, "model": model.location, "task": task.name, "data": task.data}
             flags |= {"mode": mode, "reference": reference and reference.location}
@@ -166,6 +171,7 @@ def _settings(flags: Json, model: Input, task: TaskInput) -> Json:
     """All that decides a fine-tuning run, besides its model and tokenizer."""
     config = FinetuneConfig(**flags)
     require(not model.jobs or (config.max_length or 0) <= POSITIONS, f"max_length is above the model's {POSITIONS}.")
+    check_trackers(config.track)
     training = PRESETS[config.preset or model.preset].finetuning_for(config, task.train_rows)
     chosen = {name: getattr(config, name) for name in ("mode", "reinit", "max_length", "holdout")}
     return {**asdict(training), **chosen, "task": task.identity}

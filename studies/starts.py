@@ -21,6 +21,7 @@ from prelingual.studies.jobs import Job, Work
 from prelingual.training.config import PretrainConfig
 from prelingual.training.corpora import corpus_for, require_fit
 from prelingual.training.presets import PRESETS
+from prelingual.training.trackers import check_trackers
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def pretrained_model(arm: Arm, seed: int, preset: str, reference: Input | None, 
     if "reference" in flags:
         reference = stored_reference(flags["reference"])
     config = PretrainConfig(**flags)
+    check_trackers(config.track)
     recipe = PRESETS[flags["preset"]]
     if is_built(config.language):
         corpus = corpus_for(config, None)

@@ -7,20 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from accelerate import Accelerator
-from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers
 
-from prelingual.errors import require, unknown
 from prelingual.runs import Json, Run
 
 METRICS, TRACKERS = "metrics.jsonl", "trackers"
-
-
-def check_trackers(names: Sequence[str]) -> None:
-    """accelerate passes over a missing tracker in silence."""
-    for name in names:
-        if name not in LOGGER_TYPE_TO_CLASS:
-            raise unknown("tracker", name, LOGGER_TYPE_TO_CLASS)
-        require(name in map(str, get_available_trackers()), f"The tracker {name} is not installed: pip install {name}")
 
 
 @contextmanager

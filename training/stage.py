@@ -17,12 +17,13 @@ from prelingual.modeling.runtime import Runtime, choose_runtime
 from prelingual.runs import Json, Run, default_folder
 from prelingual.training.checkpoints import CHECKPOINTS
 from prelingual.training.config import TrainingConfig
-from prelingual.training.journal import METRICS, TRACKERS, check_trackers
+from prelingual.training.journal import METRICS, TRACKERS
 from prelingual.training.loop import KEPT, Loop
 from prelingual.training.objectives import Objective
 from prelingual.training.presets import Training
 from prelingual.training.stepper import Stepper
 from prelingual.training.stopping import stop_requests
+from prelingual.training.trackers import check_trackers
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -61,6 +61,8 @@ class Task(ABC):
     label_column: ClassVar[tuple[str, ...]] = ("label", "score")
     symbolic: ClassVar[bool] = False
     """Whether the texts are integers in order of frequency, not words."""
+    longest_row: ClassVar[int] = 0
+    """Of a symbolic task, whose rows may not be cut, with the special tokens."""
 
     def load(self, split: str, data: Path | None = None) -> Examples:
         if split not in self.rows:

@@ -29,6 +29,7 @@ class Overlap(Task):
     typical_tokens = 24
     label_range = (0, 1)
     symbolic = True
+    longest_row = 2 * LONGEST + 3
 
     vocab_size: int = 2000
     seed: int = 0

@@ -7,7 +7,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.commands import ACCELERATE, PRELINGUAL, ROOT, SMALL, curve, fails, predicted, read, run, spawn, weights, words
+from support.commands import (
+    ACCELERATE,
+    PRELINGUAL,
+    ROOT,
+    SMALL,
+    curve,
+    fails,
+    predicted,
+    read,
+    run,
+    spawn,
+    weights,
+    words,
+)
 from support.waiting import wait_until
 
 TWO = [*ACCELERATE, "--multi_gpu", "--num_processes=2", "--main_process_port=0"]

@@ -1,0 +1,67 @@
+"""Study and site files, and what is checked before any work."""
+
+from pathlib import Path
+
+import pytest
+from support.commands import fails, run
+from support.studies import STUDY, write_study
+
+from prelingual.studies.design import read_design
+from prelingual.studies.site_file import read_site
+
+MISTAKES = [
+    ("tasks =", "task =", "Did you mean 'tasks'"),
+    ('"stsb"', '"sts"', "Did you mean 'stsb'"),
+    ("[0, 1]", "[0, 0]", "lists one twice"),
+    ("[0, 1]", "[-1]", "A seed must be"),
+    ("[0, 1]", "3", "finetune_seeds must be list[int], not 3"),
+    ("[0, 1]", str(list(range(30_000))), "the limit is 100,000"),
+    ("[0, 1]", "[0, 1", "not valid TOML"),
+    ("steps = 8", 'steps = "8"', "pretrain: steps must be int"),
+    ("steps = 8", "steps = true", "pretrain: steps must be int"),
+    ("steps = 6", "lr = [1e-4, -1]", "--lr must be"),
+    ("steps = 6", "max_length = 500", "above the model's 128"),
+    ("steps = 6", "max_length = 20", "do not fit in 20 tokens"),
+    ("steps = 6", 'track = ["tensorbord"]', "Did you mean 'tensorboard'"),
+    ("nesting-parentheses", "flat-parentheses:L7", "arms.nesting: L7 is odd"),
+    ("nesting-parentheses", "bigram", "needs the study to have a reference"),
+    ("unigram,vocab_size=200", "unigram,vocab_size=100", "has 100 embedding rows"),
+    ("unigram,vocab_size=200", "unigram,max_length=200", "128 positions"),
+    ('language = "uni', 'langauge = "uni', "Did you mean 'language'"),
+    ('language = "unigram,vocab_size=200"', 'model = "absent"', "absent is no folder"),
+    ("[arms.unigram]", '[arms.unigram]\nmodel = "m"', "not both"),
+    ("tasks =", 'reference = "absent"\ntasks =', "is not a reference"),
+]
+
+
+@pytest.mark.parametrize(("right", "wrong", "message"), MISTAKES, ids=[message for *_, message in MISTAKES])
+def test_a_mistake_anywhere_is_found_before_any_work(right, wrong, message, stsb):
+    error = fails(write_study(STUDY.replace(right, wrong)), "--data", stsb)
+    assert message in error and "study.toml" in error and error.count("\n") == 1
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(("name", "runs"), [("demo", 15), ("stsb", 29)])
+def test_a_dry_run_needs_no_data_and_writes_nothing(name, runs):
+    assert f"{runs} to run" in run(f"study {name} --dry-run")
+    assert not list(Path().iterdir())
+    arms = read_design(name).arms
+    assert {arm.language for arm in arms} >= {None, "unigram", "nesting-parentheses"}
+    assert all(arm.rates == arms[0].rates and len(arm.rates) >= 3 for arm in arms)
+
+
+def test_paths_start_from_the_study_file():
+    run("build uniform,vocab_size=2000 --tokens 500 --out project/corpus")
+    Path("project/s.toml").write_text('\ufefftasks = ["overlap"]\r\n[arms.mine]\r\nlanguage = "corpus:default"\r\n')
+    assert "pretrain corpus:default, seed 0" in run("study project/s.toml --dry-run")
+
+
+def test_a_site_files_stages_override_its_top_level():
+    Path("site.toml").write_text('partition = "cpu"\naccount = "lab"\n[pretrain]\npartition = "gpu"\ngpus_per_node = 8')
+    site = read_site(Path("site.toml"))
+    assert [(stage["account"], stage["partition"], stage.get("gpus_per_node")) for stage in site.values()] == [
+        ("lab", "gpu", 8),
+        ("lab", "cpu", None),
+    ]
+    Path("site.toml").write_text("[finetune]\npartiton = 'gpu'")
+    assert "Did you mean 'partition'" in fails("study demo --executor slurm --site site.toml")

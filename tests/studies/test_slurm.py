@@ -1,0 +1,63 @@
+"""On a real Slurm: `.ci/with-slurm make test-all`."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.commands import PRELINGUAL, curve, spawn, words
+from support.studies import STUDY, results, write_study
+from support.waiting import wait_until
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("PRELINGUAL_TEST_SLURM" not in os.environ, reason="needs the cluster of .ci/with-slurm"),
+]
+SITE = """
+partition = "main"
+array_parallelism = 2
+setup = ["touch set-up-ran"]
+
+[pretrain]
+time = 30
+"""
+
+
+def queue(fields):
+    return spawn(["squeue", "--noheader", "--array", f"--format={fields}"]).stdout.splitlines()
+
+
+def test_slurm_gives_the_local_results_through_a_requeue_and_a_second_start(stsb):
+    study = write_study(STUDY.replace("steps = 8", "steps = 800, dropout = 0.1"))
+    Path("site.toml").write_text(SITE)
+    command = words(study, "--executor slurm --site site.toml --out slurm --data", stsb)
+    first = subprocess.Popen([*PRELINGUAL, *command], stderr=subprocess.PIPE, text=True)
+    assert any(line.startswith("Waiting") for line in first.stderr)
+    first.send_signal(signal.SIGINT)
+    assert first.wait(30) == 1
+    jobs = [line.split() for line in queue("%i %l %E")]
+    assert sorted(limit for _, limit, _ in jobs) == ["30:00"] * 2 + ["4:00:00"] * 8
+    assert all(after.startswith("afterany") for _, limit, after in jobs if limit == "4:00:00")
+
+    # Slurm's warning of the time limit, sent when the first pre-training run is under way.
+    wait_until(
+        lambda: any(len(curve(file.parent)) >= 5 for file in Path("slurm").glob("pretrain/unigram*/metrics.jsonl"))
+    )
+    spawn(["scancel", "--signal=USR2", min(id for id, limit, _ in jobs if limit == "30:00")])
+
+    second = spawn(PRELINGUAL, *command).stderr
+    assert "already in Slurm's queue" in second and "Submitted" not in second
+    [log] = Path("slurm/logs").glob("pretrain-unigram*")
+    assert "Stopped after step" in log.read_text() and "Resuming after step" in log.read_text()
+    assert Path("set-up-ran").exists()
+
+    spawn(PRELINGUAL, study, "--out local --data", stsb)
+    assert len(results("local")) == 16
+    assert Path("slurm/results.csv").read_bytes() == Path("local/results.csv").read_bytes()
+
+
+def test_options_that_slurm_refuses_are_one_message():
+    Path("site.toml").write_text('partition = "absent"')
+    error = spawn(PRELINGUAL, "study demo --executor slurm --site site.toml", status=1).stderr
+    assert "Slurm refused" in error and "partition" in error and "Traceback" not in error
