@@ -62,7 +62,7 @@ class TaskContents:
             raise InputError(f"{task.name} comes from {task.source}. Only generated tasks are built, such as overlap.")
         require(not (config.tokens or config.reference), f"{task.name} takes neither --tokens nor --reference.")
         self.task = task
-        self.recipe = {"name": task.name, "config": "default", "version": task.version, "seed": task.seed}
+        self.recipe: Json = {"name": task.name, "config": "default", "version": task.version, "seed": task.seed}
         self.recipe["parameters"] = asdict(task)
         self.files = [shard_names(split, 1)[0] for split in task.rows]
 

@@ -32,7 +32,8 @@ def shard_names(split: str, blocks: int) -> list[str]:
 
 
 def write_split(corpus: Corpus, split: str, folder: Path, workers: int, on_block: Callable[[], None]) -> Json:
-    dtype, tokens, shards = id_type(corpus), 0, []
+    dtype, tokens = id_type(corpus), 0
+    shards: list[Json] = []
     schema = pa.schema({"input_ids": pa.list_(pa.type_for_alias(dtype))})
     drawn = _draw_ahead(corpus, split, workers)
     for name in shard_names(split, len(corpus.block_sizes(split))):

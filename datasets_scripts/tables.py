@@ -74,9 +74,9 @@ def _read_separated(path: Path, columns: Columns) -> Table:
     csv.field_size_limit(MAX_CELL)
     above, separator, header = _find_header(path, columns)
     chosen = find_columns(path, header, columns)
-    quoting = csv.QUOTE_NONE if separator == "\t" and not _has_spreadsheet_quotes(path, above) else csv.QUOTE_MINIMAL
+    quote = None if separator == "\t" and not _has_spreadsheet_quotes(path, above) else '"'
     with open_text(path) as file:
-        reader = csv.reader(islice(file, above + 1, None), delimiter=separator, quoting=quoting, strict=True)
+        reader = csv.reader(islice(file, above + 1, None), delimiter=separator, quotechar=quote, strict=True)
         line = above + 2
         try:
             for cells in reader:

@@ -34,7 +34,7 @@ def run_locally(jobs: list[Job], at_once: int | None) -> None:
 
     waiting, free = list(jobs), list(range(at_once))
     unsettled = {job.folder for job in jobs}
-    running: dict[int, tuple[Any, Job, int, float]] = {}
+    running: dict[Any, tuple[Any, Job, int, float]] = {}
     with stop_requests() as stop:
         while (waiting or running) and not stop.is_set():
             ready = (job for job in list(waiting) if unsettled.isdisjoint(need.folder for need in job.prerequisites))
@@ -47,7 +47,7 @@ def run_locally(jobs: list[Job], at_once: int | None) -> None:
                 if job.stage == "pretrain":
                     note(f"{job.title}: started")
             for sentinel in wait(list(running), timeout=0.5):
-                process, job, slot, started = running.pop(sentinel)  # type: ignore[call-overload]
+                process, job, slot, started = running.pop(sentinel)
                 process.join()
                 free.append(slot)
                 unsettled.remove(job.folder)

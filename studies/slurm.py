@@ -87,8 +87,10 @@ def _submit(jobs: list[Job], folder: Path, options: Json, after: set[str]) -> li
     # Not afterok: one failure would hold back a whole array. A job whose own input failed says so and ends.
     dependency = {"dependency": f"afterany:{':'.join(sorted(after))}"} if after else {}
     executor.update_parameters(**options, **dependency, stderr_to_stdout=True)
+    cluster = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SLURM_CLUSTERS"))}
     try:
         with submitit.helpers.clean_env():  # a study may itself run inside a job
+            os.environ.update(cluster)  # but these say which cluster is meant
             submitted = executor.submit_array([Task(job, options.get("gpus_per_node", 0)) for job in jobs])
     except FailedJobError as error:
         raise RunError(f"Slurm refused the {jobs[0].stage} runs: {first_line(error)}") from None
