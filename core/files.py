@@ -29,11 +29,11 @@ def atomic(path: Path) -> Iterator[Path]:
     with scratch(path) as partial:
         yield partial
         for written in [*partial.rglob("*"), partial]:
-            _sync(written)
+            sync(written)
         if path.is_dir():
             remove(path)
         partial.replace(path)
-        _sync(path.parent)
+        sync(path.parent)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -64,7 +64,7 @@ def slug(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")[:48] or "x"
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -12,8 +12,7 @@ from typing import IO, Any
 
 from prelingual.errors import InputError, first_line, require, suggestion
 
-TABLE_SUFFIXES = (".tsv", ".csv", ".jsonl", ".parquet")
-SEPARATORS = "\t,;|"
+TABLE_SUFFIXES = (".tsv", ".csv", ".jsonl", ".json", ".parquet")
 LINES_ABOVE_HEADER = 20
 MAX_CELL = 10_000_000
 SPREADSHEET_CELL = re.compile(r'[^"]*|"(?:[^"]|"")*"')
@@ -29,8 +28,8 @@ class MissingColumn(InputError):
 
 
 def read_table(path: Path, columns: Columns) -> Table:
-    reader = {".parquet": _read_parquet, ".jsonl": _read_json_lines}.get(suffix_of(path), _read_separated)
-    return reader(path, columns)
+    readers = {".parquet": _read_parquet, ".jsonl": _read_json_lines, ".json": _read_json_lines}
+    return readers.get(suffix_of(path), _read_separated)(path, columns)
 
 
 def suffix_of(path: Path) -> str:
@@ -92,11 +91,12 @@ def _read_separated(path: Path, columns: Columns) -> Table:
 def _find_header(path: Path, columns: Columns) -> tuple[int, str, list[str]]:
     """The line and separator that give most of the wanted names, so that a title above it is passed over."""
     wanted = {_key(name) for names in columns for name in names}
+    separators = ",\t;|" if suffix_of(path) == ".csv" else "\t,;|"  # the first wins if there is only one column
     with open_text(path) as file:
         candidates = [
             (number, separator, next(csv.reader([line[:MAX_CELL]], delimiter=separator)))
             for number, line in enumerate(islice(file, LINES_ABOVE_HEADER + 1))
-            for separator in SEPARATORS
+            for separator in separators
             if line.strip()
         ]
     require(candidates, f"{path} is empty.")

@@ -17,9 +17,12 @@ def at_targets(measure: Callable[[Packed], Tensor], batch: Batch, processes: Pro
     """`measure` at each target, in order. The parts are the same however many processes share them."""
     parts = list(batch.split(micro_batch))
     mine = range(processes.rank, len(parts), processes.count)
-    with torch.no_grad():
-        done = [(index, measure(pack(parts[index]).to(processes.device)).float().cpu().numpy()) for index in mine]
-    found = dict(processes.gather(done))
+
+    @torch.no_grad()
+    def run(part: Batch) -> np.ndarray:
+        return measure(pack(part).to(processes.device))[: len(part.targets)].float().cpu().numpy()
+
+    found = dict(processes.gather([(index, run(parts[index])) for index in mine]))
     values = np.concatenate([found[index] for index in range(len(parts))]).astype(np.float64)
     if not np.isfinite(values).all():
         raise RunError("The model's outputs are not finite, so no result was saved. If it was training, lower --lr.")

@@ -60,20 +60,17 @@ class Packed(NamedTuple):
         return Packed(*(tensor.pin_memory().to(device, non_blocking=True) for tensor in self))
 
 
-def pack(batch: Batch, weight: float = 1.0, fixed_shapes: bool = False) -> Packed:
-    """With `fixed_shapes`, filler that weighs nothing rounds the sizes up, by under 3% in a large batch.
+def pack(batch: Batch, weight: float = 1.0) -> Packed:
+    """Filler that weighs nothing rounds the sizes up, by under 3% in a large batch.
 
     Every new shape costs a CUDA graph on a GPU, and on a CPU new bf16 kernels and a more fragmented heap.
     """
-    rows, targets, labels = batch.rows, batch.targets, batch.labels
-    weights = np.full(len(targets), weight, np.float32)
-    if fixed_shapes:
-        rows = Rows.join([rows, _filler_rows(len(rows.ids))])
-        spare = -len(targets) % _grain(len(targets), 16)
-        # Filler targets are spread over the tokens, since many gradients for one token would have to queue.
-        targets = np.concatenate([targets, np.arange(spare)])
-        labels, weights = np.pad(labels, (0, spare)), np.pad(weights, (0, spare))
-    labels = labels.astype(np.float32 if labels.dtype.kind == "f" else np.int64)
+    rows = Rows.join([batch.rows, _filler_rows(len(batch.rows.ids))])
+    spare = -len(batch.targets) % _grain(len(batch.targets), 16)
+    # Filler targets are spread over the tokens, since many gradients for one token would have to queue.
+    targets = np.concatenate([batch.targets, np.arange(spare)])
+    labels = np.pad(batch.labels, (0, spare)).astype(np.float32 if batch.labels.dtype.kind == "f" else np.int64)
+    weights = np.pad(np.full(len(batch.targets), weight, np.float32), (0, spare))
     arrays = rows.ids.astype(np.int64), places(rows.lengths), rows.offsets.astype(np.int32), targets, labels, weights
     return Packed(*map(torch.from_numpy, arrays))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from tokenizers import Tokenizer
 from transformers import RobertaConfig, RobertaForMaskedLM
 from transformers.utils import logging
@@ -36,15 +37,22 @@ def max_length_of(config: Any) -> int:
 
 
 def save_model(model: Any, tokenizer: Tokenizer, folder: Path, max_length: int) -> None:
-    quieten_transformers()
     folder.mkdir(exist_ok=True)
     # Staged apart, since `save_pretrained` deletes files in its folder that look like older weights.
     with scratch(folder / "model") as staged:
-        model.save_pretrained(staged)
+        save_weights(model, staged)
         for file in sorted(staged.iterdir()):
             with atomic(folder / file.name) as partial:
                 file.rename(partial)
     save_tokenizer(tokenizer, folder, max_length)
+
+
+def save_weights(model: Any, folder: Path) -> None:
+    quieten_transformers()
+    try:
+        model.save_pretrained(folder)
+    except SafetensorError as error:  # its word for a full disk
+        raise OSError(f"Cannot write {folder}: {error}") from None
 
 
 def quieten_transformers() -> None:

@@ -21,6 +21,15 @@ class Work(NamedTuple):
     steps: int
     tokens_per_step: float
 
+    @property
+    def embeddings(self) -> int:
+        return self.architecture["hidden_size"] * self.vocab_size
+
+    @property
+    def parameters(self) -> int:
+        layers, width = self.architecture["num_hidden_layers"], self.architecture["hidden_size"]
+        return self.embeddings + layers * width * (4 * width + 2 * self.architecture["intermediate_size"])
+
 
 @dataclass(frozen=True, eq=False)
 class Job:

@@ -18,19 +18,21 @@ from prelingual.errors import Interrupted
 from prelingual.studies.jobs import Job
 from prelingual.training.stopping import stop_requests
 
-BYTES_PER_JOB = 6 * 2**30  # the paper's model needs most of this
 PRELOADED = ["prelingual.training.pretrain", "prelingual.training.finetune", "numba", __name__]
 
 
-def run_locally(jobs: list[Job], at_once: int | None) -> None:
+def run_locally(every_job: list[Job], at_once: int | None) -> None:
     """Each job is a process of its own, so that one that fails or crashes stops no other."""
     gpus, cores = _visible_gpus(), torch.get_num_threads()
-    at_once = at_once or len(gpus) or max(1, min(cores, len(jobs), psutil.virtual_memory().total // BYTES_PER_JOB))
+    # From the whole study, not from what is left of it: a rerun with other threads would round differently.
+    memory = 2**30 + 100 * max(job.work.parameters for job in every_job if job.work)
+    at_once = at_once or len(gpus) or max(1, min(cores, psutil.virtual_memory().total // memory))
+    jobs = [job for job in every_job if not job.done]
     threads = max(1, cores // at_once)
     # A fork of a process that has done the imports starts at once, but CUDA does not survive one.
     context: Any = multiprocessing.get_context("spawn" if gpus else "forkserver")
     context.set_forkserver_preload(PRELOADED)
-    note(f"{len(jobs)} runs, {at_once} at a time. Their logs are in {jobs[0].log.parent}")
+    note(f"{len(jobs)} runs, {min(at_once, len(jobs))} at a time. Their logs are in {jobs[0].log.parent}")
 
     waiting, free = list(jobs), list(range(at_once))
     unsettled = {job.folder for job in jobs}

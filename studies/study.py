@@ -42,8 +42,8 @@ def study(config: StudyConfig) -> Json | None:
         for job in jobs:
             if job.stage == "references" and not job.done:  # here, where there is a network to fetch the text
                 reference(ReferenceConfig(**job.flags, out=job.folder))
-        if pending := [job for job in jobs if not job.done]:
-            execute(pending)
+        if not all(job.done for job in jobs):
+            execute(jobs)
         write_results(grid.cells, out)
         write_report(grid, out)
         print(f"The report is {out / REPORT}, and every score is in {out / RESULTS}.")

@@ -11,7 +11,7 @@ from prelingual.console import note
 from prelingual.digests import digest, digest_file
 from prelingual.errors import InputError, RunError, first_line
 from prelingual.files import atomic, read_json, remove, write_json
-from prelingual.modeling.models import quieten_transformers
+from prelingual.modeling.models import quieten_transformers, save_weights
 from prelingual.runs import Json
 
 CHECKPOINTS = "checkpoints"
@@ -21,7 +21,6 @@ OPTIMIZER, MANIFEST = "optimizer.safetensors", "checkpoint.json"
 class Checkpoints:
     def __init__(self, run_folder: Path, model: Any, optimizer: torch.optim.Optimizer) -> None:
         self.folder, self.model, self.optimizer = run_folder / CHECKPOINTS, model, optimizer
-        quieten_transformers()
 
     def save(self, progress: Json) -> None:
         """Nothing is pruned until the new one is on the disk, and then the one before it stays too."""
@@ -30,7 +29,7 @@ class Checkpoints:
         try:
             self.folder.mkdir(exist_ok=True)
             with atomic(self.folder / f"step-{progress['step']}") as partial:
-                self.model.save_pretrained(partial)
+                save_weights(self.model, partial)
                 save_file(moments, partial / OPTIMIZER)
                 write_json(partial / MANIFEST, {"progress": progress, "seal": _seal(partial, progress)})
         except (OSError, SafetensorError) as error:
@@ -51,6 +50,7 @@ class Checkpoints:
         return None
 
     def load(self, folder: Path) -> Json:
+        quieten_transformers()
         saved = type(self.model).from_pretrained(folder, use_safetensors=True)
         self.model.load_state_dict(saved.state_dict())
         state: dict[int, Json] = {}

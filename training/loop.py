@@ -13,11 +13,11 @@ import torch
 
 from prelingual.console import note, progress
 from prelingual.errors import Interrupted, RunError
-from prelingual.files import atomic
+from prelingual.files import atomic, sync
 from prelingual.runs import Json, Run
 from prelingual.training.checkpoints import Checkpoints
 from prelingual.training.config import TrainingConfig
-from prelingual.training.journal import journal
+from prelingual.training.journal import METRICS, journal
 from prelingual.training.objectives import Objective
 from prelingual.training.stepper import Stepper
 
@@ -92,10 +92,14 @@ class Loop:
         stopping, due = self.processes.any(stop.is_set(), due)  # clocks and signals differ between processes
         if stopping or due:
             self._require_finite_weights()
-            self.processes.on_main(lambda: self.checkpoints.save(asdict(self.progress)))
+            self.processes.on_main(self._save)
             self.saved_at = time.monotonic()
         if stopping:
             raise Interrupted(f"Stopped after step {step:,}, which is saved. The same command goes on from there.")
+
+    def _save(self) -> None:
+        sync(self.run.folder / METRICS)  # so that no power cut leaves a checkpoint ahead of the journal
+        self.checkpoints.save(asdict(self.progress))
 
     def _require_finite_weights(self) -> None:
         """The last update follows the last loss, and may be the one that overflowed."""

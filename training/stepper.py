@@ -51,7 +51,7 @@ class Stepper:
         total = torch.zeros((), device=device)
         try:
             for part in batch.share(self.processes.rank, self.processes.count).split(self.micro_batch):
-                packed = pack(part, weight, fixed_shapes=True).to(device)
+                packed = pack(part, weight).to(device)
                 total += self.graphs(packed) if self.graphs else self._backward(packed)
         except torch.OutOfMemoryError:
             return None

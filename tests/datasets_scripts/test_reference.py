@@ -33,12 +33,13 @@ def test_every_process_learns_the_same_pieces(stsb):
     assert len({read(f"r{attempt}")["digest"] for attempt in range(4)}) == 1
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.csv", "a.jsonl", "a.parquet", "folder"])
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.csv", "one.csv", "a.jsonl", "a.parquet", "folder"])
 def test_every_form_of_a_text_gives_one_reference(name, reference):
     Path("a.txt").write_text("\ufeff" + "\r\n\r\n".join(TEXTS), encoding="utf-8")
     Path("a.txt.gz").write_bytes(gzip.compress("\n".join(TEXTS).encode()))
     with Path("a.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("id", "Text"), *enumerate(TEXTS)])
+    Path("one.csv").write_text("text\n" + "".join('"' + text.replace(" ", "\n", 1) + '"\n' for text in TEXTS), "utf-8")
     Path("a.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in TEXTS))
     pq.write_table(pa.table({"text": TEXTS}), "a.parquet")
     Path("folder/inner").mkdir(parents=True)

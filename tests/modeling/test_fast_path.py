@@ -137,7 +137,7 @@ def test_filler_gives_few_shapes_and_weighs_nothing():
     shapes = set()
     for tokens in range(16_000, 17_000, 7):  # across a power of two
         rows = Rows.of(np.full(tokens, 7), np.diff(np.linspace(0, tokens, 151).astype(int)))
-        packed = pack(Batch.of_rows(rows, np.ones(150)), 1 / 150, fixed_shapes=True)
+        packed = pack(Batch.of_rows(rows, np.ones(150)), 1 / 150)
         assert packed.offsets[-1] == len(packed.ids) < 1.032 * tokens
         assert packed.weights.sum().item() == pytest.approx(1)
         shapes.add(tuple(len(tensor) for tensor in packed))

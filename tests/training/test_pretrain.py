@@ -71,12 +71,6 @@ def test_a_batch_of_three_tokens_always_has_a_loss():
     assert all(math.isfinite(line["loss"]) and line["loss"] > 0 for line in lines)
 
 
-def test_accumulation_leaves_the_losses_as_they_are():
-    for rows in (8, 3):
-        run("pretrain", SMALL, f"--steps 5 --log-every 1 --precision fp32 --micro-batch {rows} --out m{rows}")
-    np.testing.assert_allclose(curve("m8"), curve("m3"), rtol=1e-5)
-
-
 def test_a_finished_run_is_skipped_and_another_recipe_is_refused():
     run("pretrain", SMALL, "--steps 2 --out model")
     Path("model/notes.txt").write_text("mine")

@@ -33,17 +33,24 @@ def _on_the_cpu(monkeypatch):
 
 
 def assert_alike(two, one):
-    assert read(two, "run.json")["runtime"]["processes"] == 2
     np.testing.assert_allclose(curve(two), curve(one), rtol=2e-5)
+    ours = weights(two)
     for name, tensor in weights(one).items():
-        # Softmax ignores the keys' bias, so its gradient is rounding noise, which Adam scales up.
-        np.testing.assert_allclose(weights(two)[name], tensor, atol=1e-3 if "key.bias" in name else 3e-5, err_msg=name)
+        # A step moves a weight by about 1e-3. Softmax ignores the keys' bias, so there Adam scales up mere rounding.
+        assert np.sqrt(np.mean((ours[name] - tensor) ** 2)) < (1e-3 if "key.bias" in name else 1e-5), name
+
+
+def test_four_micro_batches_of_two_train_as_one_of_eight_does():
+    for rows in (8, 2):
+        run("pretrain", SMALL, EXACT, f"--steps 6 --micro-batch {rows} --out m{rows}")
+    assert_alike("m2", "m8")
 
 
 @pytest.mark.parametrize("flags", ["--batch-size 7 --micro-batch 2", "--batch-size 1"])
 def test_two_processes_pretrain_as_one_does(flags):
     spawn(TWO, ROOT / "training/pretrain.py", SMALL, EXACT, flags, "--steps 6 --out two")
     run("pretrain", SMALL, EXACT, flags, "--micro-batch 8 --steps 6 --out one")
+    assert read("two", "run.json")["runtime"]["processes"] == 2
     assert_alike("two", "one")
     assert read("two")["metrics"]["validation"] == pytest.approx(read("one")["metrics"]["validation"], rel=1e-5)
 
@@ -53,6 +60,7 @@ def test_two_processes_finetune_and_score_23_rows_as_23(pretrained, stsb):
     spawn(TWO, ROOT / "training/finetune.py", *flags, EXACT, "--steps 5 --out two --model", pretrained)
     run("finetune", *flags, EXACT, "--steps 5 --out one --model", pretrained)
     spawn(TWO, "-m prelingual evaluate --model two --out scored", *flags)
+    assert read("two", "run.json")["runtime"]["processes"] == 2
     assert_alike("two", "one")
     assert read("scored", "run.json")["runtime"]["processes"] == 2
     tables = [predicted(out) for out in ("one", "two", "scored")]
