@@ -1,5 +1,6 @@
 """The `prelingual` command. Exit status: 0 done, 2 wrong input, 1 anything else."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -11,6 +12,8 @@ from prelingual.errors import InputError, RunError, unknown
 
 def main(arguments: Sequence[str] | None = None) -> None:
     name, *flags = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a table must not be lost to an ASCII terminal
     try:
         if name in ("-h", "--help"):
             print(_overview())

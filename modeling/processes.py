@@ -10,7 +10,7 @@ from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list, gather_object
 from torch import Tensor
 
-from prelingual.errors import InputError, RunError, require
+from prelingual.errors import InputError, RunError, first_line, require
 from prelingual.runs import Json, Run
 
 T = TypeVar("T")
@@ -19,16 +19,19 @@ T = TypeVar("T")
 class Processes:
     def __init__(self) -> None:
         launched = int(os.environ.get("WORLD_SIZE", "1"))
-        # CUDA or the CPU. Without `cpu`, each process of a launch on CPUs would take itself for the only one.
-        self.accelerator = Accelerator(cpu=not torch.cuda.is_available())
+        advice = f"Start them with `accelerate launch --multi_gpu --num_processes {launched}`."
+        try:
+            # CUDA or the CPU. Without `cpu`, each process of a launch on CPUs would take itself for the only one.
+            self.accelerator = Accelerator(cpu=not torch.cuda.is_available())
+        except (ValueError, torch.distributed.DistError) as error:
+            raise InputError(f"The processes did not form one group ({first_line(error)}). {advice}") from None
         self.count: int = self.accelerator.num_processes
         self.rank: int = self.accelerator.process_index
         self.device: torch.device = self.accelerator.device
         self.is_main = self.rank == 0
         require(
             self.count == launched,
-            f"WORLD_SIZE says {launched} processes, but they formed a group of {self.count}. "
-            f"Start them with `accelerate launch --multi_gpu --num_processes {launched}`.",
+            f"WORLD_SIZE says {launched} processes, but they formed a group of {self.count}. {advice}",
         )
 
     def on_main(self, function: Callable[[], T]) -> T:

@@ -7,7 +7,8 @@ from prelingual.console import print_table
 from prelingual.files import write_text
 from prelingual.model_cards.markdown import points, render
 from prelingual.runs import read_result
-from prelingual.studies.grid import Cell, Grid
+from prelingual.studies.cells import Cell
+from prelingual.studies.grid import Grid
 from prelingual.studies.results import Scores
 
 REPORT = "report.md"
@@ -63,8 +64,8 @@ def _section(cells: list[Cell]) -> Section:
 
 
 def _chose_an_edge(cell: Cell) -> bool:
-    run = next(iter(cell.runs.values()))
-    return bool(run.trials) and run.lr() in (min(run.trials), max(run.trials))
+    trials = cell.first_run.trials
+    return bool(trials) and cell.first_run.lr() in (min(trials), max(trials))
 
 
 def _row(cell: Cell, scores: Scores, scratch: float | None) -> list[str]:
@@ -73,12 +74,12 @@ def _row(cell: Cell, scores: Scores, scratch: float | None) -> list[str]:
         return [cell.arm.name, "missing", "", "", each, ""]
     spread = "" if scores.deviation is None else points(scores.deviation)
     gain = "" if scratch is None or cell.arm.is_scratch else f"{100 * (scores.mean - scratch):+.1f}"
-    lr = next(iter(cell.runs.values())).lr() or cell.identity["finetune"]["lr"]
+    lr = cell.first_run.lr() or cell.identity["finetune"]["lr"]
     return [cell.arm.name, points(scores.mean), spread, gain, each, f"{lr:g}"]
 
 
 def _trials(cells: list[Cell]) -> Table:
-    tried = {cell.arm.name: next(iter(cell.runs.values())).trial_scores() for cell in cells}
+    tried = {cell.arm.name: cell.first_run.trial_scores() for cell in cells}
     rates = sorted({rate for scores in tried.values() for rate in scores})
     rows = [
         [arm, *(points(scores[rate]) if rate in scores else "" for rate in rates)]

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 
 from prelingual.files import atomic
 from prelingual.runs import read_result
-from prelingual.studies.grid import Cell, Seeds
+from prelingual.studies.cells import Cell, Seeds
 
 RESULTS = "results.csv"
 COLUMNS = ("arm", "task", "mode", "split", "metric", "pretrain_seed", "finetune_seed", "value", "n", "run")

@@ -39,6 +39,9 @@ def test_a_task_and_model_from_the_hub_give_the_same_run_as_local_files(hub, fin
     spawn(COMMAND, "finetune --model lab/nesting@main --task stsb --steps 10 --batch-size 8 --out tuned", **hub)
     assert read("tuned", "run.json")["id"] == read(finetuned, "run.json")["id"]
     assert same_weights("tuned", finetuned)
+    # As on a compute node, which has only the cache.
+    spawn(COMMAND, "evaluate --model tuned --task stsb --out scored", **hub | {"HF_HUB_OFFLINE": "1"})
+    assert read("scored")["metrics"]["validation"]["n"] == 23
 
 
 def test_a_streamed_corpus_gives_the_same_reference_as_local_files(hub, reference):

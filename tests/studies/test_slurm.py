@@ -29,7 +29,7 @@ def queue(fields):
 
 
 def test_slurm_gives_the_local_results_through_a_requeue_and_a_second_start(stsb):
-    study = write_study(STUDY.replace("steps = 8", "steps = 800, dropout = 0.1"))
+    study = write_study(STUDY.replace("steps = 8", "steps = 1200, dropout = 0.1"))
     Path("site.toml").write_text(SITE)
     command = words(study, "--executor slurm --site site.toml --out slurm --data", stsb)
     first = subprocess.Popen([*PRELINGUAL, *command], stderr=subprocess.PIPE, text=True)
@@ -40,9 +40,9 @@ def test_slurm_gives_the_local_results_through_a_requeue_and_a_second_start(stsb
     assert sorted(limit for _, limit, _ in jobs) == ["30:00"] * 2 + ["4:00:00"] * 8
     assert all(after.startswith("afterany") for _, limit, after in jobs if limit == "4:00:00")
 
-    # Slurm's warning of the time limit, sent when the first pre-training run is under way.
+    # Slurm's warning of the time limit, sent when the first pre-training run is half done.
     wait_until(
-        lambda: any(len(curve(file.parent)) >= 5 for file in Path("slurm").glob("pretrain/unigram*/metrics.jsonl"))
+        lambda: any(len(curve(file.parent)) >= 30 for file in Path("slurm").glob("pretrain/unigram*/metrics.jsonl"))
     )
     spawn(["scancel", "--signal=USR2", min(id for id, limit, _ in jobs if limit == "30:00")])
 

@@ -86,6 +86,7 @@ def test_two_processes_stop_together_and_one_goes_on():
 def test_a_launch_that_formed_no_group_is_refused(monkeypatch, pretrained):
     monkeypatch.setenv("WORLD_SIZE", "2")  # this process has long been a group of one
     assert "formed a group of 1" in fails("pretrain --out model")
+    assert "did not form one group" in spawn(PRELINGUAL, "pretrain --out model", status=2).stderr
     assert not Path("model").exists()
 
 
