@@ -50,9 +50,17 @@ class Roberta:
 def _embed(embeddings: Any, packed: Packed) -> Tensor:
     places = embeddings.position_embeddings.weight[embeddings.padding_idx + 1 :]
     places = places + embeddings.token_type_embeddings.weight[0]
-    hidden = embeddings.LayerNorm(embeddings.word_embeddings(packed.ids) + F.embedding(packed.positions, places))
+    look_up = look_up_by_product if places.is_cuda else F.embedding
+    hidden = embeddings.LayerNorm(embeddings.word_embeddings(packed.ids) + look_up(packed.positions, places))
     hidden, scale = drop(hidden, _rate(embeddings.dropout))
     return hidden * scale
+
+
+def look_up_by_product(indices: Tensor, table: Tensor) -> Tensor:
+    """`F.embedding` for a small table. On CUDA, its gradient for one differs from run to run in a large batch."""
+    chosen = indices[:, None] == torch.arange(len(table), device=table.device)
+    with torch.autocast(table.device.type, enabled=False):
+        return chosen.to(table.dtype) @ table
 
 
 def _layer(layer: Any, hidden: Tensor, attention: Attention, targets: Tensor | None) -> Tensor:

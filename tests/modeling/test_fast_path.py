@@ -13,6 +13,7 @@ from prelingual.modeling.batches import Batch, pack
 from prelingual.modeling.dropout import drop
 from prelingual.modeling.models import new_roberta
 from prelingual.modeling.processes import Processes
+from prelingual.modeling.roberta import look_up_by_product
 from prelingual.modeling.runtime import choose_runtime
 from prelingual.training.objectives import mask
 from prelingual.training.presets import PRESETS, Training
@@ -124,6 +125,14 @@ def test_dropout_follows_the_step_and_is_distributed_as_stock(precision, compila
         theirs = np.array([stock_loss(model, batch).item() for _ in range(150)])
     assert abs(ours.mean() - theirs.mean()) < 4 * theirs.std() * (2 / 150) ** 0.5
     assert 0.75 < ours.std() / theirs.std() < 1.33
+
+
+def test_a_look_up_by_product_is_an_embedding_even_under_autocast():
+    table, indices, weights = torch.randn(128, 16, requires_grad=True), torch.randint(128, (999,)), torch.randn(999, 16)
+    with torch.autocast("cpu", torch.bfloat16):
+        ours, stock = look_up_by_product(indices, table), torch.nn.functional.embedding(indices, table)
+    assert torch.equal(ours, stock)
+    torch.testing.assert_close(torch.autograd.grad(ours, table, weights), torch.autograd.grad(stock, table, weights))
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
