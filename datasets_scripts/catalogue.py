@@ -1,17 +1,26 @@
 """The `languages` and `tasks` commands."""
 
-from prelingual.console import print_table
+from textwrap import fill
+
 from prelingual.datasets_scripts.config import LanguagesConfig, TasksConfig
 from prelingual.datasets_scripts.languages import KEYS, LANGUAGES
 from prelingual.datasets_scripts.tasks import TASKS
 
 
 def languages(config: LanguagesConfig) -> None:
-    rows = [(kind.name, " ".join(kind.configs), kind.version, kind.rule) for kind in LANGUAGES.values()]
-    print_table(["Language", "Configs (default first)", "Version", "Rule"], rows)
-    print(f"Name one as NAME[:CONFIG][,key=value...], with the keys {', '.join(KEYS)}.")
+    for kind in LANGUAGES.values():
+        configs = [f"Configs, the default first: {' '.join(kind.configs)}"] if len(kind.configs) > 1 else []
+        _print_entry(f"{kind.name} (version {kind.version})", kind.rule, *configs)
+    print(f"Name one as NAME[:CONFIG][,key=value...].\nThe keys are {', '.join(KEYS)}.")
 
 
 def tasks(config: TasksConfig) -> None:
-    rows = [(kind.name, " ".join(kind.metrics), kind.source, kind.summary) for kind in TASKS.values()]
-    print_table(["Task", "Metrics", "Without --data", "What is predicted"], rows)
+    for kind in TASKS.values():
+        _print_entry(kind.name, kind.summary, f"Metrics: {', '.join(kind.metrics)}. Without --data: {kind.source}.")
+
+
+def _print_entry(title: str, *paragraphs: str) -> None:
+    wrapped = [
+        fill(text, 79, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False) for text in paragraphs
+    ]
+    print(title, *wrapped, "", sep="\n")

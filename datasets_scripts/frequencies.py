@@ -21,9 +21,6 @@ class Frequencies:
         """A fit to the English counts of Chiang and Lee, with a KL divergence of 0.04 nats."""
         return cls((np.arange(1, size + 1) + 0.72) ** -1.03)
 
-    def __len__(self) -> int:
-        return len(self.unigrams)
-
     @cached_property
     def running_bigrams(self) -> np.ndarray:
         """The total of the stored bi-gram counts before each one, and after the last."""

@@ -90,6 +90,7 @@ print(sorted({{"torch", "datasets", "numba", "transformers", "scipy"}} & sys.mod
 def test_languages_lists_every_config():
     listed = set(re.findall(r"[\w-]+", run("languages")))
     assert {word for kind in LANGUAGES.values() for word in (kind.name, *kind.configs)} <= listed
+    assert {"stsb", "overlap"} <= set(run("tasks").splitlines())
 
 
 def test_no_file_beside_a_script_hides_a_library():
