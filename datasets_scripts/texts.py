@@ -7,6 +7,7 @@ from prelingual.datasets_scripts.config import ReferenceConfig
 from prelingual.datasets_scripts.hub import looks_like_hub_id, open_hub_dataset
 from prelingual.datasets_scripts.tables import TABLE_SUFFIXES, find_columns, open_text, read_table, suffix_of
 from prelingual.datasets_scripts.tasks import find_task
+from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require
 
 TEXT_SUFFIXES = (".txt", ".text", ".raw", ".tokens", "")
@@ -14,18 +15,26 @@ TEXT_SUFFIXES = (".txt", ".text", ".raw", ".tokens", "")
 
 def read_texts(config: ReferenceConfig) -> Iterator[str]:
     if config.task:
-        task = find_task(config.task)
-        require(not task.symbolic, f"{task.name} holds integers, and a reference needs natural text.")
-        yield from task.load("train", config.data).all_texts()
-    elif (path := Path(corpus := config.corpus or "")).exists():
-        for file in corpus_files(path):
+        yield from text_task(config.task).load("train", config.data).all_texts()
+    elif files := corpus_files(corpus := config.corpus or ""):
+        for file in files:
             yield from _file_texts(file, config.column)
     else:
-        require(looks_like_hub_id(corpus), f"The corpus {corpus} is no file or folder, and no Hub id (ORG/NAME).")
         yield from _hub_texts(corpus, config.config, config.column)
 
 
-def corpus_files(path: Path) -> list[Path]:
+def text_task(name: str) -> Task:
+    task = find_task(name)
+    require(not task.symbolic, f"{task.name} holds integers, and a reference needs natural text.")
+    return task
+
+
+def corpus_files(corpus: str) -> list[Path]:
+    """Empty for a corpus on the Hub."""
+    path = Path(corpus)
+    if not path.exists():
+        require(looks_like_hub_id(corpus), f"The corpus {corpus} is no file or folder, and no Hub id (ORG/NAME).")
+        return []
     if not path.is_dir():
         return [path]
     visible = [file for file in sorted(path.rglob("*")) if "/." not in f"/{file.relative_to(path)}"]

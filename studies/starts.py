@@ -9,8 +9,7 @@ from prelingual.datasets_scripts.languages import find_language
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.sources import is_built
-from prelingual.datasets_scripts.tasks import find_task
-from prelingual.datasets_scripts.texts import corpus_files
+from prelingual.datasets_scripts.texts import corpus_files, text_task
 from prelingual.datasets_scripts.tokens import is_ours
 from prelingual.digests import digest, digest_file
 from prelingual.errors import require
@@ -52,13 +51,10 @@ def planned_reference(flags: Json, out: Path, data: Path | None) -> Input:
     source = config.task or config.corpus or ""
     text: object = source
     if config.task:
-        task = find_task(config.task)
-        require(not task.symbolic, f"{task.name} holds integers, and a reference needs natural text.")
+        task = text_task(config.task)
         flags, text = {**flags, "data": data}, task.load("train", data).describe() if data else source
-    elif Path(source).exists():
-        text = [digest_file(file) for file in corpus_files(Path(source))]
-    else:
-        require(looks_like_hub_id(source), f"The corpus {source} is no file or folder, and no Hub id (ORG/NAME).")
+    elif files := corpus_files(source):
+        text = [digest_file(file) for file in files]
     identity = {name: getattr(config, name) for name in ("config", "column", "tokens", "vocab_size")} | {"text": text}
     folder = folder_for(out, "references", "text", identity)
     job = Job("references", f"reference from {Path(source).name}", folder, flags)
