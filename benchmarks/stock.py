@@ -12,7 +12,8 @@ import torch
 import transformers
 from datasets import Dataset, load_dataset
 
-from prelingual.datasets_scripts.tasks import find_task
+from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.datasets_scripts.tasks import open_task
 from prelingual.modeling.runtime import keep_freed_memory
 from prelingual.training.presets import PRESETS
 
@@ -45,7 +46,7 @@ def pretraining(args, tokenizer):
 
 
 def finetuning(args, tokenizer, recipe):
-    examples = find_task("stsb").load("train", args.data)
+    examples = open_task(TaskConfig(task="stsb", data=args.data)).load("train")
     first, second = map(list, zip(*examples.texts, strict=True))
     rows = Dataset.from_dict({**tokenizer(first, second, truncation=True), "label": examples.labels})
     model = transformers.AutoModelForSequenceClassification.from_pretrained(

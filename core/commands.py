@@ -54,10 +54,25 @@ COMMANDS = {
         "evaluation.config:EvaluateConfig",
         "evaluation.score:evaluate",
     ),
+    "baselines": Command(
+        "Score a task's constant answer and shortcuts",
+        "evaluation.config:BaselinesConfig",
+        "evaluation.baselines:baselines",
+    ),
+    "probe": Command(
+        "Find how far a pre-trained model's predictions reach",
+        "evaluation.config:ProbeConfig",
+        "evaluation.probe:probe",
+    ),
     "study": Command(
         "Run arms × tasks × seeds, and report them",
         "studies.config:StudyConfig",
         "studies.study:study",
+    ),
+    "report": Command(
+        "Write a study's report as HTML, Markdown and LaTeX",
+        "studies.config:ReportConfig",
+        "studies.report.write:report",
     ),
 }
 

@@ -1,15 +1,17 @@
-"""Writing so that a crash leaves the old content or the new, never a part."""
+"""Reading files, and writing them so that a crash leaves the old content or the new, never a part."""
 
+import csv
+import gzip
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from prelingual.errors import InputError
+from prelingual.errors import InputError, first_line
 
 
 @contextmanager
@@ -43,6 +45,31 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows([inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
+def inert(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    runs = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.]+", text)
+    return f"'{text}" if runs else text
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, EOFError) as error:
+        raise InputError(f"Cannot read {path}: {first_line(error)}") from None
 
 
 def read_json(path: Path) -> Any:

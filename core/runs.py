@@ -15,8 +15,18 @@ from prelingual.errors import InputError, require
 from prelingual.files import read_json, remove, slug, write_json
 
 FORMAT = 1
-RUN, RESULT = "run.json", "result.json"
-LIBRARIES = ("prelingual", "torch", "transformers", "tokenizers", "accelerate", "datasets", "numpy", "scipy")
+RUN, RESULT, METRICS = "run.json", "result.json", "metrics.jsonl"
+LIBRARIES = (
+    "prelingual",
+    "torch",
+    "transformers",
+    "tokenizers",
+    "accelerate",
+    "datasets",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+)
 
 Json = dict[str, Any]
 
@@ -43,8 +53,7 @@ class Run:
             require_unused(self.folder)
             return
         require(old["stage"] == self.stage, f"{self.folder} already holds a {old['stage']} run. Choose another --out.")
-        foreign = [name for name in self._names if name not in _names(old) and (self.folder / name).exists()]
-        require(not foreign, f"{self.folder} holds {', '.join(foreign)}, which prelingual did not write. Move it away.")
+        _require_ours(self.folder, old, self._names)
         if overwrite:
             return
         advice = "Choose another --out, or replace it with --overwrite."
@@ -93,6 +102,16 @@ class Run:
             if earlier := [runtime for runtime in earlier if runtime != record["runtime"]]:
                 record["earlier_runtimes"] = earlier
         return record
+
+
+def amend(folder: Path, files: Sequence[str], **details: Any) -> Json:
+    """Let a stored run have these files and details too, as a migration does."""
+    with lock(folder):
+        record = read_json(folder / RUN)
+        _require_ours(folder, record, files)
+        record |= {**details, "files": list(dict.fromkeys([*record["files"], *files]))}
+        write_json(folder / RUN, record)
+    return record
 
 
 def default_folder(name: str, recipe: Json) -> Path:
@@ -149,6 +168,11 @@ def differences(old: Json, new: Json, shared_only: bool = False, prefix: str = "
         elif digest(before) != digest(after):  # as JSON, where a tuple is a list
             found.append(f"{prefix}{key} is {before} there and {after} here")
     return found
+
+
+def _require_ours(folder: Path, record: Json, names: Sequence[str]) -> None:
+    foreign = [name for name in names if name not in _names(record) and (folder / name).exists()]
+    require(not foreign, f"{folder} holds {', '.join(foreign)}, which prelingual did not write. Move it away.")
 
 
 def _names(record: Json) -> list[str]:

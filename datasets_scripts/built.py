@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from prelingual.datasets_scripts.corpus import SPLITS, Corpus
-from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.errors import InputError, first_line, require, unknown
 from prelingual.runs import Json, read_result, read_run
 
@@ -33,7 +33,7 @@ class BuiltCorpus(Corpus):
         if config not in configs:
             raise unknown(f"config of {folder}", config, configs)
         self.folder, self.recipe = folder / config, configs[config]["recipe"]
-        require(self.recipe["name"] in LANGUAGES, f"{folder} holds the task {self.recipe['name']}, not a language.")
+        require(self.recipe["name"] not in TASKS, f"{folder} holds the task {self.recipe['name']}, not a language.")
         result = read_result(self.folder)
         if result is None:
             raise InputError(f"The build of {self.folder} did not finish. Run the same `prelingual build` again.")

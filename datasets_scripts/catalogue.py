@@ -4,6 +4,7 @@ from textwrap import fill
 
 from prelingual.datasets_scripts.config import LanguagesConfig, TasksConfig
 from prelingual.datasets_scripts.languages import KEYS, LANGUAGES
+from prelingual.datasets_scripts.natural import RULE
 from prelingual.datasets_scripts.tasks import TASKS
 
 
@@ -11,12 +12,13 @@ def languages(config: LanguagesConfig) -> None:
     for kind in LANGUAGES.values():
         configs = [f"Configs, the default first: {' '.join(kind.configs)}"] if len(kind.configs) > 1 else []
         _print_entry(f"{kind.name} (version {kind.version})", kind.rule, *configs)
+    _print_entry("text:PATH, or text:HUB_ID[:CONFIG]", RULE, "The key column names a table's text column.")
     print(f"Name one as NAME[:CONFIG][,key=value...].\nThe keys are {', '.join(KEYS)}.")
 
 
 def tasks(config: TasksConfig) -> None:
     for kind in TASKS.values():
-        _print_entry(kind.name, kind.summary, f"Metrics: {', '.join(kind.metrics)}. Without --data: {kind.source}.")
+        _print_entry(kind.name, kind.summary, f"Metrics: {', '.join(kind.metrics)}. Without --data: {kind.source()}.")
 
 
 def _print_entry(title: str, *paragraphs: str) -> None:

@@ -1,8 +1,8 @@
 """Settings of the data commands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from tyro.conf import Positional, arg
 
@@ -27,12 +27,26 @@ class TasksConfig:
     """List the fine-tuning tasks, with their metrics and sources."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class TaskConfig:
+    task: str
+    """See `prelingual tasks`."""
+    data: Path | None = None
+    """The task's folder or file, or a Hub dataset as ORG/NAME[:CONFIG]. Without it, the task's usual source."""
+    text_columns: tuple[str, ...] = ()
+    """The column of the text, or the two of a pair, if their names are not the usual ones."""
+    label_column: str | None = None
+    """The column of the labels, if its name is not a usual one."""
+    problem: Literal["classification", "regression"] | None = None
+    """For custom, where the labels leave it open."""
+
+
 @dataclass(frozen=True)
 class SampleConfig:
     """Print the first training rows of a language."""
 
     language: LanguageName
-    """NAME[:CONFIG][,key=value...], where NAME is a built-in language or a built folder."""
+    """NAME[:CONFIG][,key=value...], where NAME is a built-in language, a built folder, or text:PATH."""
     rows: int = 5
     """How many rows."""
     seed: int = 0
@@ -61,6 +75,10 @@ class ReferenceConfig:
     """Use this task's training text, in place of --corpus."""
     data: Path | None = None
     """The task's files. Without them it comes from the Hub."""
+    text_columns: tuple[str, ...] = ()
+    """The task's own columns, as in `prelingual finetune`; so too the next two."""
+    label_column: str | None = None
+    problem: Literal["classification", "regression"] | None = None
     tokens: int | None = None
     """Stop reading after this many words."""
     vocab_size: int = PAPER_VOCAB_SIZE
@@ -75,17 +93,21 @@ class ReferenceConfig:
         require_range("--tokens", self.tokens, 1, MAX_TOKENS)
         require_range("--vocab-size", self.vocab_size, 32, MAX_VOCAB_SIZE)
 
+    @property
+    def task_config(self) -> TaskConfig:
+        return TaskConfig(**{field.name: getattr(self, field.name) for field in fields(TaskConfig)})
+
 
 @dataclass(frozen=True)
 class BuildConfig:
     """Write one config of a dataset in the Hub's layout, beside the folder's other configs."""
 
     language: LanguageName
-    """NAME[:CONFIG][,key=value...]: a built-in language, or a generated task."""
+    """NAME[:CONFIG][,key=value...]: a built-in language, a generated task, or text:PATH."""
     out: Path
     """The dataset's folder."""
     reference: Path | None = None
-    """A folder made by `prelingual reference`. Without one, tokens follow the built-in Zipf law."""
+    """A folder made by `prelingual reference`. Without one, a language follows a Zipf law and a text makes its own."""
     tokens: int | None = None
     """Training tokens; 100,000,000 if not given. The last row is kept whole."""
     seed: int = 0

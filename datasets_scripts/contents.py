@@ -1,6 +1,5 @@
 """What `build` puts in one config's folder: a language's corpus, or a generated task's rows."""
 
-from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
@@ -10,15 +9,14 @@ import pyarrow.parquet as pq
 
 from prelingual.console import progress
 from prelingual.datasets_scripts.built import REFERENCE
-from prelingual.datasets_scripts.config import BuildConfig
-from prelingual.datasets_scripts.corpus import SPLITS, DrawnCorpus
+from prelingual.datasets_scripts.config import BuildConfig, TaskConfig
+from prelingual.datasets_scripts.corpus import SPLITS, Corpus
 from prelingual.datasets_scripts.frequencies import entropy
-from prelingual.datasets_scripts.layout import FIRST_ID
-from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.shards import shard_names, write_split
-from prelingual.datasets_scripts.tasks import find_task
+from prelingual.datasets_scripts.sources import is_built, open_corpus
+from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.overlap import Overlap
 from prelingual.errors import InputError, require
 from prelingual.runs import Json
@@ -27,15 +25,15 @@ from prelingual.runs import Json
 class LanguageContents:
     def __init__(self, config: BuildConfig) -> None:
         reference = Reference.load(config.reference) if config.reference else None
-        name = parse_name(config.language)
-        self.corpus = DrawnCorpus(name, reference=reference, tokens=config.tokens, seed=config.seed)
+        require(not is_built(config.language), f"{config.language} is already built.")
+        self.corpus = open_corpus(config.language, reference=reference, tokens=config.tokens, seed=config.seed)
         self.recipe, self.workers = self.corpus.recipe, config.workers
         self.blocks = {split: len(self.corpus.block_sizes(split)) for split in SPLITS}
         self.files = [file for split in SPLITS for file in shard_names(split, self.blocks[split])]
-        self.files += [REFERENCE] if reference else []
+        self.files += [REFERENCE] if self.corpus.reference else []
 
     def write(self, folder: Path) -> Json:
-        corpus, language, done = self.corpus, self.corpus.language, count(1)
+        corpus, done = self.corpus, count(1)
         with progress(f"Building {corpus.title}, block", sum(self.blocks.values())) as update:
             splits = {
                 split: write_split(corpus, split, folder, self.workers, lambda: update(next(done), ""))
@@ -44,40 +42,44 @@ class LanguageContents:
         if corpus.reference:
             (folder / REFERENCE).mkdir()
             corpus.reference.save(folder / REFERENCE)
-        source = "reference" if corpus.reference else "zipf"
         return {
-            "rule": language.rule,
-            "differences": language.differences,
-            "frequencies": source if language.uses_frequencies else "uniform",
+            "rule": corpus.rule,
+            "differences": corpus.differences,
+            "frequencies": corpus.frequency_source,
             "splits": splits,
             "statistics": _statistics(corpus),
-            "sample": " ".join(map(str, corpus.block("train", 0).slice(0, 1).ids[:128] - FIRST_ID)),
+            "sample": corpus.spell(corpus.block("train", 0).slice(0, 1).ids[:128].tolist()),
         }
 
 
 class TaskContents:
     def __init__(self, config: BuildConfig) -> None:
-        task = find_task(f"{config.language},seed={config.seed}" if config.seed else config.language)
+        task = open_task(TaskConfig(task=f"{config.language},seed={config.seed}" if config.seed else config.language))
         if not isinstance(task, Overlap):
-            raise InputError(f"{task.name} comes from {task.source}. Only generated tasks are built, such as overlap.")
+            raise InputError(
+                f"{task.name} comes from {task.source()}. Only generated tasks are built, such as overlap."
+            )
         require(not (config.tokens or config.reference), f"{task.name} takes neither --tokens nor --reference.")
         self.task = task
         self.recipe: Json = {"name": task.name, "config": "default", "version": task.version, "seed": task.seed}
-        self.recipe["parameters"] = asdict(task)
+        self.recipe["parameters"] = task.parameters
         self.files = [shard_names(split, 1)[0] for split in task.rows]
 
     def write(self, folder: Path) -> Json:
         splits = {}
         for split, file in zip(self.task.rows, self.files, strict=True):
             examples = self.task.load(split)
-            columns = dict(zip(self.task.text_columns, zip(*examples.texts, strict=True), strict=True))
+            columns = {
+                names[0]: texts
+                for names, texts in zip(self.task.text_columns, zip(*examples.texts, strict=True), strict=True)
+            }
             pq.write_table(pa.table({**columns, "label": examples.labels}), folder / file, compression="zstd")
             splits[split] = examples.describe()
         sample = " | ".join(examples.texts[0])
         return {"rule": self.task.summary, "differences": "", "frequencies": "zipf", "splits": splits, "sample": sample}
 
 
-def _statistics(corpus: DrawnCorpus) -> Json:
+def _statistics(corpus: Corpus) -> Json:
     """Measured on the validation split."""
     counts, distinct = np.zeros(corpus.vocab_size, np.int64), 0
     for rows in corpus.blocks("validation"):

@@ -11,6 +11,7 @@ import numpy as np
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages import find_language
+from prelingual.datasets_scripts.languages.base import Language
 from prelingual.datasets_scripts.layout import FIRST_ID
 from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.reference import Reference
@@ -29,6 +30,10 @@ class Corpus(ABC):
     recipe: Json
     """All that the rows depend on."""
     reference: Reference | None
+    rule: str
+    """For a card, as are the next two."""
+    differences: str
+    frequency_source: str
 
     @abstractmethod
     def block_sizes(self, split: str) -> list[int]:
@@ -41,6 +46,12 @@ class Corpus(ABC):
     def blocks(self, split: str) -> Iterator[Rows]:
         return (self.block(split, index) for index in range(len(self.block_sizes(split))))
 
+    def spell(self, ids: list[int]) -> str:
+        """A row for people to read: a language's integers, or a text's own pieces."""
+        if self.reference and "text" in self.recipe:
+            return " ".join(str(self.reference.tokenizer.id_to_token(token)) for token in ids)
+        return " ".join(str(token - FIRST_ID) for token in ids)
+
     @property
     def title(self) -> str:
         return f"{self.recipe['name']}:{self.recipe['config']}".removesuffix(":default")
@@ -48,12 +59,34 @@ class Corpus(ABC):
     @property
     def vocab_size(self) -> int:
         """The embedding rows that a model needs for this corpus and its tokenizer."""
-        return self.reference.vocab_size if self.reference else self.recipe["parameters"]["vocab_size"]
+        return max(self.reference.vocab_size if self.reference else 0, self.recipe["parameters"]["vocab_size"])
 
     @cached_property
     def digest(self) -> str:
         """The same whether drawn or built. The recipe decides every block, so the first one vouches for the rest."""
         return digest([self.recipe, self.block("train", 0).digest])
+
+
+def even_blocks(rows: int, block_rows: int) -> list[int]:
+    whole, rest = divmod(rows, block_rows)
+    return [block_rows] * whole + [rest] * bool(rest)
+
+
+def language_under(name: Name, reference_size: int | None, defaults: Mapping[str, int]) -> Language:
+    """With the vocabulary of a reference of this size, if there is one."""
+    language = find_language(name, {**defaults, "vocab_size": reference_size} if reference_size else defaults)
+    if reference_size:
+        require(
+            language.vocab_size <= reference_size,
+            f"vocab_size={language.vocab_size} is more than the {reference_size} tokens of the reference.",
+        )
+    else:
+        require(
+            not language.needs_reference,
+            f"{language.name} needs the counts of a text. Make them with `prelingual reference`, "
+            "and pass that folder as --reference, or as a study's reference.",
+        )
+    return language
 
 
 class DrawnCorpus(Corpus):
@@ -68,22 +101,13 @@ class DrawnCorpus(Corpus):
         seed: int = 0,
         defaults: Mapping[str, int] | None = None,
     ) -> None:
-        vocabulary = {"vocab_size": reference.vocab_size} if reference else {}
-        language = find_language(name, {**(defaults or {}), **vocabulary})
-        if reference:
-            require(
-                language.vocab_size <= reference.vocab_size,
-                f"vocab_size={language.vocab_size} is more than the {reference.vocab_size} tokens of the reference.",
-            )
-            self.frequencies = reference.frequencies.most_frequent(language.size)
-        else:
-            require(
-                not language.needs_reference,
-                f"{language.name} needs the counts of a text. Make them with `prelingual reference`, "
-                "and pass that folder as --reference.",
-            )
-            self.frequencies = Frequencies.zipf(language.size)
+        language = language_under(name, reference.vocab_size if reference else None, defaults or {})
+        self.frequencies = (
+            reference.frequencies.most_frequent(language.size) if reference else Frequencies.zipf(language.size)
+        )
         self.language, self.reference, self.seed, self.tokens = language, reference, seed, tokens or PAPER_TOKENS
+        self.rule, self.differences = language.rule, language.differences
+        self.frequency_source = "uniform" if not language.uses_frequencies else "reference" if reference else "zipf"
         self.recipe = {
             "name": language.name,
             "config": language.config,
@@ -96,8 +120,7 @@ class DrawnCorpus(Corpus):
         self._block_rows = BLOCK_TOKENS // language.max_length
 
     def block_sizes(self, split: str) -> list[int]:
-        whole, rest = divmod(self._train_rows if split == "train" else VALIDATION_ROWS, self._block_rows)
-        return [self._block_rows] * whole + [rest] * bool(rest)
+        return even_blocks(self._train_rows if split == "train" else VALIDATION_ROWS, self._block_rows)
 
     def block(self, split: str, index: int) -> Rows:
         # Drawn whole and then cut, so that a smaller corpus is the start of a larger one.

@@ -1,15 +1,17 @@
 """From a task's texts to the ids that a model receives."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.layout import FIRST_ID, SPECIALS, UNK
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.tasks.base import Examples, Task
-from prelingual.datasets_scripts.tokens import integer_tokenizer, is_ours, reads_text
+from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tokens import integer_tokenizer, is_ours, literal, reads_text
 from prelingual.datasets_scripts.wordpiece import learn_reference
 from prelingual.errors import InputError, require
 from prelingual.runs import Json
@@ -20,22 +22,33 @@ MIN_TEXT_VOCAB = 32
 @dataclass(frozen=True, eq=False)
 class Encoded:
     rows: Rows
-    labels: np.ndarray
+    examples: Examples
     losses: Json
-    """What encoding lost: the shares of rows cut and of tokens unknown."""
+    """The rows, and what encoding lost: the shares of rows cut and of tokens unknown."""
 
 
 def choose_tokenizer(
     task: Task, own: Tokenizer, vocab_size: int, reference: Reference | None = None, train: Examples | None = None
 ) -> Tokenizer:
     """One under which each of a model's `vocab_size` embedding rows keeps the frequency that it was trained at."""
-    if not is_ours(own):
-        require(not reference, "This model's embeddings belong to its own tokenizer. Leave --reference out.")
-        require(not task.symbolic, f"{task.name} needs a model with ids in order of frequency, as `pretrain` makes.")
-        return own
     if task.symbolic:
+        require(is_ours(own), f"{task.name} needs a model with ids in order of frequency, as `pretrain` makes.")
         require(not reference, f"{task.name} holds integers and needs no tokenizer. Leave --reference out.")
         return integer_tokenizer(vocab_size)
+    require(
+        train or reads_text(own),
+        f"This model reads only integers, and {task.name} is text. Fine-tune it on {task.name} first.",
+    )
+    return choose_text_tokenizer(own, vocab_size, reference, train.all_texts() if train else [])
+
+
+def choose_text_tokenizer(
+    own: Tokenizer, vocab_size: int, reference: Reference | None, texts: Iterable[str]
+) -> Tokenizer:
+    """The reference's, else the model's own, else one learned from `texts`."""
+    if not is_ours(own):
+        require(not reference, "This model's embeddings belong to its own tokenizer. Leave --reference out.")
+        return own
     if reference:
         require(
             reference.vocab_size <= vocab_size,
@@ -45,26 +58,25 @@ def choose_tokenizer(
         return reference.tokenizer
     if reads_text(own):
         return own
-    if train is None:
-        raise InputError(f"This model reads only integers, and {task.name} is text. Fine-tune it on {task.name} first.")
     require(vocab_size >= MIN_TEXT_VOCAB, f"The model's {vocab_size} embedding rows are too few to spell text.")
-    return learn_reference(lambda: [list(train.all_texts())], vocab_size).tokenizer
+    batches = [list(texts)]
+    return learn_reference(lambda: batches, vocab_size).tokenizer
 
 
 def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
-    tokenizer = Tokenizer.from_str(tokenizer.to_str())  # a copy, so that these settings are not saved with the run
-    tokenizer.encode_special_tokens = True  # "<pad>" in a sentence is text
-    tokenizer.no_padding()
+    tokenizer, is_pair = literal(tokenizer), len(task.text_columns) == 2
     tokenizer.enable_truncation(max_length)
     if task.symbolic:
         _check_integers(task, examples, tokenizer)
-    encodings = tokenizer.encode_batch_fast(examples.texts)
+    encodings = tokenizer.encode_batch_fast(examples.texts if is_pair else list(examples.all_texts()))
     rows = Rows.from_lists([encoding.ids for encoding in encodings])
     cut = sum(bool(encoding.overflowing) for encoding in encodings)
     require(not (cut and task.symbolic), f"{cut} rows of {task.name} do not fit in {max_length} tokens.")
     unknown = np.count_nonzero(rows.ids == tokenizer.token_to_id(SPECIALS[UNK]))
-    words = len(rows.ids) - len(rows) * tokenizer.num_special_tokens_to_add(is_pair=True)
-    return Encoded(rows, examples.labels, {"cut_rows": cut / len(rows), "unknown_tokens": int(unknown) / max(words, 1)})
+    words = len(rows.ids) - len(rows) * tokenizer.num_special_tokens_to_add(is_pair)
+    return Encoded(
+        rows, examples, {"rows": len(rows), "cut_rows": cut / len(rows), "unknown_tokens": int(unknown) / max(words, 1)}
+    )
 
 
 def _check_integers(task: Task, examples: Examples, tokenizer: Tokenizer) -> None:

@@ -26,8 +26,8 @@ class Name(NamedTuple):
 
 
 def parse_name(text: str) -> Name:
-    # A folder's own name may hold a comma or a colon.
-    folder = next((text[:end] for end in _ends(text) if Path(text[:end]).is_dir()), "")
+    # A path may itself hold a comma or a colon.
+    folder = next((text[:end] for end in _ends(text) if Path(text[:end]).exists()), "")
     head, *pairs = text[len(folder) :].split(",")
     base, _, config = head.partition(":")
     settings = {key.strip(): value for key, _, value in (pair.partition("=") for pair in pairs)}

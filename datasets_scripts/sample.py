@@ -3,17 +3,16 @@
 from itertools import islice
 
 from prelingual.datasets_scripts.config import SampleConfig
-from prelingual.datasets_scripts.layout import FIRST_ID
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.sources import open_corpus
 
 
 def sample(config: SampleConfig) -> list[list[int]]:
-    """Print the rows as the language's integers, and return them as ids."""
+    """Print the rows, and return them as ids."""
     reference = Reference.load(config.reference) if config.reference else None
     corpus = open_corpus(config.language, reference=reference, seed=config.seed)
     every_row = (row for block in corpus.blocks("train") for row in block.slice(0, config.rows).to_lists())
     rows = list(islice(every_row, config.rows))
     for row in rows:
-        print(*(token - FIRST_ID for token in row))
+        print(corpus.spell(row))
     return rows

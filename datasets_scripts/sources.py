@@ -7,6 +7,7 @@ from prelingual.datasets_scripts.built import BuiltCorpus
 from prelingual.datasets_scripts.corpus import Corpus, DrawnCorpus
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.names import parse_name
+from prelingual.datasets_scripts.natural import PREFIX, TextCorpus, TextName
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.errors import require
 
@@ -19,7 +20,9 @@ def open_corpus(
     seed: int = 0,
     defaults: Mapping[str, int] | None = None,
 ) -> Corpus:
-    """A built-in language, drawn with these settings, or a built folder, whose rows are already fixed."""
+    """A built-in language or a text, with these settings; or a built folder, whose rows are already fixed."""
+    if text.startswith(PREFIX):
+        return TextCorpus(TextName.parse(text), reference=reference, tokens=tokens, defaults=defaults)
     name = parse_name(text)
     if not is_built(text):
         require("/" not in name.base, f"The language {name.base} is not a folder. Build it with `prelingual build`.")
@@ -37,4 +40,4 @@ def open_corpus(
 def is_built(text: str) -> bool:
     """A built-in name wins over a folder of that name; `./NAME` asks for the folder."""
     base = parse_name(text).base
-    return bool(base) and base not in LANGUAGES and Path(base).is_dir()
+    return bool(base) and base not in LANGUAGES and not text.startswith(PREFIX) and Path(base).is_dir()

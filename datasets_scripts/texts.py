@@ -3,29 +3,32 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from prelingual.datasets_scripts.config import ReferenceConfig
-from prelingual.datasets_scripts.hub import looks_like_hub_id, open_hub_dataset
-from prelingual.datasets_scripts.tables import TABLE_SUFFIXES, find_columns, open_text, read_table, suffix_of
-from prelingual.datasets_scripts.tasks import find_task
+from prelingual.datasets_scripts.columns import Columns, pick
+from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.datasets_scripts.hub import HubDataset, looks_like_hub_id
+from prelingual.datasets_scripts.tables import TABLE_SUFFIXES, read_table, suffix_of
+from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require
+from prelingual.files import open_text
 
 TEXT_SUFFIXES = (".txt", ".text", ".raw", ".tokens", "")
 
 
-def read_texts(config: ReferenceConfig) -> Iterator[str]:
-    if config.task:
-        yield from text_task(config.task).load("train", config.data).all_texts()
-    elif files := corpus_files(corpus := config.corpus or ""):
+def read_texts(corpus: str, config: str | None, columns: Sequence[str], split: str = "train") -> Iterator[str]:
+    if files := corpus_files(corpus):
         for file in files:
-            yield from _file_texts(file, config.column)
+            yield from file_texts(file, Columns.named(*columns))
     else:
-        yield from _hub_texts(corpus, config.config, config.column)
+        for batch in HubDataset(corpus, config).open(split, streaming=True).iter(1000):
+            chosen = pick(list(batch.values()), Columns.named(*columns).find(corpus, list(batch)))
+            for cells in zip(*chosen, strict=True):
+                yield from (str(cell) for cell in cells if cell is not None)
 
 
-def text_task(name: str) -> Task:
-    task = find_task(name)
-    require(not task.symbolic, f"{task.name} holds integers, and a reference needs natural text.")
+def text_task(config: TaskConfig) -> Task:
+    task = open_task(config)
+    require(not task.symbolic, f"{task.name} holds symbols, and a reference needs natural text.")
     return task
 
 
@@ -43,19 +46,10 @@ def corpus_files(corpus: str) -> list[Path]:
     return files
 
 
-def _file_texts(file: Path, columns: Sequence[str]) -> Iterator[str]:
+def file_texts(file: Path, columns: Columns) -> Iterator[str]:
     if suffix_of(file) in TABLE_SUFFIXES:
-        for _, cells in read_table(file, [(column,) for column in columns]):
+        for _, cells in read_table(file, columns):
             yield from (str(cell) for cell in cells if cell is not None)
     else:
         with open_text(file) as lines:
             yield from lines
-
-
-def _hub_texts(corpus: str, config: str | None, columns: Sequence[str]) -> Iterator[str]:
-    dataset = open_hub_dataset(corpus, config, "train", streaming=True)
-    for batch in dataset.iter(1000):
-        names = list(batch)
-        chosen = [batch[names[index]] for index in find_columns(corpus, names, [(column,) for column in columns])]
-        for cells in zip(*chosen, strict=True):
-            yield from (str(cell) for cell in cells if cell is not None)

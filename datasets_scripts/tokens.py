@@ -6,6 +6,7 @@ from pathlib import Path
 from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from prelingual.datasets_scripts.layout import BOS, EOS, SPECIALS
+from prelingual.datasets_scripts.rows import Rows
 from prelingual.digests import digest
 from prelingual.files import write_json, write_text
 
@@ -28,6 +29,20 @@ def text_tokenizer(pieces: Sequence[str]) -> Tokenizer:
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     tokenizer.decoder = decoders.WordPiece()
     return _with_specials(tokenizer)
+
+
+def literal(tokenizer: Tokenizer) -> Tokenizer:
+    """A copy to change at will, for which "<pad>" in a text is text."""
+    tokenizer = Tokenizer.from_str(tokenizer.to_str())
+    tokenizer.encode_special_tokens = True
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
+def encode_texts(tokenizer: Tokenizer, texts: Sequence[str]) -> Rows:
+    """Whole, and without special tokens."""
+    return Rows.from_lists([text.ids for text in literal(tokenizer).encode_batch_fast(texts, add_special_tokens=False)])
 
 
 def is_ours(tokenizer: Tokenizer) -> bool:

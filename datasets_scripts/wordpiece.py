@@ -10,8 +10,8 @@ from tokenizers import Tokenizer, models, trainers
 from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.layout import FIRST_ID
 from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.rows import Rows, places
-from prelingual.datasets_scripts.tokens import text_tokenizer
+from prelingual.datasets_scripts.rows import places
+from prelingual.datasets_scripts.tokens import encode_texts, text_tokenizer
 from prelingual.errors import require
 
 Batches = Callable[[], Iterable[list[str]]]
@@ -60,10 +60,9 @@ def _letters_by_frequency(batches: Batches, rules: Tokenizer) -> list[str]:
 def _count(batches: Batches, tokenizer: Tokenizer) -> tuple[np.ndarray, csr_array]:
     """Counts by integer. No bi-gram spans two texts or an unknown token."""
     size = tokenizer.get_vocab_size() - FIRST_ID
-    tokenizer.encode_special_tokens = True  # "<s>" in a text is text
     unigrams, bigrams = np.zeros(size, np.int64), csr_array((size, size), dtype=np.int64)
     for batch in batches():
-        rows = Rows.from_lists([text.ids for text in tokenizer.encode_batch_fast(batch, add_special_tokens=False)])
+        rows = encode_texts(tokenizer, batch)
         integers = rows.ids - FIRST_ID
         known = integers >= 0
         unigrams += np.bincount(integers[known], minlength=size)

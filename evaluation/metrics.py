@@ -1,30 +1,97 @@
-"""GLUE's metrics as an `evaluate` metric. `evaluate.load("glue")` would fetch and run code from the Hub."""
+"""The metrics, for many resamples of the same rows at once. A plain score is the resample that has each row once.
 
-from collections.abc import Sequence
+Each takes `counts[resample, row]`, how often a row was drawn, and gives a score for each resample.
+"""
 
-import datasets
-import evaluate
+from collections.abc import Callable
+
 import numpy as np
-from scipy.stats import pearsonr, spearmanr
+from scipy.sparse import csr_array
 
-CORRELATIONS = {"spearmanr": spearmanr, "pearson": pearsonr}
-
-
-class Correlations(evaluate.Metric):
-    def _info(self) -> evaluate.MetricInfo:
-        number = datasets.Value("float64")
-        return evaluate.MetricInfo(
-            description="Spearman's and Pearson's correlation of predictions with labels.",
-            citation="",
-            features=datasets.Features({"predictions": number, "references": number}),
-        )
-
-    def _compute(self, predictions: list[float], references: list[float]) -> dict[str, float | None]:
-        if np.ptp(predictions) == 0 or np.ptp(references) == 0:
-            return dict.fromkeys(CORRELATIONS)  # undefined, and JSON has no NaN
-        return {name: float(measure(predictions, references).statistic) for name, measure in CORRELATIONS.items()}
+Metric = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def compute_metrics(names: Sequence[str], predictions: np.ndarray, labels: np.ndarray) -> dict[str, float | None]:
-    scores = Correlations(keep_in_memory=True).compute(predictions=predictions, references=labels)
-    return {name: scores[name] for name in names}
+def accuracy(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    return counts @ (labels == predictions).astype(float) / counts.sum(1)
+
+
+def f1(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """Of class 1, as in GLUE."""
+    true, said, right = _tallies(counts, labels, predictions)
+    return _ratio(2 * right[:, 1], true[:, 1] + said[:, 1])
+
+
+def macro_f1(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """The mean over the classes that occur, as labels or as predictions."""
+    true, said, right = _tallies(counts, labels, predictions)
+    return _ratio(2 * right, true + said).sum(1) / np.count_nonzero(true + said, axis=1)
+
+
+def matthews_correlation(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    true, said, right = _tallies(counts, labels, predictions)
+    total = true.sum(1)
+    spread = (total**2 - (true**2).sum(1)) * (total**2 - (said**2).sum(1))
+    return _ratio(total * right.sum(1) - (true * said).sum(1), np.sqrt(spread))
+
+
+def pearson(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """NaN where either side is constant. The sides may also differ by resample."""
+    shares = counts / counts.sum(1, keepdims=True)
+    # Less a value that was drawn, a constant side is exactly zero.
+    drawn = counts.argmax(1)[:, None]
+    x, y = (np.broadcast_to(side, counts.shape) for side in (labels, predictions))
+    x, y = (side - np.take_along_axis(side, drawn, 1) for side in (x, y))
+
+    def mean(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij,ij->i", shares, first, second)
+
+    x_mean, y_mean = (np.einsum("ij,ij->i", shares, side) for side in (x, y))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return (mean(x, y) - x_mean * y_mean) / np.sqrt((mean(x, x) - x_mean**2) * (mean(y, y) - y_mean**2))
+
+
+def spearmanr(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    return pearson(counts, _ranks(counts, labels), _ranks(counts, predictions))
+
+
+METRICS: dict[str, Metric] = {
+    metric.__name__: metric for metric in (accuracy, f1, macro_f1, matthews_correlation, pearson, spearmanr)
+}
+CORRELATIONS = ("pearson", "spearmanr")
+
+
+def measure(metric: str, labels: np.ndarray, predictions: np.ndarray) -> float | None:
+    """None where it is undefined, since JSON has no NaN."""
+    [score] = METRICS[metric](np.ones((1, len(labels))), labels, predictions)
+    return None if np.isnan(score) else float(score)
+
+
+def best_constant(metric: str, labels: np.ndarray) -> float:
+    """The one answer that scores best on these very rows. For a correlation, any is as good as another."""
+    answers = labels[:1] if metric in CORRELATIONS else np.unique(labels)
+    return max(answers, key=lambda answer: measure(metric, labels, np.full(len(labels), answer)) or 0)
+
+
+def _totals(counts: np.ndarray, groups: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """The counts summed over each group of rows."""
+    weights = np.ones(len(groups)) if weights is None else weights
+    return counts @ csr_array((weights, (np.arange(len(groups)), groups.astype(int))), shape=(len(groups), size))
+
+
+def _tallies(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> list[np.ndarray]:
+    """For each class, the rows that have it, those predicted to, and those that are both."""
+    size = int(max(labels.max(), predictions.max(), 1)) + 1
+    sides = (labels, None), (predictions, None), (labels, (labels == predictions).astype(float))
+    return [_totals(counts, groups, size, weights) for groups, weights in sides]
+
+
+def _ranks(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each row's rank in each resample, from one sort. Ties share their mean rank."""
+    distinct, groups = np.unique(values, return_inverse=True)
+    tied = _totals(counts, groups, len(distinct))
+    return (tied.cumsum(1) - tied / 2)[:, groups]
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """0 where there is nothing to divide by, as in scikit-learn."""
+    return np.divide(above, below, out=np.zeros(above.shape), where=below > 0)

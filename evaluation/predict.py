@@ -30,7 +30,8 @@ def at_targets(measure: Callable[[Packed], Tensor], batch: Batch, processes: Pro
 
 
 def predict(model: torch.nn.Module, rows: Rows, processes: Processes, micro_batch: int) -> np.ndarray:
-    """In fp32 on any machine: bf16 would round near predictions into ties, which moves a rank correlation."""
+    """Each row's value or class. In fp32 on any machine: bf16 would round near values into ties."""
     order = np.argsort(rows.lengths, kind="stable")  # so that attention pads little
     batch = Batch.of_rows(rows.take(order), np.zeros(len(rows)))
-    return at_targets(Roberta(model.eval()).outputs, batch, processes, micro_batch)[np.argsort(order), 0]
+    outputs = at_targets(Roberta(model.eval()).outputs, batch, processes, micro_batch)[np.argsort(order)]
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs.argmax(1)

@@ -1,22 +1,22 @@
 """Scoring a model on a task's splits: the `evaluate` command, and the end of `finetune`."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from prelingual.datasets_scripts.encoding import Encoded, choose_tokenizer, encode
-from prelingual.datasets_scripts.tasks import find_task
-from prelingual.datasets_scripts.tasks.base import Examples, Task
+from prelingual.datasets_scripts.tasks import open_task
+from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tokens import tokenizer_digest
 from prelingual.errors import require_range
 from prelingual.evaluation.config import MIN_LENGTH, EvaluateConfig
-from prelingual.evaluation.metrics import compute_metrics
+from prelingual.evaluation.hub_metric import TaskMetric
 from prelingual.evaluation.predict import predict
-from prelingual.files import write_text
+from prelingual.evaluation.predictions import describe_task, predictions_file, write_predictions
 from prelingual.model_cards.markdown import points
+from prelingual.modeling.heads import classes_of, head_order
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import choose_runtime
 from prelingual.modeling.stored import open_model
@@ -24,29 +24,31 @@ from prelingual.runs import Json, Run
 
 
 def evaluate(config: EvaluateConfig) -> Json:
-    task = find_task(config.task)
-    examples = task.load(config.split, config.data)
     stored = open_model(config.model)
     model = stored.for_scoring()
+    task = open_task(config, classes_of(model.config))
+    order = head_order(model.config, task, config.model)
+    names = [config.split] if config.split else task.scored[: 1 if config.data and config.data.is_file() else None]
+    examples = {name: task.load(name) for name in names}
     max_length = config.max_length or getattr(stored.config, "prelingual_max_length", stored.max_length)
     require_range("--max-length", max_length, MIN_LENGTH, stored.max_length)
     tokenizer = choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size)
-    splits = {config.split: encode(task, examples, tokenizer, max_length)}
+    splits = {name: encode(task, split, tokenizer, max_length) for name, split in examples.items()}
 
     processes = Processes()
     runtime = choose_runtime(model, processes, max_length, "fp32", config.micro_batch)
     recipe = {
         "model": stored.digest,
         "tokenizer": tokenizer_digest(tokenizer),
-        "task": describe_task(task, {config.split: examples}),
+        "task": describe_task(task, examples),
         "max_length": max_length,
     }
     inputs = {**stored.describe(), "data": config.data and str(config.data)}
     details = {"inputs": inputs, "runtime": runtime.describe()}
-    run = Run(config.out, "evaluate", recipe, [predictions_file(config.split)], details=details)
+    run = Run(config.out, "evaluate", recipe, [predictions_file(name) for name in names], details=details)
     with processes.claim(run, config.overwrite) as result:
         if result is None:
-            scores = score(model, task, splits, run.folder, processes, runtime.micro_batch)
+            scores = score(model, task, splits, run.folder, processes, runtime.micro_batch, order)
             result = processes.on_main(lambda: run.finish(scores))
     if processes.is_main:
         print(summary(run.folder, result))
@@ -54,30 +56,31 @@ def evaluate(config: EvaluateConfig) -> Json:
 
 
 def score(
-    model: Any, task: Task, splits: Mapping[str, Encoded], folder: Path, processes: Processes, micro_batch: int
+    model: Any,
+    task: Task,
+    splits: Mapping[str, Encoded],
+    folder: Path,
+    processes: Processes,
+    micro_batch: int,
+    order: list[int] | None = None,
 ) -> Json:
-    """Write each split's predictions, and return the `metrics` and `encoding` of a result."""
+    """Write each split's predictions, and return the `metrics` and `encoding` of a result.
+
+    `order` has the task's class for each of the model's outputs, if they differ.
+    """
     predictions = {name: predict(model, split.rows, processes, micro_batch) for name, split in splits.items()}
+    if order:
+        predictions = {name: np.take(order, outputs.astype(int)) for name, outputs in predictions.items()}
 
     def write() -> Json:
-        metrics = {}
         for name, split in splits.items():
-            write_text(folder / predictions_file(name), _as_csv(split.labels, predictions[name]))
-            hidden = np.isnan(split.labels).all()
-            scores = {} if hidden else compute_metrics(task.metrics, predictions[name], split.labels)
-            metrics[name] = {**scores, "n": len(split.rows)}
-        return {"metrics": metrics, "encoding": {name: split.losses for name, split in splits.items()}}
+            write_predictions(folder / predictions_file(name), task, split.examples, predictions[name])
+        return {
+            "metrics": {name: _metrics(task, splits[name].examples.labels, predictions[name]) for name in splits},
+            "encoding": {name: split.losses for name, split in splits.items()},
+        }
 
     return processes.on_main(write)
-
-
-def describe_task(task: Task, splits: Mapping[str, Examples]) -> Json:
-    described = {name: examples.describe() for name, examples in splits.items()}
-    return {"name": task.name, "symbolic": task.symbolic, **asdict(task), "splits": described}
-
-
-def predictions_file(split: str) -> str:
-    return f"predictions-{split}.csv"
 
 
 def summary(folder: Path, result: Json) -> str:
@@ -85,14 +88,18 @@ def summary(folder: Path, result: Json) -> str:
     for split, metrics in result["metrics"].items():
         scores = ", ".join(f"{name} {points(value)}" for name, value in metrics.items() if name != "n")
         lost = result["encoding"][split]
+        unscored = f"{rest:,} more have no label; " if (rest := lost.get("rows", metrics["n"]) - metrics["n"]) else ""
         lines.append(
             f"{folder}: {scores or 'no labels to score'} on {metrics['n']:,} {split} rows "
-            f"({lost['cut_rows']:.1%} of rows cut, {lost['unknown_tokens']:.1%} of tokens unknown)."
+            f"({unscored}{lost['cut_rows']:.1%} of rows cut, {lost['unknown_tokens']:.1%} of tokens unknown)."
         )
     return "\n".join(lines)
 
 
-def _as_csv(labels: np.ndarray, predictions: np.ndarray) -> str:
-    known = ["" if np.isnan(label) else label for label in labels.tolist()]
-    rows = enumerate(zip(known, predictions.tolist(), strict=True))
-    return "index,label,prediction\n" + "".join(f"{index},{label},{value}\n" for index, (label, value) in rows)
+def _metrics(task: Task, labels: np.ndarray, predictions: np.ndarray) -> Json:
+    known = ~np.isnan(labels)
+    if not known.any():
+        return {"n": len(labels)}
+    metric = TaskMetric(keep_in_memory=True)
+    scores = metric.compute(predictions=predictions[known].astype(float), references=labels[known], names=task.metrics)
+    return {**scores, "n": int(known.sum())}

@@ -25,7 +25,8 @@ def dataset_card(configs: list[Json]) -> str:
         }
         for config in configs
     ]
-    metadata = {"pretty_name": configs[0]["name"], "tags": [*TAGS, "synthetic"], "configs": listed}
+    tags = TAGS[:1] if "text" in configs[0] else [*TAGS, "synthetic"]
+    metadata = {"pretty_name": configs[0]["name"], "tags": tags, "configs": listed}
     card = _card(metadata, "dataset.md.jinja", configs=configs, first=configs[0])
     return f"{card}{SEAL}{digest(card)} -->\n"
 
@@ -37,7 +38,11 @@ def is_untouched(card: str) -> bool:
 
 
 def pretrained_card(recipe: Json, result: Json) -> str:
-    metadata = {"library_name": "transformers", "pipeline_tag": "fill-mask", "tags": TAGS}
+    metadata = {
+        "library_name": "transformers",
+        "pipeline_tag": "fill-mask",
+        "tags": TAGS[: 1 if "text" in recipe["corpus"] else None],
+    }
     return _card(metadata, "pretrained.md.jinja", recipe=recipe, result=result)
 
 

@@ -23,7 +23,7 @@ def text(value: object) -> str:
 
 def points(fraction: float | None) -> str:
     """A score as the papers print it. A correlation with constant predictions has none."""
-    return "undefined" if fraction is None else f"{100 * fraction:.1f}"
+    return "undefined" if fraction is None else f"{100 * fraction:z.1f}"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -1,5 +1,6 @@
 """Opening the MODEL that a user names: a folder, or a model on the Hub. No pickle and no remote code is loaded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,13 +10,15 @@ import torch
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer, RobertaConfig, RobertaForSequenceClassification
+from transformers import AutoTokenizer, RobertaConfig, RobertaForMaskedLM, RobertaForSequenceClassification
 
 from prelingual.datasets_scripts.hub import looks_like_hub_id, split_revision
 from prelingual.digests import digest, digest_file
 from prelingual.errors import InputError, first_line, require, suggestion
 from prelingual.files import read_json
+from prelingual.modeling.heads import head_settings
 from prelingual.modeling.models import max_length_of, quieten_transformers
+from prelingual.modeling.reinit import permute_embeddings, redraw_embeddings
 from prelingual.runs import Json, read_result, read_run
 
 HUB_FILES = ["config.json", "model*.safetensors*", "tokenizer*.json", "vocab.json", "merges.txt"]
@@ -45,23 +48,36 @@ class StoredModel:
         parent = read_run(self.folder)
         return {"model": self.name, "parent": parent and parent["id"]}
 
-    def for_training(self, settings: Json, seed: int, reinit: bool) -> Any:
-        """With a head for one number, and `settings` in its config."""
-        config = RobertaConfig.from_dict({**self.config.to_dict(), **settings, "problem_type": "regression"})
-        config.id2label, config.label2id = {0: "score"}, {"score": 0}
+    def for_training(self, settings: Json, classes: Sequence[str], seed: int, reinit: str | None) -> Any:
+        """With a head for these classes, or for one number, and `settings` in its config."""
+        config = RobertaConfig.from_dict({**self.config.to_dict(), **settings, **head_settings(classes)})
         torch.manual_seed(seed)
-        return RobertaForSequenceClassification(config) if reinit else self._load(config, may_lack="classifier.")
+        if reinit == "all":
+            return RobertaForSequenceClassification(config)
+        model = self._load(RobertaForSequenceClassification, config, may_lack="classifier.")
+        if reinit == "embeddings":
+            redraw_embeddings(model)
+        elif reinit == "permute":
+            permute_embeddings(model, self.tokenizer, seed)
+        return model
+
+    def for_masked_tokens(self) -> Any:
+        require(
+            "RobertaForMaskedLM" in (self.config.architectures or ()),
+            f"{self.name} has no head for masked tokens. Name the pre-trained model, not a fine-tuned one.",
+        )
+        return self._load(RobertaForMaskedLM, self.config, may_lack=())
 
     def for_scoring(self) -> Any:
         require(
-            "RobertaForSequenceClassification" in (self.config.architectures or ()) and self.config.num_labels == 1,
+            "RobertaForSequenceClassification" in (self.config.architectures or ()),
             f"{self.name} has no head for this task, so its scores would be noise. Run `prelingual finetune` first.",
         )
-        return self._load(self.config, may_lack=())
+        return self._load(RobertaForSequenceClassification, self.config, may_lack=())
 
-    def _load(self, config: Any, may_lack: str | tuple[()]) -> Any:
+    def _load(self, kind: Any, config: Any, may_lack: str | tuple[()]) -> Any:
         try:
-            model, report = RobertaForSequenceClassification.from_pretrained(
+            model, report = kind.from_pretrained(
                 self.folder,
                 config=config,
                 dtype=torch.float32,

@@ -5,12 +5,12 @@ from itertools import product
 from pathlib import Path
 
 from prelingual.datasets_scripts.layout import POSITIONS
-from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require
 from prelingual.runs import Json
+from prelingual.studies.assignments import Assignment
 from prelingual.studies.design import Arm
-from prelingual.studies.jobs import Job, Work
-from prelingual.studies.starts import Input, folder_for
+from prelingual.studies.jobs import Job, Work, folder_for
+from prelingual.studies.references import Input
 from prelingual.training.config import FinetuneConfig
 from prelingual.training.presets import PRESETS
 from prelingual.training.trackers import check_trackers
@@ -22,52 +22,64 @@ Seeds = tuple[int | None, int]
 
 
 @dataclass(frozen=True)
-class TaskInput:
-    name: str
-    task: Task
-    data: Path | None
-    identity: Json
-    train_rows: int
-
-
 class Cell:
-    def __init__(
-        self,
-        arm: Arm,
-        task: TaskInput,
-        mode: str,
-        models: dict[int | None, Input],
-        reference: Input | None,
-        seeds: list[int],
-        out: Path,
-    ) -> None:
-        first = next(iter(models.values()))
-        self.arm, self.task, self.mode, self.out = arm, task, mode, out
-        self.reference = reference if first.vocab_size else None
-        self._check(first)
+    arm: Arm
+    task: Assignment
+    mode: str
+    runs: dict[Seeds, Job]
+    identity: Json
+    """What may not change under the arm's name."""
 
-        trial = {"holdout": arm.holdout, "seed": TRIAL_SEED}
-        tried, fixed = (arm.rates, None) if len(arm.rates) != 1 else ([], arm.rates[0])
-        trials = {lr: self._job("trials", f"trying lr {lr:g}", first, {**trial, "lr": lr}, {}) for lr in tried}
-        self.runs: dict[Seeds, Job] = {}
+    def challenged(self, challenge: Assignment, out: Path) -> "Cell":
+        """The same models, scored on a challenge set."""
+        runs = {}
+        for seeds, trained in self.runs.items():
+            identity = {"model": trained.folder.name, "task": challenge.identity}
+            folder = folder_for(
+                out, "evaluate", f"{challenge.task.name} {trained.folder.name.rpartition('-')[0]}", identity
+            )
+            tokens = challenge.task.rows["validation"] * challenge.task.typical_tokens
+            title, flags = f"{trained.title}, scored on {challenge.name}", {"model": trained.folder, **challenge.flags}
+            runs[seeds] = Job(
+                "evaluate", title, folder, flags, (trained,), work=trained.work and trained.work.reading(tokens)
+            )
+        return Cell(self.arm, challenge, self.mode, runs, {"task": challenge.identity})
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """Plans one cell."""
+
+    arm: Arm
+    task: Assignment
+    settings: Json
+    """Flags of `finetune`, with a list of rates as `lr`."""
+    reference: Input | None
+    out: Path
+
+    def cell(self, models: dict[int | None, Input], seeds: list[int]) -> Cell:
+        first, rates, holdout = next(iter(models.values())), self.settings["lr"], self.settings["holdout"]
+        self._check(first)
+        tried, fixed = (rates, None) if len(rates) != 1 else ([], rates[0])
+        trials = {
+            lr: self._job("trials", f"trying lr {lr:g}", first, {"seed": TRIAL_SEED, "lr": lr}, {}) for lr in tried
+        }
+        runs: dict[Seeds, Job] = {}
         for before, after in product(models, seeds):
             title = f"seed {after}" if before is None else f"seeds {before} and {after}"
-            self.runs[before, after] = self._job(
-                "finetune", title, models[before], {"lr": fixed, "seed": after}, trials
+            runs[before, after] = self._job(
+                "finetune", title, models[before], {"lr": fixed, "seed": after, "holdout": None}, trials
             )
-
-        self.first_run = next(iter(self.runs.values()))
-        settings = self._settings(self.first_run.flags, first)
-        self.identity = _without_seeds(
-            {"start": first.identity, "finetune": settings, "rates": arm.rates, "holdout": arm.holdout}
-        )
+        decisive = self._decisive(next(iter(runs.values())).flags, first)
+        identity = {"start": first.identity, "finetune": decisive, "rates": rates, "holdout": holdout}
+        return Cell(self.arm, self.task, self.settings["mode"], runs, _without_seeds(identity))
 
     def _check(self, model: Input) -> None:
         name, task = self.task.name, self.task.task
-        limit = self.arm.finetune.get("max_length", POSITIONS)
+        limit = self.settings.get("max_length", POSITIONS)
         require(not model.jobs or limit <= POSITIONS, f"max_length is above the model's {POSITIONS}.")
         require(task.longest_row <= limit, f"Rows of {name} do not fit in {limit} tokens, and may not be cut.")
-        check_trackers(self.arm.finetune.get("track", ()))
+        check_trackers(self.settings.get("track", ()))
         if model.vocab_size:
             needed = self.reference.vocab_size if self.reference else self.task.identity["vocab_size"]
             require(
@@ -77,12 +89,17 @@ class Cell:
 
     def _job(self, stage: str, title: str, model: Input, own: Json, trials: dict[float, Job]) -> Job:
         arm, task, reference = self.arm, self.task, self.reference
-        flags = {**arm.finetune, **own, "model": model.location, "task": task.name, "data": task.data}
-        flags |= {"mode": self.mode, "reference": reference and reference.location}
+        flags = {
+            **self.settings,
+            **own,
+            "model": model.location,
+            **task.flags,
+            "reference": reference and reference.location,
+        }
         if arm.is_scratch:
             flags["reinit"] = "all"  # so that each seed draws its own weights
         identity = {
-            **self._settings(flags, model),
+            **self._decisive(flags, model),
             "model": model.identity,
             "reference": reference and reference.identity,
             "trials": [trial.folder.name for trial in trials.values()],
@@ -102,12 +119,14 @@ class Cell:
             ),
         )
 
-    def _settings(self, flags: Json, model: Input) -> Json:
+    def _decisive(self, flags: Json, model: Input) -> Json:
         """All that decides a fine-tuning run, besides its model and tokenizer."""
         config = FinetuneConfig(**flags)
-        training = PRESETS[config.preset or model.preset].finetuning_for(config, self.task.train_rows)
+        rows = min(self.task.train_rows, config.train_rows or self.task.train_rows)
+        training = PRESETS[config.preset or model.preset].finetuning_for(config, self.task.task.name, rows)
         chosen = {name: getattr(config, name) for name in ("mode", "reinit", "max_length", "holdout")}
-        return {**asdict(training), **chosen, "task": self.task.identity}
+        capped = {"train_rows": rows} if rows < self.task.train_rows else {}
+        return {**asdict(training), **chosen, **capped, "task": self.task.identity}
 
 
 def _without_seeds(settings: Json) -> Json:

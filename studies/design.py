@@ -2,43 +2,29 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_type_hints
+from typing import Any
 
 from prelingual.datasets_scripts.config import MAX_SEED
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.names import parse_name
+from prelingual.datasets_scripts.natural import PREFIX
 from prelingual.errors import require, require_range, unknown
 from prelingual.runs import Json
+from prelingual.studies import keys
+from prelingual.studies.papers import PAPERS
 from prelingual.studies.toml_files import check_table, read_toml, within
-from prelingual.training.config import FinetuneConfig, PresetName, PretrainConfig
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "builtin").glob("*.toml"))}
 MAX_RUNS = 100_000
+MAX_CONTRASTS = 50
 HOLDOUT = 0.1
 
 
-def _keys(config: type, **changed: Any) -> Json:
-    """A command's flags as the keys of a table, less those that the study sets."""
-    ours = ("out", "seed", "overwrite", "reference", "language", "model", "task", "data")
-    hints = {name: hint for name, hint in get_type_hints(config).items() if name not in ours}
-    return {**hints, "track": list[str], **changed}
-
-
-PRETRAIN_KEYS = _keys(PretrainConfig, reference=str)
-FINETUNE_KEYS = _keys(FinetuneConfig, lr=float | list[float])
-REFERENCE_KEYS = {"task": str, "corpus": str, "config": str, "column": list[str], "tokens": int, "vocab_size": int}
-ARM_KEYS = {"language": str, "model": str, "pretrain": dict, "finetune": dict}
-STUDY_KEYS = {
-    "preset": PresetName,
-    "tasks": list[str],
-    "modes": list[Literal["full"]],
-    "pretrain_seeds": list[int],
-    "finetune_seeds": list[int],
-    "reference": str | dict,
-    "pretrain": dict,
-    "finetune": dict,
-    "arms": dict,
-}
+@dataclass(frozen=True)
+class TaskEntry:
+    name: str
+    flags: Json
+    finetune: Json
 
 
 @dataclass(frozen=True)
@@ -48,10 +34,12 @@ class Arm:
     model: str | None
     pretrain: Json
     finetune: Json
+    """Its own settings, which win over the task's and the study's."""
     modes: list[str]
-    rates: list[float]
-    """The learning rates to choose from. Empty: the preset's."""
-    holdout: float
+    tasks: list[str]
+    control: str | None
+    published: str
+    """Its name in the paper."""
 
     @property
     def is_scratch(self) -> bool:
@@ -62,12 +50,26 @@ class Arm:
 class Design:
     path: Path
     preset: str
-    tasks: list[str]
+    paper: str | None
+    tasks: list[TaskEntry]
     pretrain_seeds: list[int]
     finetune_seeds: list[int]
     reference: str | Json | None
     """A folder, or the flags of `prelingual reference`."""
+    finetune: Json
+    probe: Json | None
     arms: list[Arm]
+    contrasts: Json
+
+    def settings(self, *own: Json) -> Json:
+        """The study's settings for fine-tuning under these, with `lr` as the list of rates to choose from."""
+        merged = dict(self.finetune)
+        for table in own:
+            replaced = ("steps", "epochs") if table.keys() & {"steps", "epochs"} else ()  # either one is the length
+            merged = {key: value for key, value in merged.items() if key not in replaced} | table
+        lr = merged.get("lr")
+        rates = [] if lr is None else sorted(_distinct("finetune.lr", lr if isinstance(lr, list) else [lr]))
+        return {"holdout": HOLDOUT, **merged, "lr": rates}
 
 
 def read_design(name: str) -> Design:
@@ -75,69 +77,122 @@ def read_design(name: str) -> Design:
     if not path.is_file():
         require(path.suffix != ".toml", f"The study file {name} does not exist.")
         raise unknown("study", name, BUILT_IN)
-    table = read_toml(path)
+    table, home = read_toml(path), path.parent
     with within(name):
-        check_table(table, STUDY_KEYS)
+        check_table(table, keys.STUDY)
         require(table.get("arms"), "A study needs at least one [arms.NAME].")
-        _check_stages(table)
+        _check_parts(table, pretrain=keys.PRETRAIN, finetune=keys.FINETUNE, probe=keys.PROBE)
+        tasks = [_task(entry, home) for entry in table.get("tasks", [])]
+        names = _distinct("tasks", [task.name for task in tasks])
         design = Design(
             path=path,
             preset=table.get("preset", "tiny"),
-            tasks=_distinct("tasks", table.get("tasks", [])),
+            paper=table.get("paper"),
+            tasks=tasks,
             pretrain_seeds=_distinct("pretrain_seeds", table.get("pretrain_seeds", [0])),
             finetune_seeds=_distinct("finetune_seeds", table.get("finetune_seeds", [0])),
-            reference=_reference(table.get("reference"), path.parent),
-            arms=[_arm(name, table, path.parent) for name in table["arms"]],
+            reference=_reference(table.get("reference"), home),
+            finetune=table.get("finetune", {}),
+            probe=_located(table["probe"], "data", home) if "probe" in table else None,
+            arms=[_arm(name, table, names, home) for name in table["arms"]],
+            contrasts=table.get("contrasts", {}),
         )
-        for seed in design.pretrain_seeds + design.finetune_seeds:
-            require_range("A seed", seed, 0, MAX_SEED)
-        seeds = len(design.pretrain_seeds) * len(design.finetune_seeds)
-        runs = sum(len(design.tasks) * len(arm.modes) * (seeds + len(arm.rates)) for arm in design.arms)
-        require(runs <= MAX_RUNS, f"The study has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
+        _check_whole(design)
     return design
 
 
-def _arm(name: str, study: Json, home: Path) -> Arm:
+def _check_whole(design: Design) -> None:
+    arms, tasks = [arm.name for arm in design.arms], [task.name for task in design.tasks]
+    _require_among("paper", [design.paper] if design.paper else [], list(PAPERS))
+    _require_among("arm to probe", (design.probe or {}).get("arms", []), arms)
+    _require_among("control", [arm.control for arm in design.arms if arm.control], arms)
+    for seed in design.pretrain_seeds + design.finetune_seeds:
+        require_range("A seed", seed, 0, MAX_SEED)
+    seeds = len(design.pretrain_seeds) * len(design.finetune_seeds)
+    runs = sum(
+        len(arm.tasks) * len(arm.modes) * (seeds + len(design.settings(arm.finetune)["lr"])) for arm in design.arms
+    )
+    require(runs <= MAX_RUNS, f"The study has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
+    require(len(design.contrasts) <= MAX_CONTRASTS, f"A study has at most {MAX_CONTRASTS} contrasts.")
+    for name, contrast in design.contrasts.items():
+        with within(f"contrasts.{name}"):
+            require(isinstance(contrast, dict), "A contrast is a table with the lists `arms` and `against`.")
+            check_table(contrast, keys.CONTRAST)
+            _require_among(
+                "arm",
+                _distinct(
+                    "A contrast",
+                    [*_distinct("arms", contrast.get("arms", [])), *_distinct("against", contrast.get("against", []))],
+                ),
+                arms,
+            )
+            _require_among("task", contrast.get("tasks", []), tasks)
+
+
+def _task(entry: str | Json, home: Path) -> TaskEntry:
+    table: Json = {"task": entry} if isinstance(entry, str) else dict(entry)
+    with within("tasks"):
+        check_table(table, keys.TASK)
+        require(
+            "task" in table, 'A task given as a table needs the key task, as in { task = "custom", data = "a.csv" }.'
+        )
+        _check_parts(table, finetune=keys.FINETUNE)
+    name, finetune = table.pop("name", table["task"]), table.pop("finetune", {})
+    require("mode" not in finetune, "A mode belongs to an arm or to the study, not to a task.")
+    return TaskEntry(name, _located(table, "data", home), finetune)
+
+
+def _arm(name: str, study: Json, tasks: list[str], home: Path) -> Arm:
     table = study["arms"][name]
     with within(f"arms.{name}"):
         require(isinstance(table, dict), f"An arm is a table, such as [arms.{name}].")
-        check_table(table, ARM_KEYS)
-        _check_stages(table)
+        check_table(table, keys.ARM)
+        _check_parts(table, pretrain=keys.PRETRAIN, finetune=keys.FINETUNE)
         language, model = table.get("language"), table.get("model")
         require(language is None or model is None, "An arm starts from a language or from a model, not both.")
         require(language or "pretrain" not in table, "Only an arm with a language has pretrain settings.")
         pretrain = {**study.get("pretrain", {}), **table.get("pretrain", {})}
         if "reference" in pretrain:
             pretrain["reference"] = str(home / pretrain["reference"])
-        finetune = dict(study.get("finetune", {}))
-        if table.get("finetune", {}).keys() & {"steps", "epochs"}:  # the arm's length replaces the study's
-            finetune = {key: value for key, value in finetune.items() if key not in ("steps", "epochs")}
-        finetune |= table.get("finetune", {})
-        modes = [finetune.pop("mode")] if "mode" in finetune else _distinct("modes", study.get("modes", ["full"]))
-        lr, holdout = finetune.pop("lr", None), finetune.pop("holdout", HOLDOUT)
-        rates = [] if lr is None else sorted(_distinct("finetune.lr", lr if isinstance(lr, list) else [lr]))
-    if language and parse_name(language).base not in LANGUAGES:
+        finetune = table.get("finetune", {})
+        mode = finetune.get("mode", study.get("finetune", {}).get("mode"))
+        modes = [mode] if mode else _distinct("modes", study.get("modes", ["full"]))
+        _require_among("task", _distinct("tasks", table.get("tasks", tasks)), tasks)
+    if language and language.startswith(PREFIX):
+        language = PREFIX + _beside(language.removeprefix(PREFIX), home)
+    elif language and parse_name(language).base not in LANGUAGES:
         language = _beside(language, home)
-    return Arm(name, language, model and _beside(model, home), pretrain, finetune, modes, rates, holdout)
+    own = table.get("tasks", tasks), table.get("control"), table.get("published", name)
+    return Arm(name, language, model and _beside(model, home), pretrain, finetune, modes, *own)
 
 
-def _check_stages(table: Json) -> None:
-    for stage, keys in (("pretrain", PRETRAIN_KEYS), ("finetune", FINETUNE_KEYS)):
-        with within(stage):
-            check_table(table.get(stage, {}), keys)
+def _check_parts(table: Json, **parts: Json) -> None:
+    for name, known in parts.items():
+        with within(name):
+            check_table(table.get(name, {}), known)
 
 
 def _reference(value: str | Json | None, home: Path) -> str | Json | None:
     if not isinstance(value, dict):
         return value and str(home / value)
     with within("reference"):
-        check_table(value, REFERENCE_KEYS)
-    return {**value, "corpus": _beside(value["corpus"], home)} if "corpus" in value else value
+        check_table(value, keys.REFERENCE)
+    return _located(value, "corpus", home)
+
+
+def _located(table: Json, key: str, home: Path) -> Json:
+    return {**table, key: _beside(table[key], home)} if key in table else table
 
 
 def _beside(name: str, home: Path) -> str:
     """A path in a study file starts from the file's folder. What is not there may be a Hub id."""
     return str(home.absolute() / name) if Path(parse_name(str(home / name)).base).exists() else name
+
+
+def _require_among(kind: str, names: list[str], choices: list[str]) -> None:
+    for name in names:
+        if name not in choices:
+            raise unknown(kind, name, choices)
 
 
 def _distinct(key: str, values: list[Any]) -> list[Any]:

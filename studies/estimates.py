@@ -35,5 +35,6 @@ def _cost(job: Job) -> Cost:
         return Cost(START, START, 0)
     head = 0.15 * work.embeddings if job.stage == "pretrain" else 0
     flops = 6 * (work.parameters - work.embeddings + head) * work.tokens_per_step
+    saves = job.stage not in ("evaluate", "probe")
     on_a_gpu = max(flops / GPU_FLOPS, GPU_SHORTEST_STEP)
-    return Cost(START + work.steps * flops / CORE_FLOPS, START + work.steps * on_a_gpu, 4 * work.parameters)
+    return Cost(START + work.steps * flops / CORE_FLOPS, START + work.steps * on_a_gpu, 4 * work.parameters * saves)

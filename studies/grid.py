@@ -1,30 +1,26 @@
 """From a study file to its jobs. Everything is checked here, before any of them starts."""
 
-from dataclasses import asdict
 from pathlib import Path
 
-from prelingual.datasets_scripts.tasks import find_task
 from prelingual.errors import require
 from prelingual.runs import Json
-from prelingual.studies.cells import Cell, TaskInput
+from prelingual.studies.assignments import Assignment, assign, baselines_job, task_flags
+from prelingual.studies.cells import Cell, FineTuning
 from prelingual.studies.design import Arm, Design
 from prelingual.studies.jobs import STAGES, Job
-from prelingual.studies.starts import (
-    Input,
-    given_model,
-    planned_reference,
-    pretrained_model,
-    stored_reference,
-)
+from prelingual.studies.probes import plan_probes
+from prelingual.studies.references import Input, planned_reference, stored_reference
+from prelingual.studies.sources import Sources
+from prelingual.studies.starts import PreTraining, given_model
 from prelingual.studies.toml_files import within
 from prelingual.training.presets import PRESETS
 
 
 class Grid:
-    def __init__(self, design: Design, out: Path, data: Path | None, fetch: bool) -> None:
+    def __init__(self, design: Design, out: Path, sources: Sources, fetch: bool) -> None:
         """With `fetch`, what comes from the Hub is downloaded and checked too."""
-        self.design, self.out, self.data, self.fetch = design, out, data, fetch
-        self.tasks = [self._task(name) for name in design.tasks]
+        self.design, self.out, self.sources, self.fetch = design, out, sources, fetch
+        self.tasks = [assign(entry, sources, fetch) for entry in design.tasks]
         with within("reference"):
             self.reference = self._reference()
         self.models: dict[str, dict[int | None, Input]] = {}
@@ -32,17 +28,30 @@ class Grid:
             with within(f"arms.{arm.name}"):
                 self.models[arm.name] = self._models(arm)
         self.cells: list[Cell] = []
-        for task in self.tasks:
-            reference = self._finetuning_reference(task)
-            for arm in design.arms:
-                models, seeds = self.models[arm.name], design.finetune_seeds
-                with within(f"arms.{arm.name}"):
-                    self.cells += [Cell(arm, task, mode, models, reference, seeds, out) for mode in arm.modes]
+        self.baselines: dict[str, Job] = {}
+        for task in sorted(self.tasks, key=lambda task: bool(task.task.trained_on)):
+            taught = self.teacher_of(task)
+            self.cells += (
+                self._cells(task)
+                if taught is task
+                else [
+                    cell.challenged(task, out)
+                    for cell in self.cells
+                    if cell.task is taught and task.name in cell.arm.tasks
+                ]
+            )
+            self.baselines[task.name] = baselines_job(
+                task, taught, design.settings(taught.finetune).get("train_rows"), out
+            )
+        with within("probe"):
+            self.probes = plan_probes(design, self.models, self.reference, sources, out, fetch)
+        sources.check_all_used()
 
     @property
     def jobs(self) -> list[Job]:
         """Each once, stage by stage."""
         runs = [run for cell in self.cells for run in cell.runs.values()]
+        runs += [*self.baselines.values(), *(job for jobs in self.probes.values() for job in jobs)]
         unique = {job.folder: job for run in runs for job in (*run.prerequisites, run)}
         return sorted(unique.values(), key=lambda job: list(STAGES).index(job.stage))
 
@@ -54,22 +63,25 @@ class Grid:
             arms[cell.arm.name][f"{cell.task.name} {cell.mode}"] = cell.identity
         return {"reference": self.reference and self.reference.identity, "arms": arms}
 
-    def _task(self, name: str) -> TaskInput:
-        task = find_task(name)
-        data = None if task.symbolic else self.data
-        identity, rows = {"name": task.name, **asdict(task)}, task.rows["train"]
-        local = data or task.symbolic
-        if local or self.fetch:
-            splits = {split: task.load(split, data).describe() for split in ("train", "validation")}
-            identity, rows = identity | (splits if local else {}), splits["train"]["rows"]
-        return TaskInput(name, task, data, identity, rows)
+    def teacher_of(self, task: Assignment) -> Assignment:
+        """The task that its models are fine-tuned on."""
+        if (name := task.task.trained_on) is None:
+            return task
+        taught = [other for other in self.tasks if other.task.name == name]
+        require(len(taught) == 1, f"{task.name} tests the models of {name}, so tasks must list {name} once.")
+        return taught[0]
 
     def _reference(self) -> Input | None:
         asked = self.design.reference
-        if isinstance(asked, dict):
-            vocab_size = PRESETS[self.design.preset].language["vocab_size"]
-            return planned_reference({"vocab_size": vocab_size, **asked}, self.out, self.data)
-        return stored_reference(asked) if asked else None
+        if not isinstance(asked, dict):
+            return stored_reference(asked) if asked else None
+        flags = {"vocab_size": PRESETS[self.design.preset].language["vocab_size"], **asked}
+        if "task" in flags:
+            listed = next((task.flags for task in self.tasks if task.name == flags["task"]), None)
+            flags |= listed or task_flags(flags["task"], {"task": flags["task"]}, self.sources)
+        if "corpus" in flags:
+            flags["corpus"], flags["config"] = self.sources.text(flags["corpus"], flags.get("config"))
+        return planned_reference(flags, self.out)
 
     def _models(self, arm: Arm) -> dict[int | None, Input]:
         if arm.model:
@@ -79,11 +91,25 @@ class Grid:
                 require(not (foreign and task.task.symbolic), f"{task.name} needs a model made by `pretrain`.")
             return {None: model}
         seeds: list[int | None] = [None] if arm.is_scratch else [*self.design.pretrain_seeds]
-        return {seed: pretrained_model(arm, seed or 0, self.design.preset, self.reference, self.out) for seed in seeds}
+        planner = PreTraining(self.design.preset, self.reference, self.sources, self.out)
+        return {seed: planner.model(arm, seed or 0) for seed in seeds}
 
-    def _finetuning_reference(self, task: TaskInput) -> Input | None:
+    def _cells(self, task: Assignment) -> list[Cell]:
+        cells, shared = [], self._finetuning_reference(task)
+        for arm in (arm for arm in self.design.arms if task.name in arm.tasks):
+            models = self.models[arm.name]
+            reference = shared if next(iter(models.values())).vocab_size else None
+            with within(f"arms.{arm.name}"):
+                for mode in arm.modes:
+                    settings = self.design.settings(task.finetune, arm.finetune, {"mode": mode})
+                    cells.append(
+                        FineTuning(arm, task, settings, reference, self.out).cell(models, self.design.finetune_seeds)
+                    )
+        return cells
+
+    def _finetuning_reference(self, task: Assignment) -> Input | None:
         """One for all our own arms, so that they differ in their weights alone."""
         sizes = [model.vocab_size for models in self.models.values() for model in models.values() if model.vocab_size]
         if task.task.symbolic or not sizes:
             return None
-        return self.reference or planned_reference({"task": task.name, "vocab_size": min(sizes)}, self.out, self.data)
+        return self.reference or planned_reference({**task.flags, "vocab_size": min(sizes)}, self.out)

@@ -6,11 +6,32 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from prelingual.digests import digest
+from prelingual.files import slug
 from prelingual.runs import RESULT, Json, read_result
 
-STAGES = {"references": "reference", "pretrain": "pretrain", "trials": "finetune", "finetune": "finetune"}
+PREPARED = {"references": "reference", "corpora": "build", "baselines": "baselines"}
+"""The stages that need no GPU, and that the study runs itself."""
+STAGES = {
+    **PREPARED,
+    "pretrain": "pretrain",
+    "trials": "finetune",
+    "finetune": "finetune",
+    "evaluate": "evaluate",
+    "probe": "probe",
+}
 """In order: each stage's folder in the study, and its command."""
 LOGS = "logs"
+
+
+def folder_for(out: Path, stage: str, title: str, identity: Json) -> Path:
+    """Named by content, so that arms share what they have in common, and a changed input is never taken for done."""
+    return out / stage / f"{slug(title)}-{digest(identity)[:10]}"
+
+
+def log_of(run: Path) -> Path:
+    """Both from the study's folder."""
+    return Path(LOGS, f"{run.parts[0]}-{run.parts[1]}.log")
 
 
 class Work(NamedTuple):
@@ -20,6 +41,10 @@ class Work(NamedTuple):
     vocab_size: int
     steps: int
     tokens_per_step: float
+
+    def reading(self, tokens: float) -> "Work":
+        """The same model's forward passes alone, which cost a third of training."""
+        return self._replace(steps=1, tokens_per_step=tokens / 3)
 
     @property
     def embeddings(self) -> int:
@@ -53,7 +78,8 @@ class Job:
 
     @property
     def log(self) -> Path:
-        return self.folder.parent.parent / LOGS / f"{self.stage}-{self.folder.name}.log"
+        out = self.flags.get("out", self.folder).parents[1]  # a corpus's run is one level down, in its config
+        return out / log_of(self.folder.relative_to(out))
 
     def announce(self) -> list[str]:
         """In the job's own process: print its command for the log, and return the arguments."""

@@ -18,7 +18,13 @@ from prelingual.errors import Interrupted
 from prelingual.studies.jobs import Job
 from prelingual.training.stopping import stop_requests
 
-PRELOADED = ["prelingual.training.pretrain", "prelingual.training.finetune", "numba", __name__]
+PRELOADED = [
+    "prelingual.training.pretrain",
+    "prelingual.training.finetune",
+    "prelingual.evaluation.probe",
+    "numba",
+    __name__,
+]
 
 
 def run_locally(every_job: list[Job], at_once: int | None) -> None:

@@ -40,7 +40,7 @@ def run_on_slurm(jobs: list[Job], out: Path, site: dict[str, Json]) -> None:
         new = [job for job in staged if _key(job) not in ids and not job.done]
         for first in range(0, len(new), MAX_ARRAY):
             array = new[first : first + MAX_ARRAY]
-            submitted = _submit(array, folder, {**site[STAGES[stage]], "job_name": name}, earlier)
+            submitted = _submit(array, folder, {**site.get(stage, site["finetune"]), "job_name": name}, earlier)
             ids |= dict(zip(map(_key, array), submitted, strict=True))
             write_json(ledger, ids)
             note(f"Submitted {len(array)} runs of {stage} as job {submitted[0].partition('_')[0]}")

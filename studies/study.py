@@ -2,36 +2,49 @@
 
 import shutil
 from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from prelingual.datasets_scripts.config import ReferenceConfig
-from prelingual.datasets_scripts.make_reference import reference
+from prelingual.commands import COMMANDS, load
+from prelingual.console import note
 from prelingual.errors import RunError, require
 from prelingual.files import slug
 from prelingual.runs import Json, Run
-from prelingual.studies.config import StudyConfig
+from prelingual.studies.assignments import lacks_a_source
+from prelingual.studies.config import ReportConfig, StudyConfig
 from prelingual.studies.design import read_design
 from prelingual.studies.estimates import print_plan
 from prelingual.studies.grid import Grid
-from prelingual.studies.jobs import LOGS, STAGES, Job
-from prelingual.studies.report import REPORT, write_report
-from prelingual.studies.results import RESULTS, write_results
+from prelingual.studies.jobs import LOGS, PREPARED, STAGES, Job
+from prelingual.studies.plan import plan_of
+from prelingual.studies.report.write import REPORT_FILES, report
 from prelingual.studies.site_file import read_site
 from prelingual.studies.slurm import SLURM, run_on_slurm
+from prelingual.studies.sources import Sources
 from prelingual.studies.toml_files import within
 
 
 def study(config: StudyConfig) -> Json | None:
-    design = read_design(config.study)
+    design, sources = read_design(config.study), Sources(config.data, config.source)
     out = config.out or Path("runs") / slug(design.path.stem)
     execute = _executor(config, out)
+    left_out = [task.name for task in design.tasks if lacks_a_source(task, sources)]
+    for name in left_out:
+        note(f"{name} is not on the Hub, and is left out. To add it, now or later: --source {name}=FILE")
+    if not config.dry_run:
+        design = replace(design, tasks=[task for task in design.tasks if task.name not in left_out])
     with within(config.study):
-        grid = Grid(design, out, config.data, fetch=not config.dry_run)
+        grid = Grid(design, out, sources, fetch=not config.dry_run)
     jobs = grid.jobs
-    children = [job.folder.relative_to(out).as_posix() for job in jobs]
-    details = {"inputs": {"study": config.study, "data": config.data and str(config.data)}, "children": children}
-    run = Run(out, "study", grid.recipe, [RESULTS, REPORT], [*STAGES, LOGS, SLURM], details, grows=True)
+    details = {
+        "inputs": {"study": config.study, "data": config.data and str(config.data), "source": config.source},
+        "children": [job.folder.relative_to(out).as_posix() for job in jobs],
+        "plan": plan_of(grid, left_out),
+    }
+    stages = sorted({job.stage for job in jobs})
+    run = Run(out, "study", grid.recipe, REPORT_FILES, [*stages, LOGS, SLURM], details, grows=True)
     if config.dry_run:
         run.check(config.overwrite)
         print_plan(grid)
@@ -40,16 +53,22 @@ def study(config: StudyConfig) -> Json | None:
     with run.claim(config.overwrite):
         (out / LOGS).mkdir(exist_ok=True)
         for job in jobs:
-            if job.stage == "references" and not job.done:  # here, where there is a network to fetch the text
-                reference(ReferenceConfig(**job.flags, out=job.folder))
+            if job.stage in PREPARED and not job.done:
+                prepare(job)
         if not all(job.done for job in jobs):
             execute(jobs)
-        write_results(grid.cells, out)
-        write_report(grid, out)
-        print(f"The report is {out / REPORT}, and every score is in {out / RESULTS}.")
+        report(ReportConfig(out))
         if unfinished := [job for job in jobs if not job.done]:
             raise RunError(_failures(unfinished, len(jobs)))
         return run.finish({"runs": len(jobs)})
+
+
+def prepare(job: Job) -> None:
+    """In this process, which has the network that a cluster's nodes may lack."""
+    note(f"{job.title}: started")
+    command = COMMANDS[STAGES[job.stage]]
+    with job.log.open("a") as log, redirect_stdout(log):
+        load(command.function)(load(command.config)(**{"out": job.folder, **job.flags}))
 
 
 def _executor(config: StudyConfig, out: Path) -> Callable[[list[Job]], None]:

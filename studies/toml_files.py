@@ -8,8 +8,8 @@ from typing import Any
 
 from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
 
-from prelingual.datasets_scripts.tables import open_text
 from prelingual.errors import InputError, unknown
+from prelingual.files import open_text
 from prelingual.runs import Json
 
 

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from prelingual.datasets_scripts.config import MAX_SEED, MAX_TOKENS
+from prelingual.datasets_scripts.config import MAX_SEED, MAX_TOKENS, TaskConfig
 from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH
 
 PresetName = Literal["tiny", "paper"]
+Mode = Literal["full"]
 MAX_STEPS = 100_000_000
 MAX_BATCH = 1_000_000
 
@@ -64,9 +65,9 @@ class PretrainConfig(TrainingConfig):
     """Pre-train RoBERTa by masked language modelling. The same command resumes an unfinished run."""
 
     language: str = "nesting-parentheses"
-    """NAME[:CONFIG][,key=value...], where NAME is a built-in language or a built folder."""
+    """NAME[:CONFIG][,key=value...], where NAME is a built-in language, a built folder, or text:PATH."""
     tokens: int | None = None
-    """The size of a corpus given by name; 100,000,000 if not given."""
+    """The size of a corpus given by name, or the most to take of a text; 100,000,000 if not given."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,19 +75,17 @@ class PretrainConfig(TrainingConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FinetuneConfig(TrainingConfig):
+class FinetuneConfig(TaskConfig, TrainingConfig):
     """Fine-tune a model on a task and score it. The same command resumes an unfinished run."""
 
     model: str
     """A run's folder, or a Hub model as ORG/NAME[@REVISION]."""
-    task: str
-    """See `prelingual tasks`."""
-    data: Path | None = None
-    """The task's folder. Without it the task comes from the Hub, or is generated."""
-    mode: Literal["full"] = "full"
+    mode: Mode = "full"
     """Which weights are trained."""
-    reinit: Literal["all"] | None = None
-    """all: keep the architecture and tokenizer but no weights, which is training from scratch."""
+    reinit: Literal["all", "embeddings", "permute"] | None = None
+    """A control. all: train from scratch. embeddings: new token embeddings. permute: each token gets another's."""
+    train_rows: int | None = None
+    """Train on at most this many rows: a random sample, the same for every model and seed."""
     epochs: float | None = None
     """Passes over the training rows, in place of --steps."""
     max_length: int | None = None
@@ -100,7 +99,8 @@ class FinetuneConfig(TrainingConfig):
         require_range("--epochs", self.epochs, 0, 10_000)
         require_range("--max-length", self.max_length, MIN_LENGTH)
         require_range("--holdout", self.holdout, 0.001, 0.5)
+        require_range("--train-rows", self.train_rows, 2)
         require(
-            not (self.data and self.data.is_file()),
-            f"--data {self.data} is one file, but fine-tuning needs a folder with train.tsv and dev.tsv.",
+            not (self.data and self.data.is_file()) or self.task == "custom",
+            f"--data {self.data} is one file, but {self.task} needs a folder with train.tsv and dev.tsv.",
         )

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from accelerate import Accelerator
 
-from prelingual.runs import Json, Run
+from prelingual.runs import METRICS, Json, Run
 
-METRICS, TRACKERS = "metrics.jsonl", "trackers"
+TRACKERS = "trackers"
 
 
 @contextmanager

@@ -14,10 +14,10 @@ import torch
 from prelingual.console import note, progress
 from prelingual.errors import Interrupted, RunError
 from prelingual.files import atomic, sync
-from prelingual.runs import Json, Run
+from prelingual.runs import METRICS, Json, Run
 from prelingual.training.checkpoints import Checkpoints
 from prelingual.training.config import TrainingConfig
-from prelingual.training.journal import METRICS, journal
+from prelingual.training.journal import journal
 from prelingual.training.objectives import Objective
 from prelingual.training.stepper import Stepper
 

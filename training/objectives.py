@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from prelingual.datasets_scripts.corpus import Corpus
-from prelingual.datasets_scripts.encoding import Encoded
 from prelingual.datasets_scripts.layout import BOS, EOS, FIRST_ID, MASK
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.seeds import stream
@@ -30,12 +29,13 @@ def masked_language_modelling(corpus: Corpus, training: Training) -> Objective:
     return batch
 
 
-def supervised(examples: Encoded, training: Training) -> Objective:
-    order = Order([len(examples.rows)], lambda _: examples.rows, training.seed)
+def supervised(rows: Rows, labels: np.ndarray, training: Training) -> Objective:
+    """Integer labels are classes."""
+    order = Order([len(rows)], lambda _: rows, training.seed)
 
     def batch(step: int) -> Batch:
         chosen, numbers = order.rows(step, training.batch_size)
-        return Batch.of_rows(chosen, examples.labels[numbers])
+        return Batch.of_rows(chosen, labels[numbers])
 
     return batch
 

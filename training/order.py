@@ -22,8 +22,10 @@ class Order:
 
     def rows(self, step: int, batch_size: int) -> tuple[Rows, np.ndarray]:
         """The rows, and their numbers in the corpus. A batch runs on into the next epoch, so none is short."""
+        return self.between(step * batch_size, (step + 1) * batch_size)
+
+    def between(self, place: int, stop: int) -> tuple[Rows, np.ndarray]:
         parts, numbers = [], []
-        place, stop = step * batch_size, (step + 1) * batch_size
         while place < stop:
             epoch, within = divmod(place, int(self.firsts[-1]))
             _, starts = self._epoch(epoch)

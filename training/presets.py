@@ -1,6 +1,6 @@
 """The two recipes, and how flags change them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import ceil
 
 from prelingual.datasets_scripts.config import PAPER_VOCAB_SIZE
@@ -46,16 +46,31 @@ class Preset:
     """For a language given by name."""
     pretraining: Training
     finetuning: Training
-    epochs: float | None = None
-    """If set, it decides the steps of fine-tuning."""
+    epochs: float
+    """It decides the steps of fine-tuning."""
+    by_task: dict[str, Training] = field(default_factory=dict)
+    """Recipes with steps of their own."""
 
-    def finetuning_for(self, config: FinetuneConfig, rows: int) -> Training:
-        training = self.finetuning.with_flags(config)
-        epochs = self.epochs if config.epochs is None else config.epochs
+    def finetuning_for(self, config: FinetuneConfig, task: str, rows: int) -> Training:
+        training = self.by_task.get(task, self.finetuning).with_flags(config)
+        epochs = self.epochs if config.epochs is None and task not in self.by_task else config.epochs
         if epochs is None or config.steps is not None:
             return training
         return replace(training, steps=ceil(epochs * rows / training.batch_size))
 
+
+def _table_6(lr: float, batch_size: int, steps: int, warmup: int) -> Training:
+    return Training(steps=steps, batch_size=batch_size, lr=lr, warmup=warmup / steps, weight_decay=0, head_dropout=0.1)
+
+
+TABLE_6 = {
+    "stsb": _table_6(2e-5, 16, 3598, 214),
+    "sst2": _table_6(1e-5, 32, 20935, 1256),
+    "mnli": _table_6(3e-5, 128, 10000, 1000),
+    "qnli": _table_6(1e-5, 32, 33112, 1986),
+    "qqp": _table_6(5e-5, 128, 14000, 1000),
+    "mrpc": _table_6(2e-5, 32, 800, 200),
+}
 
 PRESETS = {
     "tiny": Preset(
@@ -72,11 +87,13 @@ PRESETS = {
         finetuning=Training(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
         epochs=3,
     ),
-    # Chiang and Lee 2022: section A.1, Table 3, and Table 6's row for STS-B.
+    # Chiang and Lee 2022: section A.1, and Tables 3 and 6.
     "paper": Preset(
         architecture={"num_hidden_layers": 8, "hidden_size": 512, "num_attention_heads": 8, "intermediate_size": 2048},
         language={"vocab_size": PAPER_VOCAB_SIZE, "min_length": 100, "max_length": 124},
         pretraining=Training(steps=100_000, batch_size=300, lr=5e-5, warmup=0.05, dropout=0.1),
-        finetuning=Training(steps=3598, batch_size=16, lr=2e-5, warmup=214 / 3598, weight_decay=0, head_dropout=0.1),
+        finetuning=TABLE_6["stsb"],  # which is 10 epochs, and so serves the tasks that the paper leaves out
+        epochs=10,
+        by_task={**TABLE_6, "overlap": TABLE_6["stsb"]},
     ),
 }

@@ -8,9 +8,12 @@ from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.tokens import integer_tokenizer
 from prelingual.model_cards.cards import pretrained_card
 from prelingual.modeling.models import new_roberta
+from prelingual.modeling.processes import Processes
+from prelingual.modeling.runtime import Runtime
 from prelingual.runs import Json
 from prelingual.training.config import PretrainConfig
 from prelingual.training.corpora import DEFAULT_PRESET, corpus_for
+from prelingual.training.coverage import coverage
 from prelingual.training.objectives import MASKING, masked_language_modelling
 from prelingual.training.presets import PRESETS
 from prelingual.training.stage import Stage
@@ -24,6 +27,11 @@ def pretrain(config: PretrainConfig) -> Json:
     architecture = {**PRESETS[preset].architecture, "vocab_size": corpus.vocab_size}
     dropout = {"hidden_dropout_prob": training.dropout, "attention_probs_dropout_prob": training.dropout}
     model = new_roberta({**architecture, **dropout}, preset, training.seed)
+
+    def scores(folder: Path, processes: Processes, runtime: Runtime) -> Json:
+        validation = validate(model, corpus, processes, runtime)
+        return {"metrics": {"validation": validation}, "corpus": processes.on_main(lambda: coverage(corpus, training))}
+
     return Stage(
         name="pretrain",
         title=corpus.title,
@@ -39,7 +47,7 @@ def pretrain(config: PretrainConfig) -> Json:
         longest=corpus.recipe["parameters"]["max_length"] + 2,
         training=training,
         objective=masked_language_modelling(corpus, training),
-        score=lambda _, processes, runtime: {"metrics": {"validation": validate(model, corpus, processes, runtime)}},
+        score=scores,
         card=pretrained_card,
         summary=_summary,
     ).run(config)

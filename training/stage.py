@@ -14,10 +14,10 @@ from prelingual.model_cards.cards import CARD
 from prelingual.modeling.models import MODEL_FILES, max_length_of, save_model
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, choose_runtime
-from prelingual.runs import Json, Run, default_folder
+from prelingual.runs import METRICS, Json, Run, default_folder
 from prelingual.training.checkpoints import CHECKPOINTS
 from prelingual.training.config import TrainingConfig
-from prelingual.training.journal import METRICS, TRACKERS
+from prelingual.training.journal import TRACKERS
 from prelingual.training.loop import KEPT, Loop
 from prelingual.training.objectives import Objective
 from prelingual.training.presets import Training
@@ -30,6 +30,8 @@ from prelingual.training.trackers import check_trackers
 class Stage:
     name: str
     title: str
+    remark: str = ""
+    """What was inferred from the user's input, to be seen before the work starts."""
     recipe: Json
     inputs: Json
     model: Any
@@ -62,7 +64,7 @@ class Stage:
         with processes.claim(run, config.overwrite) as result:
             if processes.is_main:
                 size = f"{self.model.num_parameters():,} parameters, {self.training.steps:,} steps on {runtime}"
-                note(f"{self.name} {self.title}: {'already finished' if result else size}")
+                note(f"{self.name} {self.title}: {'already finished' if result else size}. {self.remark}".strip())
             result = result or self._train(run, config, processes, runtime)
             processes.on_main(lambda: remove(run.folder / CHECKPOINTS))
         if processes.is_main:

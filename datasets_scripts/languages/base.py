@@ -18,17 +18,10 @@ MAX_LENGTH = 65_536
 
 
 @dataclass(frozen=True, kw_only=True)
-class Language(ABC):
-    name: ClassVar[str]
-    version: ClassVar[str]
-    """Raise it whenever the same seed would give other rows."""
-    rule: ClassVar[str]
-    configs: ClassVar[tuple[str, ...]] = ("default",)
-    """The paper's configs. The first is the default."""
-    differences: ClassVar[str] = ""
-    """Where the code of Chiang and Lee departs from the rule."""
+class Shape:
+    """The vocabulary and the row lengths of any corpus."""
+
     even_rows: ClassVar[bool] = False
-    needs_reference: ClassVar[bool] = False
 
     vocab_size: int = PAPER_VOCAB_SIZE
     """With the special tokens."""
@@ -45,8 +38,26 @@ class Language(ABC):
         )
         require(
             not (self.even_rows and self.min_length == self.max_length and self.max_length % 2),
-            f"Rows of {self.name} have an even length, so they cannot hold exactly {self.max_length} tokens.",
+            f"Rows of twin tokens have an even length, so they cannot hold exactly {self.max_length} tokens.",
         )
+
+    def lengths(self, rng: np.random.Generator, rows: int) -> np.ndarray:
+        """Drawn apart from the tokens, so that a corpus knows its size without drawing them."""
+        step = 2 if self.even_rows else 1
+        return step * rng.integers(-(-self.min_length // step), self.max_length // step, rows, endpoint=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Language(Shape, ABC):
+    name: ClassVar[str]
+    version: ClassVar[str]
+    """Raise it whenever the same seed would give other rows."""
+    rule: ClassVar[str]
+    configs: ClassVar[tuple[str, ...]] = ("default",)
+    """The paper's configs. The first is the default."""
+    differences: ClassVar[str] = ""
+    """Where the code of Chiang and Lee departs from the rule."""
+    needs_reference: ClassVar[bool] = False
 
     @classmethod
     def parse_config(cls, config: str) -> dict[str, Any]:
@@ -67,11 +78,6 @@ class Language(ABC):
     @property
     def uses_frequencies(self) -> bool:
         return True
-
-    def lengths(self, rng: np.random.Generator, rows: int) -> np.ndarray:
-        """Drawn apart from the tokens, so that a corpus knows its size without drawing them."""
-        step = 2 if self.even_rows else 1
-        return step * rng.integers(-(-self.min_length // step), self.max_length // step, rows, endpoint=True)
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:

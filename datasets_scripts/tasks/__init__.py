@@ -1,21 +1,24 @@
-"""The fine-tuning tasks. A new one is a file in this folder and a line below."""
+"""The fine-tuning tasks. A new one is a class in this folder and a name below."""
 
-from dataclasses import fields
+from collections.abc import Sequence
 
+from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.challenges import PawsQqp, QnliAdv
+from prelingual.datasets_scripts.tasks.custom import Custom
+from prelingual.datasets_scripts.tasks.glue import Cola, Mnli, Mrpc, Qnli, Qqp, Rte, Sst2, Stsb
 from prelingual.datasets_scripts.tasks.overlap import Overlap
-from prelingual.datasets_scripts.tasks.stsb import Stsb
 from prelingual.errors import unknown
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Stsb, Overlap)}
+TASKS: dict[str, type[Task]] = {
+    task.name: task for task in (Stsb, Qnli, Qqp, Sst2, Mnli, Mrpc, Rte, Cola, PawsQqp, QnliAdv, Overlap, Custom)
+}
 
 
-def find_task(text: str) -> Task:
-    name = parse_name(text)
+def open_task(config: TaskConfig, classes: Sequence[str] | None = None) -> Task:
+    """`classes` are those of the model that is to be scored, which `custom` takes for its own."""
+    name = parse_name(config.task)
     if name.base not in TASKS:
         raise unknown("task", name.base, TASKS)
-    if name.config not in (None, "default"):
-        raise unknown(f"config of {name.base}", name.config, ["default"])
-    kind = TASKS[name.base]
-    return kind(**name.integers([field.name for field in fields(kind)]))
+    return Custom(name, config, classes) if name.base == Custom.name else TASKS[name.base](name, config)

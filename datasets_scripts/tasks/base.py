@@ -1,123 +1,156 @@
 """What a task is: texts, labels, a metric, and where they come from."""
 
-import re
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.seeds import stream
-from prelingual.datasets_scripts.tables import TABLE_SUFFIXES, MissingColumn, Table, read_table, suffix_of
-from prelingual.digests import digest
+from prelingual.datasets_scripts.columns import Columns
+from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.hub import HubDataset
+from prelingual.datasets_scripts.labels import Cells, is_blank, number_in, read_classes, read_values
+from prelingual.datasets_scripts.names import Name
+from prelingual.datasets_scripts.origins import Files, Origin, find_files, find_on_hub, spellings
 from prelingual.errors import InputError, require, unknown
+from prelingual.runs import Json
 
-FILE_STEMS = {"train": ("train",), "validation": ("dev", "validation"), "test": ("test",)}
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    texts: list[tuple[str, ...]]
-    labels: np.ndarray
-    """NaN in a test split whose answers are hidden."""
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def all_texts(self) -> Iterator[str]:
-        return (text for row in self.texts for text in row)
-
-    def describe(self) -> dict[str, Any]:
-        return {"rows": len(self), "digest": digest([self.texts, self.labels.tolist()])}
-
-    def take(self, indices: np.ndarray) -> "Examples":
-        return Examples([self.texts[index] for index in indices], self.labels[indices])
-
-    def hold_out(self, share: float) -> tuple["Examples", "Examples"]:
-        """The rows left to train on, and those held out: the same for every arm and seed."""
-        count = round(share * len(self))
-        require(2 <= count < len(self), f"A share of {share} of {len(self)} training rows cannot be held out to score.")
-        order = stream(0, "holdout").permutation(len(self))
-        return self.take(np.sort(order[count:])), self.take(np.sort(order[:count]))
+Rows = list[tuple[str, list[Any]]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Task(ABC):
-    name: ClassVar[str]
-    summary: ClassVar[str]
-    source: ClassVar[str]
-    folder: ClassVar[str]
+class Task:
+    name: str
+    summary: str
+    folder: str
     """What the task's own folder is called inside `--data`."""
-    rows: ClassVar[dict[str, int]]
+    hub: HubDataset | None = None
+    generated: bool = False
+    rows: Mapping[str, int]
     """The size of each complete split."""
-    typical_tokens: ClassVar[int]
+    scored: tuple[str, ...] = ("validation",)
+    """The splits that fine-tuning ends by scoring. The first is the one that is reported."""
+    trained_on: str | None = None
+    """For a challenge set: the task whose models it tests."""
+    typical_tokens: int
     """In a row, for estimates of time."""
-    label_range: ClassVar[tuple[float, float]]
-    metrics: ClassVar[tuple[str, ...]] = ("spearmanr", "pearson")
+    classes: tuple[str, ...] = ()
+    """In the Hub's order. None means regression."""
+    label_range: tuple[float, float] | None = None
+    metrics: tuple[str, ...] = ("accuracy",)
     """The first is the one that is reported, and that chooses learning rates."""
-    text_columns: ClassVar[tuple[str, ...]] = ("sentence1", "sentence2")
-    label_column: ClassVar[tuple[str, ...]] = ("label", "score")
-    symbolic: ClassVar[bool] = False
-    """Whether the texts are integers in order of frequency, not words."""
-    longest_row: ClassVar[int] = 0
+    text_columns: Sequence[Sequence[str]] = (("sentence1",), ("sentence2",))
+    """For each text, the names that its column may have."""
+    label_column: Sequence[str] = ("label",)
+    headless: Sequence[str] = ()
+    """The columns of a file that has no header."""
+    keep_quotes: bool = False
+    symbolic: bool = False
+    """Whether the texts are symbols, not words."""
+    longest_row: int = 0
     """Of a symbolic task, whose rows may not be cut, with the special tokens."""
+    keys: tuple[str, ...] = ()
+    """The attributes that `NAME,key=value` may set."""
+    configs: tuple[str, ...] = ("default",)
 
-    def load(self, split: str, data: Path | None = None) -> Examples:
+    def __init__(self, name: Name, config: TaskConfig) -> None:
+        self.data, self.config = config.data, name.config or self.configs[0]
+        if self.config not in self.configs:
+            raise unknown(f"config of {self.name}", self.config, self.configs)
+        vars(self).update(name.integers(self.keys))
+        require(not config.problem or self.name == "custom", f"--problem is for custom, not {self.name}.")
+        if config.text_columns:
+            texts = len(self.text_columns)
+            require(
+                len(config.text_columns) == texts or self.name == "custom", f"{self.name} has {texts} text columns."
+            )
+            self.text_columns = [(column,) for column in config.text_columns]
+        if config.label_column:
+            self.label_column = (config.label_column,)
+
+    @property
+    def parameters(self) -> Json:
+        """Besides its name and rows, what makes it this task."""
+        return {key: getattr(self, key) for key in self.keys}
+
+    def outline(self) -> Json:
+        """What a card needs to know of it."""
+        return {"texts": len(self.text_columns), "classes": list(self.classes)}
+
+    def remark(self) -> str:
+        """What had to be inferred from the user's files."""
+        return ""
+
+    @classmethod
+    def source(cls) -> str:
+        return "generated" if cls.generated else cls.hub.name if cls.hub else "your own files"
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it loads with no network."""
+        return self.data.exists() if self.data else self.generated
+
+    def load(self, split: str) -> Examples:
         if split not in self.rows:
             raise unknown(f"split of {self.name}", split, self.rows)
-        if data is None:
-            return self.fetch(split)
-        columns = [(column,) for column in self.text_columns]
-        files = self._files(split, data)
-        try:
-            table = [row for file in files for row in read_table(file, [*columns, self.label_column])]
-        except MissingColumn:
-            if split != "test":
-                raise
-            table = [(place, [*cells, -1]) for file in files for place, cells in read_table(file, columns)]
-        return self.examples(iter(table), split, files[0])
+        return self.read(split)
 
-    @abstractmethod
-    def fetch(self, split: str) -> Examples:
-        """The split when the user brings no files."""
+    def read(self, split: str) -> Examples:
+        rows = self.table(self.origin(split), labelled=not split.startswith("test"))
+        labels = [(place, cells[-1]) for place, cells in rows]
+        if split.startswith("test") and all(is_blank(cell) or number_in(cell) == -1 for _, cell in labels):
+            return Examples(self.texts(rows), np.full(len(rows), np.nan))  # the answers are hidden
+        return Examples(self.texts(rows), self.labels(labels))
 
-    def examples(self, table: Table, split: str, source: object) -> Examples:
-        """Check rows whose last cell is the label."""
-        rows = list(table)
-        require(rows, f"{source} has no rows.")
-        for place, cells in rows:
-            for column, text in zip(self.text_columns, cells, strict=False):
-                require(isinstance(text, str) and text.strip(), f"{place}: {column} holds no text.")
-        texts = [tuple(text.strip() for text in cells[:-1]) for _, cells in rows]
-        if split == "test" and all(cells[-1] == -1 for _, cells in rows):  # how the Hub hides answers
-            return Examples(texts, np.full(len(texts), np.nan))
-        return Examples(texts, np.array([self._label(place, cells[-1]) for place, cells in rows]))
-
-    def _label(self, place: str, cell: Any) -> float:
-        try:
-            # Labels are far below 1,000, so a comma can only be a decimal one.
-            label = float(str(cell).replace(",", "."))
-        except ValueError:
-            raise InputError(f"{place}: the label {cell!r} is not a number.") from None
-        low, high = self.label_range
-        require(low <= label <= high, f"{place}: the label {cell!r} is not a number from {low:g} to {high:g}.")
-        return round(label, 6)  # the Hub stores float32, and must give the same labels as the files
-
-    def _files(self, split: str, data: Path) -> list[Path]:
-        require(data.exists(), f"--data {data} does not exist.")
-        if data.is_file():
-            return [data]
-        pattern = re.compile(rf"({'|'.join(FILE_STEMS[split])})(-\d+-of-\d+)?\.\w+(\.gz)?", re.IGNORECASE)
-        for folder in (data / "glue" / self.folder, data / self.folder, data / self.name, data / "default", data):
-            files = [file for file in sorted(folder.glob("*")) if pattern.fullmatch(file.name)]
-            if files := [file for file in files if suffix_of(file) in TABLE_SUFFIXES]:
-                require(
-                    len(files) == 1 or all("-of-" in file.name for file in files),
-                    f"{folder} has more than one {split} file: {', '.join(file.name for file in files)}. Keep one.",
-                )
-                return files
-        raise InputError(
-            f"No {FILE_STEMS[split][0]}.tsv for {self.name} in {data}, nor in its {self.folder} or glue/{self.folder}."
+    def table(self, origin: Origin, labelled: bool) -> Rows:
+        """Rows whose last cell is the label."""
+        label = [self.label_column]
+        columns = Columns(
+            [*self.text_columns, *label * labelled], label * (not labelled), self.headless, self.keep_quotes
         )
+        rows = list(origin.read(columns))
+        require(rows, f"{origin} has no rows.")
+        return rows
+
+    def texts(self, rows: Rows) -> list[tuple[str, ...]]:
+        return [
+            tuple(self.text(place, names[0], cell) for names, cell in zip(self.text_columns, cells, strict=False))
+            for place, cells in rows
+        ]
+
+    def text(self, place: str, column: str, cell: Any) -> str:
+        if not (isinstance(cell, str) and cell.strip()):
+            raise InputError(f"{place}: {column} holds no text.")
+        return cell.strip()
+
+    def labels(self, cells: Cells) -> np.ndarray:
+        return (
+            read_classes(cells, self.classes, numbered=True) if self.classes else read_values(cells, self.label_range)
+        )
+
+    def origin(self, split: str) -> Origin:
+        origin, stem = self.find(split), self.stems(split)[0]
+        if origin is None and self.is_local:
+            raise InputError(
+                f"No {stem}.tsv for {self.name} in {self.data}, nor in its {self.folder} or glue/{self.folder}."
+            )
+        if origin is None:
+            raise InputError(f"{self.data or self.source()} has no split {split}.")
+        return origin
+
+    def find(self, split: str) -> Origin | None:
+        data, stems = self.data, self.stems(split)
+        if data is None:
+            if self.hub is None:
+                raise InputError(f"{self.name} is not on the Hub. Pass its files as --data.")
+            return find_on_hub(self.hub, stems, f"Or pass --data with a folder that holds {self.folder}.")
+        if data.is_file():
+            return Files([data])
+        if data.is_dir():
+            below = ("glue/" + self.folder, self.folder, self.name, self.config, "data", ".")
+            return find_files([data / name for name in below], stems)
+        if hub := HubDataset.parse(str(data)):
+            return find_on_hub(hub, stems, "Nor is it a file or folder here.")
+        raise InputError(f"--data {data} does not exist.")
+
+    def stems(self, split: str) -> list[str]:
+        return spellings(split)

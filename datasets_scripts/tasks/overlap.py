@@ -1,45 +1,47 @@
-from dataclasses import dataclass
-from typing import ClassVar
-
 import numpy as np
 
-from prelingual.datasets_scripts.config import MAX_SEED, MAX_VOCAB_SIZE
+from prelingual.datasets_scripts.config import MAX_SEED, MAX_VOCAB_SIZE, TaskConfig
+from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import shuffled_places
 from prelingual.datasets_scripts.layout import FIRST_ID
+from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.rows import Rows, offsets_of
 from prelingual.datasets_scripts.seeds import stream
-from prelingual.datasets_scripts.tasks.base import Examples, Task
+from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require_range
 
 SHORTEST, LONGEST = 6, 15
 
 
-@dataclass(frozen=True, kw_only=True)
 class Overlap(Task):
     name = "overlap"
-    version: ClassVar[str] = "1.0.0"
+    version = "1.0.0"
     summary = (
         f"Two Zipf sequences of {SHORTEST} to {LONGEST} integers. The second keeps a random share of the first, "
         "reordered, and the label is that share."
     )
-    source = "generated"
     folder = "overlap"
-    rows: ClassVar = {"train": 6000, "validation": 1500}
+    rows = {"train": 6000, "validation": 1500}
     typical_tokens = 24
     label_range = (0, 1)
-    symbolic = True
+    metrics = ("spearmanr", "pearson")
+    generated = symbolic = True
     longest_row = 2 * LONGEST + 3
 
-    vocab_size: int = 2000
-    seed: int = 0
+    keys = ("vocab_size", "seed")
+    vocab_size = 2000
+    seed = 0
     """Of the rows, not of a run: every arm and fine-tuning seed meets the same ones."""
 
-    def __post_init__(self) -> None:
+    def __init__(self, name: Name, config: TaskConfig) -> None:
+        super().__init__(name, config)
         require_range("vocab_size", self.vocab_size, FIRST_ID + 2, MAX_VOCAB_SIZE)
         require_range("seed", self.seed, 0, MAX_SEED)
 
-    def fetch(self, split: str) -> Examples:
+    def read(self, split: str) -> Examples:
+        if self.data:
+            return super().read(split)
         rng = stream(self.seed, f"overlap {split}")
         zipf = Frequencies.zipf(self.vocab_size - FIRST_ID)
         # One length for both sequences, so that lengths say nothing of the label.

@@ -2,7 +2,9 @@
 
 import shutil
 import sys
+from pathlib import Path
 
+import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -30,6 +32,11 @@ def hub(tmp_path, pretrained):
         first, second, labels = zip(*rows, strict=True)
         table = pa.table({"sentence1": first, "sentence2": second, "label": pa.array(labels, pa.float32())})
         pq.write_table(table, glue / f"stsb/{split}-00000-of-00001.parquet")
+    (tmp_path / "hub/lab/reviews").mkdir(parents=True)
+    reviews = datasets.Dataset.from_dict({"text": [a + b for a, b, _ in pairs(60, 0)], "label": [0, 1, 1, -1] * 15})
+    reviews.cast_column("label", datasets.ClassLabel(names=["good", "bad"])).to_parquet(
+        tmp_path / "hub/lab/reviews/train.parquet"
+    )
     shutil.copytree(pretrained, tmp_path / "hub/lab/nesting")
     with serve(tmp_path / "hub", tmp_path / "cache") as environment:
         yield environment
@@ -48,6 +55,14 @@ def test_a_streamed_corpus_gives_the_same_reference_as_local_files(hub, referenc
     flags = "--corpus nyu-mll/glue --config stsb --column sentence1 sentence2 --vocab-size 150 --out out"
     spawn(COMMAND, "reference", flags, **hub)
     assert read("out")["digest"] == read(reference)["digest"]
+
+
+def test_a_custom_task_from_the_hub_keeps_its_label_names(hub):
+    spawn(COMMAND, "finetune --model lab/nesting --task custom --data lab/reviews --steps 2 --out tuned", **hub)
+    assert read("tuned", "config.json")["id2label"] == {"0": "bad", "1": "good"}
+    rows = [line.split(",") for line in Path("tuned/predictions-validation.csv").read_text().splitlines()[1:]]
+    assert rows and all(label == ["good", "bad", "bad"][int(index) % 4] for index, label, _ in rows)
+    assert read("tuned")["metrics"]["unlabelled"] == {"n": 15}
 
 
 def test_a_missing_model_is_one_message(hub):

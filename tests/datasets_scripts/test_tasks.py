@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.data import task_of
 
 from prelingual.datasets_scripts.encoding import encode
+from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.tasks import find_task
-from prelingual.datasets_scripts.tasks.base import Examples
 from prelingual.datasets_scripts.tokens import integer_tokenizer
 from prelingual.errors import InputError
 
-STSB = find_task("stsb")
+STSB = task_of("stsb")
 HEADER = ("sentence1", "sentence2", "score")
 ROWS = [('"Open quote, never closed', "NA", 2.5), ("null; café", 'closed here"', 0.0), ('"Whole"', "x", 5.0)]
 GLUE = "".join("\t".join(map(str, row)) + "\n" for row in [HEADER, *ROWS])
@@ -29,7 +29,7 @@ def spreadsheet(separator, decimal="."):
 
 def load(content, name="dev.tsv", split="validation"):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return STSB.load(split, Path())
+    return task_of("stsb", Path()).load(split)
 
 
 FORMS = {
@@ -77,11 +77,6 @@ def test_only_the_test_split_may_lack_labels():
         load("sentence1\tsentence2\na\tb\n")
 
 
-def test_real_stsb_is_whole(real_data):
-    for folder in (real_data, real_data / "glue", real_data / "glue/STS-B"):
-        assert [len(STSB.load(split, folder)) for split in ("train", "validation")] == [5749, 1500]
-
-
 def test_special_tokens_in_a_sentence_stay_text(reference):
     examples = Examples([("a <pad> dog </s>", "<mask> <s>")], np.zeros(1))
     ids = encode(STSB, examples, Reference.load(reference).tokenizer, 128).rows.ids.tolist()
@@ -89,7 +84,7 @@ def test_special_tokens_in_a_sentence_stay_text(reference):
 
 
 def test_overlaps_label_is_the_share_kept():
-    task = find_task("overlap")
+    task = task_of("overlap")
     train, validation = task.load("train"), task.load("validation")
     assert not set(train.texts) & set(validation.texts)
     rows = [[text.split() for text in texts] for texts in train.texts]
@@ -102,7 +97,7 @@ def test_overlaps_label_is_the_share_kept():
 
 
 def test_overlaps_integers_reach_the_model_by_rank():
-    task = find_task("overlap")
+    task = task_of("overlap")
     examples = task.load("validation")
     for (first, second), ids in zip(
         examples.texts, encode(task, examples, integer_tokenizer(2000), 128).rows.to_lists(), strict=True

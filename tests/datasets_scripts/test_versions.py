@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
+from support.data import task_of
 
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.sources import open_corpus
-from prelingual.datasets_scripts.tasks import find_task
 from prelingual.digests import digest
 
 PINNED = json.loads(Path(__file__).with_name("versions.json").read_text())
@@ -24,5 +24,5 @@ def test_a_languages_rows_are_those_of_its_version(kind, config, reference):
 
 
 def test_overlaps_rows_are_those_of_its_version():
-    task = find_task("overlap")
+    task = task_of("overlap")
     assert digest([task.load(split).describe() for split in task.rows]) == PINNED[f"overlap {task.version}"]

@@ -6,14 +6,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 from support.commands import fails, predicted, read, run, weights
-
-from prelingual.evaluation.metrics import compute_metrics
-
-
-def test_metrics_on_worked_examples():
-    scores = compute_metrics(["spearmanr", "pearson"], np.array([0.1, 0.2, 0.9]), np.array([1.0, 2.0, 3.0]))
-    assert scores == pytest.approx({"spearmanr": 1, "pearson": 0.8 / (0.38 * 2) ** 0.5})
-    assert compute_metrics(["spearmanr"], np.ones(3), np.arange(3.0)) == {"spearmanr": None}
+from support.data import write_glue
 
 
 def test_evaluate_repeats_the_score_of_fine_tuning(finetuned, stsb):
@@ -50,3 +43,20 @@ def make_it_bert(folder):
 def test_a_model_that_is_not_whole_is_never_scored(damage, message, finetuned, stsb):
     damage(shutil.copytree(finetuned, Path("model")))
     assert message in fails("evaluate --task stsb --model model --out scored --data", stsb)
+
+
+def test_classes_are_matched_by_name_and_a_wrong_head_is_refused(pretrained):
+    data = write_glue(Path("data"), "mnli", "rte")
+    run("finetune --task mnli --steps 30 --lr 1e-3 --out tuned --model", pretrained, "--data", data)
+    assert "needs entailment or not_entailment" in fails("evaluate --task rte --model tuned --out x --data", data)
+
+    # The same model, with its classes numbered as other people number them.
+    order, config, tensors = [2, 0, 1], read("tuned", "config.json"), weights("tuned")
+    config["id2label"] = {new: config["id2label"][str(old)].upper() for new, old in enumerate(order)}
+    other = shutil.copytree("tuned", Path("other"))
+    (other / "config.json").write_text(json.dumps(config))
+    save_file({name: t[order] if "out_proj" in name else t for name, t in tensors.items()}, other / "model.safetensors")
+    run("evaluate --task mnli --model other --out scored --data", data)
+    assert list(read("scored")["metrics"]) == ["validation_matched", "validation_mismatched"]
+    for file in Path("tuned").glob("predictions-*"):
+        assert file.read_text() == Path("scored", file.name).read_text()

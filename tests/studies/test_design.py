@@ -24,7 +24,7 @@ MISTAKES = [
     ("steps = 6", "max_length = 20", "do not fit in 20 tokens"),
     ("steps = 6", 'track = ["tensorbord"]', "Did you mean 'tensorboard'"),
     ("nesting-parentheses", "flat-parentheses:L7", "arms.nesting: L7 is odd"),
-    ("nesting-parentheses", "bigram", "needs the study to have a reference"),
+    ("nesting-parentheses", "bigram", "or as a study's reference"),
     ("unigram,vocab_size=200", "unigram,vocab_size=100", "has 100 embedding rows"),
     ("unigram,vocab_size=200", "unigram,max_length=200", "128 positions"),
     ('language = "uni', 'langauge = "uni', "Did you mean 'language'"),
@@ -41,13 +41,13 @@ def test_a_mistake_anywhere_is_found_before_any_work(right, wrong, message, stsb
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize(("name", "runs"), [("demo", 15), ("stsb", 29)])
+@pytest.mark.parametrize(("name", "runs"), [("demo", 16), ("stsb", 30)])
 def test_a_dry_run_needs_no_data_and_writes_nothing(name, runs):
     assert f"{runs} to run" in run(f"study {name} --dry-run")
     assert not list(Path().iterdir())
-    arms = read_design(name).arms
-    assert {arm.language for arm in arms} >= {None, "unigram", "nesting-parentheses"}
-    assert all(arm.rates == arms[0].rates and len(arm.rates) >= 3 for arm in arms)
+    design = read_design(name)
+    assert {arm.language for arm in design.arms} >= {None, "unigram", "nesting-parentheses"}
+    assert len(design.finetune["lr"]) >= 3 and not any(arm.finetune for arm in design.arms)
 
 
 def test_paths_start_from_the_study_file():

@@ -31,7 +31,7 @@ def test_a_study_chooses_rates_on_held_out_rows_reports_its_runs_and_grows(stsb)
     assert "=1+1 <b>x</b> [red]" in printed and "<b>" not in report.replace(r"\<b\>", "")
     assert "do not compare the scores with published ones" in report
     mean = fmean(float(row["value"]) for row in rows if (row["arm"], row["metric"]) == ("scratch", "spearmanr"))
-    assert f"| scratch | {100 * mean:.1f} |" in report
+    assert f"| scratch | {100 * mean:.1f} (" in report
 
     trials = [(read(folder, "run.json")["recipe"], read(folder)["metrics"]) for folder in Path("out/trials").iterdir()]
     assert len(trials) == 4 and all(list(metrics) == ["holdout"] for _, metrics in trials)
@@ -63,10 +63,10 @@ def test_a_study_chooses_rates_on_held_out_rows_reports_its_runs_and_grows(stsb)
 def test_a_failed_run_stops_no_other_and_leaves_a_hole(stsb):
     study = write_study(STUDY.replace("[0, 1]", "[0]") + "pretrain.lr = 1e30\n")
     error = spawn(PRELINGUAL, study, "--out out --data", stsb, status=1).stderr
-    assert "1 of 7 runs failed, and 2 that need them did not start" in error and "Traceback" not in error
+    assert "1 of 9 runs failed, and 2 that need them did not start" in error and "Traceback" not in error
     assert "Try a lower --lr" in Path(error.split()[-1]).read_text()
     assert {row["arm"] for row in results("out")} == {"unigram"} and len(results("out")) == 4
-    assert "| nesting | missing |" in Path("out/report.md").read_text()
+    assert "| nesting | missing | missing |" in Path("out/report.md").read_text()
     assert not Path("out/result.json").exists()
 
 

@@ -1,6 +1,10 @@
 """Made-up data in the shapes that users bring."""
 
 import random
+from pathlib import Path
+
+from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.datasets_scripts.tasks import open_task
 
 NOUNS = ["man", "woman", "dog", "child", "cat", "horse", "pilot", "teacher", "onion", "guitar", "café"]
 VERBS = ["sees", "plays", "follows", "cuts", "rides", "paints"]
@@ -13,6 +17,38 @@ def pairs(count, seed):
         return f"A {rng.choice(NOUNS)} {rng.choice(VERBS)} the {rng.choice(NOUNS)}{', again' * rng.randrange(3)}."
 
     return [(sentence(), sentence(), rng.randrange(26) / 5) for _ in range(count)]
+
+
+def task_of(name, data=None, **flags):
+    return open_task(TaskConfig(task=name, data=data and Path(data), **flags))
+
+
+GLUE_FILES = {
+    "qnli": ("QNLI", "index\tquestion\tsentence\tlabel", ["entailment", "not_entailment"]),
+    "qqp": ("QQP", "id\tquestion1\tquestion2\tis_duplicate", ["0", "1"]),
+    "rte": ("RTE", "index\tsentence1\tsentence2\tlabel", ["entailment", "not_entailment"]),
+    "mnli": ("MNLI", "index\tsentence1\tsentence2\tgold_label", ["entailment", "neutral", "contradiction"]),
+}
+
+
+def write_glue(root, *tasks):
+    """The first noun decides the class, so that a tiny model learns something in a few steps."""
+    for task in tasks:
+        name, header, classes = GLUE_FILES[task]
+        (root / "glue" / name).mkdir(parents=True)
+        for seed, split in enumerate(["train", *(["dev_matched", "dev_mismatched"] if task == "mnli" else ["dev"])]):
+            rows = [
+                f"{index}\t{a}\t{b}\t{classes[NOUNS.index(a.split()[1]) % len(classes)]}"
+                for index, (a, b, _) in enumerate(pairs(40 if seed else 120, seed))
+            ]
+            (root / "glue" / name / f"{split}.tsv").write_text("\n".join([header, *rows]), encoding="utf-8")
+    return root
+
+
+def write_text(path, lines=1500):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{a} {b}\n" for a, b, _ in pairs(lines, 9)), encoding="utf-8")
+    return path
 
 
 def write_stsb(root, train=120, dev=23):

@@ -64,7 +64,7 @@ def test_masks_have_their_stated_shares_and_spare_the_special_tokens():
 
 def test_the_paper_preset_is_tables_3_and_6():
     paper = PRESETS["paper"]
-    tuning = paper.finetuning_for(FinetuneConfig(model="m", task="stsb"), 5749)
+    tuning = paper.finetuning_for(FinetuneConfig(model="m", task="stsb"), "stsb", 5749)
     assert (paper.pretraining.batch_size, paper.pretraining.dropout, paper.pretraining.weight_decay) == (300, 0.1, 0.01)
     assert (tuning.batch_size, tuning.dropout, tuning.head_dropout) == (16, 0, 0.1)
     for training, lr, warmup, steps in [(paper.pretraining, 5e-5, 5000, 100_000), (tuning, 2e-5, 214, 3598)]:

@@ -1,0 +1,110 @@
+"""Natural text as a corpus: `text:PATH` or `text:HUB_ID[:CONFIG]`, tokenised and cut into rows."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from prelingual.console import note
+from prelingual.datasets_scripts.config import PAPER_TOKENS
+from prelingual.datasets_scripts.corpus import BLOCK_TOKENS, VALIDATION_ROWS, Corpus, even_blocks
+from prelingual.datasets_scripts.languages import KEYS
+from prelingual.datasets_scripts.languages.base import Shape
+from prelingual.datasets_scripts.names import Name, parse_name
+from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.rows import Rows, offsets_of
+from prelingual.datasets_scripts.seeds import stream
+from prelingual.datasets_scripts.spool import Spool
+from prelingual.datasets_scripts.texts import read_texts
+from prelingual.datasets_scripts.tokens import encode_texts
+from prelingual.datasets_scripts.wordpiece import learn_reference
+from prelingual.errors import require
+
+NAME, PREFIX, VERSION = "text", "text:", "1.0.0"
+RULE = "Natural text, tokenised with its reference and cut into rows that run on from one paragraph to the next."
+VALIDATION_SHARE = 0.05
+MIN_ROWS = 200
+
+
+@dataclass(frozen=True)
+class TextName:
+    source: str
+    config: str | None
+    column: str
+    keys: dict[str, int]
+
+    @classmethod
+    def parse(cls, text: str) -> "TextName":
+        source, config, settings = parse_name(text.removeprefix(PREFIX))
+        column = settings.pop("column", "text")
+        return cls(source, config, column, Name(NAME, None, settings).integers(KEYS))
+
+    def __str__(self) -> str:
+        settings = "".join(f",{key}={value}" for key, value in {"column": self.column, **self.keys}.items())
+        return f"{PREFIX}{self.source}{f':{self.config}' if self.config else ''}{settings}"
+
+    def shape(self, reference_size: int | None, defaults: Mapping[str, int]) -> Shape:
+        """A text too small to fill `vocab_size` leaves the model's last embedding rows unused."""
+        vocabulary = {"vocab_size": reference_size} if reference_size else {}
+        return Shape(**{**defaults, **vocabulary, **self.keys})
+
+
+class TextCorpus(Corpus):
+    """The ids lie in a temporary file. The end of the text is the validation split."""
+
+    rule, differences, frequency_source = RULE, "", "text"
+    reference: Reference
+
+    def __init__(
+        self, name: TextName, *, reference: Reference | None, tokens: int | None, defaults: Mapping[str, int] | None
+    ) -> None:
+        shape = name.shape(reference.vocab_size if reference else None, defaults or {})
+        require(
+            not reference or reference.vocab_size <= shape.vocab_size,
+            f"vocab_size={shape.vocab_size} is fewer than the reference's tokens, and a text cannot leave any out.",
+        )
+        tokens = tokens or PAPER_TOKENS
+        limit = tokens + VALIDATION_ROWS * shape.max_length
+        note(f"Tokenising {name.source}")
+        spool = Spool(
+            read_texts(name.source, name.config, [name.column]), limit, name.source
+        )  # a word is a token or more
+        self.reference = reference or learn_reference(spool.replay, shape.vocab_size)
+        self._ids = self._tokenise(spool, limit)
+
+        offsets = offsets_of(shape.lengths(stream(0, "text rows"), len(self._ids) // shape.min_length))
+        offsets = offsets[offsets <= len(self._ids)]
+        rows = len(offsets) - 1
+        require(rows >= MIN_ROWS, f"{name.source} fills {rows} rows, and a corpus needs at least {MIN_ROWS}.")
+        split = rows - min(VALIDATION_ROWS, int(rows * VALIDATION_SHARE))
+        train = min(split, int(np.searchsorted(offsets, tokens)))
+        if train < split:
+            note(f"Training on its first {offsets[train]:,} tokens. A larger --tokens takes more.")
+        self._offsets = {"train": offsets[: train + 1], "validation": offsets[split:]}
+        self._block_rows = BLOCK_TOKENS // shape.max_length
+        self.recipe = {
+            "name": NAME,
+            "config": "default",
+            "version": VERSION,
+            "parameters": asdict(shape),
+            "tokens": int(offsets[train]),
+            "text": spool.identity,
+            "reference": self.reference.digest,
+        }
+
+    def block_sizes(self, split: str) -> list[int]:
+        return even_blocks(len(self._offsets[split]) - 1, self._block_rows)
+
+    def block(self, split: str, index: int) -> Rows:
+        offsets = self._offsets[split][index * self._block_rows :][: self._block_rows + 1]
+        return Rows(np.array(self._ids[offsets[0] : offsets[-1]]), offsets - offsets[0])
+
+    def _tokenise(self, spool: Spool, limit: int) -> np.ndarray:
+        with TemporaryFile() as file:
+            for batch in spool.replay():
+                file.write(encode_texts(self.reference.tokenizer, batch).ids.tobytes())
+                if file.tell() >= 4 * limit:
+                    break
+            file.flush()
+            return np.memmap(file, np.int32, "r")[:limit]

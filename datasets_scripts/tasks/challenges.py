@@ -1,0 +1,47 @@
+"""The challenge sets of Chiang and Lee's Table 2. They test another task's models, with no further training."""
+
+import ast
+import re
+from typing import Any
+
+import numpy as np
+
+from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.glue import Qnli, Qqp
+from prelingual.errors import InputError
+
+BYTES_LITERAL = re.compile(r"""b(['"]).*\1""")
+
+
+class PawsQqp(Task):
+    name = folder = "paws-qqp"
+    summary = (
+        "Questions with nearly the same words, which are often no duplicates, by Google's raters (Zhang et al. 2019)."
+    )
+    trained_on, classes, metrics = Qqp.name, Qqp.classes, Qqp.metrics
+    rows = {"validation": 677}
+    typical_tokens = 65
+
+    def stems(self, split: str) -> list[str]:
+        return ["dev_and_test"]
+
+    def text(self, place: str, column: str, cell: Any) -> str:
+        """The official script writes each sentence as Python's b'...'."""
+        text = super().text(place, column, cell)
+        try:
+            return ast.literal_eval(text).decode() if BYTES_LITERAL.fullmatch(text) else text
+        except (SyntaxError, ValueError, AttributeError):
+            raise InputError(f"{place}: {column} starts as b'...' does, but is no such literal.") from None
+
+
+class QnliAdv(Qnli):
+    name = "qnli-adv"
+    summary = "Each of QNLI's dev questions paired with itself, which never answers it (Chiang and Lee 2022)."
+    trained_on = Qnli.name
+    rows = {"validation": Qnli.rows["validation"]}
+    typical_tokens = 38
+
+    def read(self, split: str) -> Examples:
+        texts: list[tuple[str, ...]] = [(question, question) for question, _ in super().read(split).texts]
+        return Examples(texts, np.full(len(texts), float(self.classes.index("not_entailment"))))

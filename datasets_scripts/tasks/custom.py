@@ -1,0 +1,128 @@
+"""The user's own classification or regression, on one text or a pair."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from prelingual.datasets_scripts.columns import Columns, key_of
+from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.labels import Cells, find_classes, is_blank, read_classes, read_values
+from prelingual.datasets_scripts.names import Name
+from prelingual.datasets_scripts.origins import Origin
+from prelingual.datasets_scripts.tasks.base import Rows, Task
+from prelingual.errors import InputError, require
+from prelingual.runs import Json
+
+PAIRS = [
+    ("sentence1", "sentence2"),
+    ("text1", "text2"),
+    ("text_a", "text_b"),
+    ("sentence_a", "sentence_b"),
+    ("text", "text_pair"),
+    ("premise", "hypothesis"),
+    ("question1", "question2"),
+    ("question", "sentence"),
+]
+SINGLES = [(name,) for name in ("text", "sentence", "review", "content", "document", "comment", "tweet", "message")]
+LABELS = [
+    (name,) for name in ("label", "labels", "gold_label", "target", "class", "category", "sentiment", "score", "rating")
+]
+VALIDATION_SHARE = 0.1
+UNLABELLED = "unlabelled"
+
+
+class Custom(Task):
+    name = folder = "custom"
+    summary = "Your own classification or regression on one text or a pair: CSV, TSV, JSON Lines, Parquet or a Hub id."
+    metrics: tuple[str, ...] = ("accuracy", "macro_f1", "matthews_correlation")
+    typical_tokens = 50
+
+    def __init__(self, name: Name, config: TaskConfig, classes: Sequence[str] | None) -> None:
+        """Given a trained model's classes, the files are only there to be scored. Else they define the task."""
+        super().__init__(name, config)
+        require(self.data, "custom needs --data: a file, a folder with train and dev files, or a Hub dataset.")
+        require(len(config.text_columns) <= 2, "--text-columns takes one name, or two for a pair.")
+        self._texts, self._label = config.text_columns, config.label_column
+        self._splits: dict[str, Examples] = {}
+        if classes is None:
+            self._learn(config.problem)
+        else:
+            self.classes = tuple(classes)
+        if not self.classes:
+            self.metrics = ("spearmanr", "pearson")
+
+    @property
+    def parameters(self) -> Json:
+        return self.outline()
+
+    def remark(self) -> str:
+        target = f"{len(self.classes):,} classes ({', '.join(self.classes)[:80]})" if self.classes else "a number"
+        return f"From {' and '.join(self._texts)} it predicts {self._label}: {target}."
+
+    def load(self, split: str) -> Examples:
+        if self._splits:
+            return super().load(split)
+        return self._examples(self._rows(self.origin(split), labelled=bool(self._label)))
+
+    def read(self, split: str) -> Examples:
+        return self._splits[split]
+
+    def labels(self, cells: Cells) -> np.ndarray:
+        return read_classes(cells, self.classes, numbered=False) if self.classes else read_values(cells)
+
+    def _learn(self, problem: str | None) -> None:
+        origin = self.origin("train")
+        rows = self._rows(origin, labelled=True)
+        labelled = [(place, cells[-1]) for place, cells in rows if not is_blank(cells[-1])]
+        require(labelled, f"{origin} has no labels in its column {self.label_column[0]}.")
+        self.classes = find_classes(labelled, problem)
+        everything = self._examples(rows)
+        known = ~np.isnan(everything.labels)
+        splits = {"train": everything.take(np.flatnonzero(known))}
+        for split in () if self.data and self.data.is_file() else ("validation", "test"):
+            if found := self.find(split):
+                splits[split] = self._examples(self._rows(found, labelled=split != "test"))
+        if "validation" not in splits:
+            splits["train"], splits["validation"] = splits["train"].hold_out(VALIDATION_SHARE, whole_texts=True)
+        if not known.all():
+            splits[UNLABELLED] = everything.take(np.flatnonzero(~known))
+        self.scored = tuple(split for split in ("validation", "test", UNLABELLED) if split in splits)
+        self._splits, self.rows = splits, {split: len(examples) for split, examples in splits.items()}
+
+    def _rows(self, origin: Origin, labelled: bool) -> Rows:
+        """The first file settles the columns of the others."""
+        likely = [*(self._texts or chain(*PAIRS, *SINGLES)), *([self._label] if self._label else chain(*LABELS))]
+        header = origin.header(Columns.named(*likely))
+        require(header, f"{origin} is empty.")
+        if not self._texts:
+            self._texts = _choose(origin, header, "--text-columns", PAIRS, needed=False)
+            self._texts = self._texts or _choose(origin, header, "--text-columns", SINGLES, needed=True)
+        if not self._label:
+            [self._label] = _choose(origin, header, "--label-column", LABELS, labelled) or ["label"]
+        require(key_of(self._label) not in map(key_of, self._texts), f"{self._label} cannot be both text and label.")
+        self.text_columns, self.label_column = [(name,) for name in self._texts], (self._label,)
+        return self.table(origin, labelled)
+
+    def text(self, place: str, column: str, cell: object) -> str:
+        return super().text(place, column, str(cell) if type(cell) is int else cell)  # JSON may leave 1984 unquoted
+
+    def _examples(self, rows: Rows) -> Examples:
+        known = [index for index, (_, cells) in enumerate(rows) if not is_blank(cells[-1])]
+        labels = np.full(len(rows), np.nan)
+        labels[known] = self.labels([(rows[index][0], rows[index][1][-1]) for index in known])
+        return Examples(self.texts(rows), labels)
+
+
+def _choose(
+    origin: Origin, header: list[str], flag: str, usual: Sequence[tuple[str, ...]], needed: bool
+) -> tuple[str, ...]:
+    """The most usual name wins over the others. Between two of those, only the user can choose."""
+    present = set(map(key_of, header))
+    found = [names for names in usual if present.issuperset(map(key_of, names))]
+    columns = f"Its columns: {', '.join(header)[:300]}."
+    require(found or not needed, f"{origin} has no column {usual[0][0]!r} or the like. Name it with {flag}. {columns}")
+    if len(found) > 1 and found[0] != usual[0]:
+        raise InputError(f"{origin} has both {found[0][0]!r} and {found[1][0]!r}. Choose with {flag}.")
+    return found[0] if found else ()

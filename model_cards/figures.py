@@ -1,0 +1,106 @@
+"""Plots as SVG. A figure is small panels, which a page sets side by side or, on a phone, one below another."""
+
+import io
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+PANEL_INCHES = 3.3, 2.4
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers and dashes say the same in grey print.
+SERIES = [("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D")]
+LEVELS = ["--", ":", "-."]
+GREY = "#555555"
+STYLE: Any = {
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Helvetica", "Arial"],
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "text.parse_math": False,  # an arm may be named $x$
+    "svg.fonttype": "none",  # the reader's own fonts then show any script
+    "svg.hashsalt": "prelingual",  # the same data gives the same file
+}
+
+
+class Panel(NamedTuple):
+    title: str
+    x: str
+    y: str
+    plot: Callable[[Any], None]
+
+
+class Series(NamedTuple):
+    name: str
+    x: Sequence[float]
+    y: Sequence[float]
+    low: Sequence[float]
+    high: Sequence[float]
+
+
+def draw(panels: Sequence[Panel], columns: int = 3) -> str:
+    import matplotlib  # half a second, which most commands can spare themselves
+    from matplotlib.figure import Figure
+
+    columns = min(columns, len(panels))
+    rows, text = -(-len(panels) // columns), io.StringIO()
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure = Figure((PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows), layout="constrained")
+        for number, panel in enumerate(panels, 1):
+            title = "".join(filter(str.isprintable, panel.title))[:40]
+            panel.plot(figure.add_subplot(rows, columns, number, title=title, xlabel=panel.x, ylabel=panel.y))
+        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()
+
+
+def probe_panel(title: str, histogram: Mapping[str, int]) -> Panel:
+    def plot(axes: Any) -> None:
+        total = sum(histogram.values())
+        axes.bar(
+            [int(offset) for offset in histogram],
+            [100 * count / total for count in histogram.values()],
+            0.9,
+            color=SERIES[0][0],
+        )
+
+    return Panel(title, "Offset from the centre", "% of passages", plot)
+
+
+def loss_panel(title: str, curves: Sequence[tuple[Sequence[int], Sequence[float]]], entropy: float) -> Panel:
+    """A curve of steps and losses for each seed."""
+
+    def plot(axes: Any) -> None:
+        for steps, losses in curves:
+            axes.plot(steps, losses, color=SERIES[0][0], linewidth=1.2)
+        axes.axhline(entropy, color=GREY, linestyle=LEVELS[0], linewidth=1)
+        axes.set_ylim(bottom=0)
+        axes.locator_params(axis="x", nbins=4)
+
+    return Panel(title, "Step", "Loss, in nats", plot)
+
+
+def length_panel(title: str, metric: str, series: Sequence[Series], levels: Mapping[str, float]) -> Panel:
+    """Scores with their intervals against dependency length, and levels to compare them with."""
+
+    def plot(axes: Any) -> None:
+        for number, (line, (colour, marker)) in enumerate(zip(series, SERIES, strict=False)):
+            x = [length * 1.05 ** (number - (len(series) - 1) / 2) for length in line.x]  # so that no bar hides another
+            axes.vlines(x, line.low, line.high, color=colour, linewidth=1)
+            axes.plot(x, line.y, color=colour, marker=marker, markersize=4, linewidth=1.2, label=line.name)
+        for (name, level), dashes in zip(levels.items(), LEVELS, strict=False):
+            axes.axhline(level, color=GREY, linestyle=dashes, linewidth=1, label=name)
+        lengths = sorted({length for line in series for length in line.x})
+        axes.set_xscale("log")
+        axes.set_xticks(lengths, [f"{length:g}" for length in lengths])
+        axes.minorticks_off()
+        axes.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.45, -0.27),
+            ncols=3,
+            frameon=False,
+            fontsize=7.5,
+            columnspacing=0.8,
+            handlelength=1.8,
+        )
+
+    return Panel(title, "Dependency length", f"{metric} × 100", plot)

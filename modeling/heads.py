@@ -1,0 +1,42 @@
+"""What a model's outputs mean."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from prelingual.console import note
+from prelingual.datasets_scripts.labels import class_key
+from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.errors import require
+from prelingual.runs import Json
+
+
+def head_settings(classes: Sequence[str]) -> Json:
+    """For a model's config. With no classes, the head gives one number."""
+    names = classes or ["score"]
+    return {
+        "problem_type": "single_label_classification" if classes else "regression",
+        "id2label": dict(enumerate(names)),
+        "label2id": {name: number for number, name in enumerate(names)},
+    }
+
+
+def classes_of(config: Any) -> list[str]:
+    return [config.id2label[number] for number in range(config.num_labels)] if config.num_labels > 1 else []
+
+
+def head_order(config: Any, task: Task, name: str) -> list[int]:
+    """The task's class for each output, by name: models from different sources number MNLI's classes differently."""
+    own, wanted = classes_of(config), [class_key(each) for each in task.classes]
+    if own == [f"LABEL_{number}" for number in range(len(wanted))] and own != list(task.classes):
+        note(f"{name} does not name its classes, so they are taken to be {', '.join(task.classes)}, in that order.")
+        return list(range(len(own)))
+    require(
+        sorted(map(class_key, own)) == sorted(wanted),
+        f"{name} predicts {_listed(own)}, but {task.name} needs {_listed(task.classes)}. "
+        f"Fine-tune it on {task.trained_on or task.name} first.",
+    )
+    return [wanted.index(class_key(each)) for each in own]
+
+
+def _listed(classes: Sequence[str]) -> str:
+    return f"{len(classes):,} classes" if len(classes) > 10 else " or ".join(classes) or "a number"

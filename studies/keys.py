@@ -1,0 +1,45 @@
+"""The keys that each table of a study file may have, with their types."""
+
+from typing import Any, get_type_hints
+
+from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.evaluation.config import ProbeConfig
+from prelingual.runs import Json
+from prelingual.training.config import FinetuneConfig, Mode, PresetName, PretrainConfig
+
+
+def _flags(config: type, **changed: Any) -> Json:
+    """A command's flags, less those that the study sets."""
+    ours = ("out", "seed", "overwrite", "reference", "language", "model", *get_type_hints(TaskConfig))
+    return {**{name: hint for name, hint in get_type_hints(config).items() if name not in ours}, **changed}
+
+
+PRETRAIN = _flags(PretrainConfig, reference=str, track=list[str])
+FINETUNE = _flags(FinetuneConfig, lr=float | list[float], track=list[str])
+PROBE = _flags(ProbeConfig, data=str, arms=list[str])
+REFERENCE = {"task": str, "corpus": str, "config": str, "column": list[str], "tokens": int, "vocab_size": int}
+TASK = {**get_type_hints(TaskConfig), "name": str, "data": str, "text_columns": list[str], "finetune": dict}
+ARM = {
+    "language": str,
+    "model": str,
+    "pretrain": dict,
+    "finetune": dict,
+    "tasks": list[str],
+    "control": str,
+    "published": str,
+}
+CONTRAST = {"arms": list[str], "against": list[str], "tasks": list[str]}
+STUDY = {
+    "preset": PresetName,
+    "paper": str,
+    "tasks": list[str | dict],
+    "modes": list[Mode],
+    "pretrain_seeds": list[int],
+    "finetune_seeds": list[int],
+    "reference": str | dict,
+    "pretrain": dict,
+    "finetune": dict,
+    "probe": dict,
+    "arms": dict,
+    "contrasts": dict,
+}

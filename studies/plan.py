@@ -1,0 +1,50 @@
+"""A study's plan, kept in its `run.json`: all that a report needs besides the runs themselves."""
+
+from prelingual.runs import Json
+from prelingual.studies.grid import Grid
+from prelingual.studies.jobs import Job
+
+
+def plan_of(grid: Grid, left_out: list[str]) -> Json:
+    design = grid.design
+
+    def place(job: Job) -> str:
+        return job.folder.relative_to(grid.out).as_posix()
+
+    tasks = [
+        {
+            "name": task.name,
+            "task": task.task.name,
+            "config": task.task.config,
+            "metrics": task.task.metrics,
+            "splits": task.task.scored,
+            "whole": dict(task.task.rows),
+            "tests": grid.teacher_of(task).name if task.task.trained_on else None,
+            "baselines": place(grid.baselines[task.name]),
+        }
+        for task in grid.tasks
+    ]
+    arms = [
+        {
+            "name": arm.name,
+            "scratch": arm.is_scratch,
+            "control": arm.control,
+            "published": arm.published,
+            "pretrain": [place(model.jobs[-1]) for model in grid.models[arm.name].values() if arm.language],
+            "probes": [place(job) for job in grid.probes.get(arm.name, ())],
+        }
+        for arm in design.arms
+    ]
+    cells = [
+        {
+            "arm": cell.arm.name,
+            "task": cell.task.name,
+            "mode": cell.mode,
+            "runs": [[*seeds, place(job)] for seeds, job in cell.runs.items()],
+            "trials": [place(trial) for trial in next(iter(cell.runs.values())).trials.values()],
+        }
+        for cell in grid.cells
+    ]
+    titles = {place(job): job.title for job in grid.jobs}
+    about = {"title": design.path.stem, "paper": design.paper, "left_out": left_out, "contrasts": design.contrasts}
+    return {**about, "tasks": tasks, "arms": arms, "cells": cells, "titles": titles}

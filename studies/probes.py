@@ -1,0 +1,58 @@
+"""A study's probes: one for each pre-trained model of the arms that it names."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from prelingual.datasets_scripts.layout import POSITIONS
+from prelingual.datasets_scripts.passages import read_passages
+from prelingual.digests import digest
+from prelingual.errors import require
+from prelingual.evaluation.config import ProbeConfig
+from prelingual.studies.design import Design
+from prelingual.studies.jobs import Job, folder_for
+from prelingual.studies.references import Input
+from prelingual.studies.sources import Sources
+
+Models = dict[str, dict[int | None, Input]]
+
+
+def plan_probes(
+    design: Design, models: Models, reference: Input | None, sources: Sources, out: Path, fetch: bool
+) -> dict[str, list[Job]]:
+    if design.probe is None:
+        return {}
+    flags = dict(design.probe)
+    arms = flags.pop("arms", [arm.name for arm in design.arms if arm.language])
+    flags["data"] = data = sources.find("squad", flags.get("data"))
+    if data and data == sources.data:  # its other files are no passages
+        flags["data"] = data = data / "squad"
+        require(data.exists(), f"{sources.data} has no squad. Put it there, or pass --source squad=PATH.")
+    config, local = ProbeConfig(**flags, model="", out=out), data and data.exists()
+    passages = digest(list(read_passages(data, config.column))) if local or fetch else None
+    chosen = {
+        name: value
+        for name, value in asdict(config).items()
+        if name in ("passages", "min_length", "max_length", "window", "column")
+    }
+    identity = {**chosen, "text": passages if local else str(data)}
+    tokens = config.passages * 4 * config.window * (config.max_length or POSITIONS)
+
+    def job(arm: str, seed: int | None, model: Input) -> Job:
+        used = reference if model.vocab_size else None
+        folder = folder_for(
+            out,
+            "probe",
+            Path(model.location).name.rpartition("-")[0],
+            {**identity, "model": model.identity, "reference": used and used.identity},
+        )
+        work = model.jobs[-1].work if model.jobs else None
+        return Job(
+            "probe",
+            f"probe {arm}" if seed is None else f"probe {arm}, seed {seed}",
+            folder,
+            {**flags, "model": model.location, "reference": used and used.location},
+            (*model.jobs, *(used.jobs if used else ())),
+            work=work and work.reading(tokens),
+        )
+
+    return {arm: [job(arm, seed, model) for seed, model in models[arm].items()] for arm in arms}

@@ -1,0 +1,84 @@
+"""The report's figures: score against dependency length, loss curves, and the probe."""
+
+import json
+from collections import Counter
+
+import numpy as np
+
+from prelingual.model_cards.figures import Series, length_panel, loss_panel, probe_panel
+from prelingual.runs import METRICS
+from prelingual.studies.report.comparisons import metric_name
+from prelingual.studies.report.document import Figure
+from prelingual.studies.report.record import Finished, Record, Row
+from prelingual.studies.report.scores import Column
+
+POINTS = 100
+FAMILIES = {"flat-parentheses": "Flat", "shuffle": "Shuffle"}
+
+
+def length_figure(record: Record, columns: list[Column]) -> Figure:
+    families: dict[str, dict[int, Row]] = {}
+    for row in record.rows:
+        plain = all(not run.recipe.get("reinit") for task in row.runs for run in row.finished(task).values())
+        for model in record.models.get(row.arm["name"], [])[: int(plain)]:
+            name, parameters = model.recipe["corpus"]["name"], model.recipe["corpus"]["parameters"]
+            if name in FAMILIES:
+                family = (
+                    FAMILIES[name]
+                    + "-unigram" * parameters.get("unigram_starts", False)
+                    + f", {row.mode}" * (row.mode != "full")
+                )
+                families.setdefault(family, {}).setdefault(parameters["block"], row)
+    scratch, panels = next((row for row in record.rows if row.arm["scratch"]), None), []
+    for column in columns:
+        series = [line for name, rows in families.items() if len((line := _series(name, rows, column)).x) > 1]
+        levels = {"Scratch": 100 * column.scores[scratch].value} if scratch and scratch in column.scores else {}
+        if column.shortcuts:
+            levels["Best shortcut"] = 100 * max(estimate.value for estimate in column.shortcuts.values())
+        if series and (column.is_first or not column.task) and not column.is_challenge:
+            panels.append(length_panel(column.title, metric_name(column), series, levels))
+    caption = "Score against the length of a language's blocks, with 95% intervals. No block is longer than its row."
+    return Figure("length", caption, panels)
+
+
+def loss_figure(record: Record) -> Figure:
+    panels = [
+        loss_panel(name, [_curve(run) for run in runs], runs[0].result["metrics"]["validation"]["unigram_entropy"])
+        for name, runs in record.models.items()
+    ]
+    caption = (
+        "Pre-training loss, a curve for each seed. The dashed line is the uni-gram entropy. With no rule learned, the "
+        "loss still ends a little below it, since a tenth of the targets are left visible."
+    )
+    return Figure("loss", caption, panels)
+
+
+def probe_figure(record: Record) -> Figure:
+    panels = []
+    for arm in record.arms:
+        histogram: Counter[str] = Counter()
+        for run in (runs := record.finished(arm["probes"])):
+            histogram.update(run.result["histogram"])
+        if runs:
+            near = np.mean([run.result["near"] for run in runs])
+            panels.append(probe_panel(f"{arm['name'][:22]}: {near:.0%} within 3", histogram))
+    caption = (
+        "In each passage of natural text, the token whose prediction grows most uncertain when the central token is "
+        "masked too. The models are as pre-trained, before any fine-tuning."
+    )
+    return Figure("probe", caption, panels)
+
+
+def _series(name: str, rows: dict[int, Row], column: Column) -> Series:
+    found = {length: column.scores[row] for length, row in sorted(rows.items()) if row in column.scores}
+    scores = np.array([[estimate.value, *estimate.interval()] for estimate in found.values()]).reshape(-1, 3)
+    return Series(name, list(found), *(100 * scores.T))
+
+
+def _curve(run: Finished) -> tuple[list[int], list[float]]:
+    """Means over even spans, so that the page does not grow with the run."""
+    lines = [json.loads(line) for line in (run.folder / METRICS).read_text().splitlines()]
+    spans = [
+        lines[first:][: -(-len(lines) // POINTS)] for first in range(0, len(lines), max(1, -(-len(lines) // POINTS)))
+    ]
+    return [span[-1]["step"] for span in spans], [float(np.mean([line["loss"] for line in span])) for span in spans]

@@ -1,0 +1,112 @@
+"""The tables that say what the scores rest on: data, pre-training, and each run."""
+
+from pathlib import Path
+
+from prelingual.model_cards.markdown import points
+from prelingual.runs import Json
+from prelingual.studies.jobs import log_of
+from prelingual.studies.report.document import Cell, Table
+from prelingual.studies.report.record import Record, Row
+
+
+def data_table(record: Record) -> Table:
+    rows = []
+    for task in record.tasks:
+        runs = [run for row in record.rows for run in row.finished(task["name"]).values()]
+        for split in {split: None for run in runs for split in run.recipe["task"]["splits"]}:
+            used = [run.recipe["task"]["splits"][split]["rows"] for run in runs]
+            lost = [run.result["encoding"][split] for run in runs if split in run.result["encoding"]]
+            shares = [
+                _range([f"{each[key]:.1%}" for each in sorted(lost, key=lambda each: each[key])])
+                for key in ("cut_rows", "unknown_tokens")
+            ]
+            whole = f"{task['whole'][split]:,}" if split in task["whole"] else ""
+            rows.append([[task["name"], split], _range([f"{count:,}" for count in sorted(used)]), [whole], *shares])
+    header = [["Task"], ["Rows used"], ["Whole split"], ["Rows cut"], ["Unknown tokens"]]
+    return Table("The rows of each task, and what tokenising lost. A range is over arms.", header, [rows])
+
+
+def pretraining_table(record: Record) -> Table:
+    rows = []
+    for name, runs in record.models.items():
+        for run in runs:
+            result, training = run.result, run.recipe["training"]
+            losses = [[f"{result['metrics']['validation'][key]:.2f}"] for key in ("masked_loss", "unigram_entropy")]
+            met = result.get("corpus")
+            coverage = (
+                [amount(met["distinct_tokens"]), f"{met['epochs']:.3g}", f"{met['vocabulary_used']:.0%}"]
+                if met
+                else [""] * 3
+            )
+            title = [name, *[f"seed {training['seed']}"] * (len(runs) > 1)]
+            rows.append([title, [f"{training['steps']:,}"], *([cell] for cell in coverage), *losses])
+    header = [
+        ["Arm"],
+        ["Steps"],
+        ["Distinct tokens"],
+        ["Epochs"],
+        ["Vocabulary used"],
+        ["Loss at <mask>"],
+        ["Uni-gram entropy"],
+    ]
+    caption = (
+        "Distinct tokens are those of the corpus that the run met, each counted once however many epochs repeat it. "
+        "Losses are in nats, on each language's own validation rows. A loss below the uni-gram entropy means that the "
+        "model learned more than how often each token occurs."
+    )
+    return Table(caption, header, [rows])
+
+
+def runs_table(record: Record) -> Table:
+    def cell(row: Row, task: Json) -> Cell:
+        runs, metric = row.runs.get(task["name"], {}).values(), task["metrics"][0]
+        each = [points(run.result["metrics"][task["splits"][0]].get(metric)) if run else "missing" for run in runs]
+        rates = {f"lr {run.recipe['training']['lr']:g}" for run in runs if run and "training" in run.recipe}
+        trained = {
+            f"{amount(run.result['trained_parameters'])} trained"
+            for run in runs
+            if run and row.mode != "full" and "trained_parameters" in run.result
+        }
+        return [", ".join(each), *rates, *trained]
+
+    rows = [[[row.title], *(cell(row, task) for task in record.tasks)] for row in record.rows]
+    caption = "Each seed's score, and the learning rate. results.csv has every metric, and names each run's folder."
+    return Table(caption, [["Arm"], *([task["name"]] for task in record.tasks)], [rows])
+
+
+def trials_table(record: Record) -> Table:
+    groups = [
+        [(row, task, trial_scores(row, task)) for row in record.rows if row.trials.get(task["name"])]
+        for task in record.tasks
+    ]
+    rates = sorted({rate for group in groups for *_, scores in group for rate in scores})
+    rows = [
+        [
+            [[row.title, task["name"]], *([points(scores[rate]) if rate in scores else ""] for rate in rates)]
+            for row, task, scores in group
+        ]
+        for group in groups
+    ]
+    caption = (
+        "Each arm's learning rate is its best on held-out training rows. The reported rows had no part in the choice."
+    )
+    return Table(caption, [["Arm"], *([f"{rate:g}"] for rate in rates)], [group for group in rows if group])
+
+
+def holes_table(record: Record) -> Table:
+    rows = [[[record.plan["titles"].get(place, place), log_of(Path(place)).as_posix()]] for place in record.holes]
+    return Table("The same command tries them again.", [["Run, and its log"]], [rows])
+
+
+def trial_scores(row: Row, task: Json) -> dict[float, float | None]:
+    trials = row.trials.get(task["name"], ())
+    return {run.recipe["training"]["lr"]: run.result["metrics"]["holdout"][task["metrics"][0]] for run in trials}
+
+
+def amount(count: float) -> str:
+    size, unit = next(((size, unit) for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if count >= size), (1, ""))
+    return f"{float(f'{count / size:.3g}'):g}{unit}"
+
+
+def _range(rising: list[str]) -> Cell:
+    return [" to ".join({rising[0]: None, rising[-1]: None}) if rising else ""]

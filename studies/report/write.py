@@ -1,0 +1,107 @@
+"""The `report` command, and the end of `study`."""
+
+from pathlib import Path
+
+from prelingual.console import print_table
+from prelingual.errors import InputError
+from prelingual.files import atomic, write_text
+from prelingual.model_cards.figures import draw
+from prelingual.runs import Json, amend, read_run
+from prelingual.studies.config import ReportConfig
+from prelingual.studies.report import comparisons, plots, provenance
+from prelingual.studies.report.bootstrap import Bootstrap
+from prelingual.studies.report.cautions import cautions
+from prelingual.studies.report.document import Figure, Section, Table
+from prelingual.studies.report.formats import FORMATS, in_each_format
+from prelingual.studies.report.migration import recover_plan
+from prelingual.studies.report.record import Record
+from prelingual.studies.report.results import RESULTS, write_results
+from prelingual.studies.report.scores import score_columns
+
+FIGURES = "figures"
+REPORT_FILES = (RESULTS, *FORMATS, FIGURES)
+
+
+def report(config: ReportConfig) -> None:
+    folder = config.folder
+    record = Record(folder, _open(folder))
+    write_results(record)
+    sections = _sections(record)
+    for file, text in in_each_format(record.plan["title"], sections).items():
+        write_text(folder / file, text)
+    with atomic(folder / FIGURES) as partial:
+        partial.mkdir()
+        for figure in (figure for section in sections for figure in section.figures):
+            (partial / f"{figure.name}.svg").write_text(draw(figure.panels, 4), encoding="utf-8")
+    for table in (
+        table for section in sections if section.title in ("Scores", "Contrasts") for table in section.tables
+    ):
+        print(f"\n{table.caption}")
+        rows = [
+            ["\n".join(cell[: 2 if column else 1]) for column, cell in enumerate(row)]
+            for group in table.groups
+            for row in group
+        ]
+        print_table(["\n".join(cell) for cell in table.header], rows)
+    print(
+        *sections[0].points,
+        f"The report is {folder / 'report.html'}, and every score is in {folder / RESULTS}.",
+        sep="\n",
+    )
+
+
+def _open(folder: Path) -> Json:
+    run = read_run(folder)
+    if run is None or run["stage"] != "study":
+        raise InputError(
+            f"{folder} holds no study. Name the --out of `prelingual study`, which is runs/NAME by default."
+        )
+    return run if "plan" in run else amend(folder, REPORT_FILES, plan=recover_plan(folder, run))
+
+
+def _sections(record: Record) -> list[Section]:
+    columns = score_columns(record)
+    main = [column for column in columns if not column.is_challenge]
+    # As in the paper's Table 2, each challenge set follows the task whose models it tests.
+    challenges = [
+        each
+        for column in columns
+        if column.task and column.is_challenge
+        for each in (next(other for other in main if other.task and other.task["name"] == column.task["tests"]), column)
+    ]
+    paper = record.paper
+    return [
+        Section(
+            "Before you read the figures", cautions(record, columns) or ["Nothing in the runs calls for a caution."]
+        ),
+        *_section("Scores", comparisons.scores_table(record, main), comparisons.differences_table(record, main)),
+        *_section("Contrasts", comparisons.contrasts_table(record, columns)),
+        *_section("Dependency length", plots.length_figure(record, columns)),
+        *_section("Challenge sets", comparisons.scores_table(record, challenges) if challenges else None),
+        *_section("Probe", plots.probe_figure(record)),
+        *_section("Pre-training", provenance.pretraining_table(record), plots.loss_figure(record)),
+        *_section("Data", provenance.data_table(record)),
+        *_section("Runs", provenance.runs_table(record), provenance.trials_table(record)),
+        *_section("Runs that did not finish", provenance.holes_table(record)),
+        *([Section("The paper", [f"{paper['name']}, {paper['title']}.", *paper["notes"]])] if paper else []),
+        Section("Method", _method(record)),
+    ]
+
+
+def _section(title: str, *parts: Table | Figure | None) -> list[Section]:
+    """None, if it would be empty."""
+    tables = [part for part in parts if isinstance(part, Table) and any(part.groups)]
+    figures = [part for part in parts if isinstance(part, Figure) and part.panels]
+    return [Section(title, tables=tables, figures=figures)] if tables or figures else []
+
+
+def _method(record: Record) -> list[str]:
+    return [
+        f"Intervals are percentiles of {Bootstrap(len(record.plan['contrasts'])).size:,} resamples. Each draws, with "
+        "replacement, an arm's pre-trained models, then the fine-tuning runs of each model drawn, and the rows of each "
+        "task. All arms meet the same draw of rows, so a difference can be surer than its two scores.",
+        "A few seeds show only a part of their own spread, so with under five the intervals tend to be too narrow.",
+        "The best constant is chosen on the scored rows, which favours it; for a correlation it counts as 0. Shortcuts "
+        "learn from the arms' training rows, with fixed settings.",
+        "An average is over the first split of each task, without the challenge sets.",
+    ]
