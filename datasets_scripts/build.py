@@ -54,7 +54,7 @@ def _check(run: Run, overwrite: bool) -> None:
 
 def _write_card(dataset: Path) -> None:
     finished = [
-        {**record["recipe"], **result}
+        {**record["recipe"], **result, "columns": getattr(TASKS.get(record["recipe"]["name"]), "columns", None)}
         for name, record in built_configs(dataset).items()
         if (result := read_result(dataset / name))
     ]

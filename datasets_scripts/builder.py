@@ -1,4 +1,4 @@
-"""Any language as a versioned `datasets` builder, for use in Python without a built folder."""
+"""Any language or generated task as a versioned `datasets` builder, for use in Python without a built folder."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,10 +7,12 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
+from prelingual.datasets_scripts.contents import generated_task
 from prelingual.datasets_scripts.corpus import SPLITS
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.shards import as_table, id_type
 from prelingual.datasets_scripts.sources import open_corpus
+from prelingual.digests import digest
 
 
 class LanguageBuilder(datasets.ArrowBasedBuilder):
@@ -48,3 +50,24 @@ class LanguageBuilder(datasets.ArrowBasedBuilder):
     def _generate_tables(self, split: str, blocks: list[int]) -> Iterator[tuple[Any, pa.Table]]:
         for position, index in enumerate(blocks):
             yield datasets.builder.Key(position, 0), as_table(self.corpus.block(split, index), id_type(self.corpus))
+
+
+class TaskBuilder(datasets.ArrowBasedBuilder):
+    """`TaskBuilder("listops:short")` has the rows that `build` would write."""
+
+    def __init__(self, task: str, *, seed: int = 0, cache_dir: str | None = None) -> None:
+        self.task = found = generated_task(task, seed)
+        names = {"dataset_name": found.name, "config_name": found.config, "version": found.version}
+        super().__init__(cache_dir=cache_dir, hash=digest(found.parameters), **names)
+
+    def _info(self) -> datasets.DatasetInfo:
+        return datasets.DatasetInfo(features=datasets.Features.from_arrow_schema(self._table("validation").schema))
+
+    def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
+        return [datasets.SplitGenerator(split, {"split": split}) for split in self.task.rows]
+
+    def _generate_tables(self, split: str) -> Iterator[tuple[Any, pa.Table]]:
+        yield datasets.builder.Key(0, 0), self._table(split)
+
+    def _table(self, split: str) -> pa.Table:
+        return pa.table(self.task.as_columns(self.task.load(split)))

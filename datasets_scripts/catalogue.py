@@ -10,15 +10,19 @@ from prelingual.datasets_scripts.tasks import TASKS
 
 def languages(config: LanguagesConfig) -> None:
     for kind in LANGUAGES.values():
-        configs = [f"Configs, the default first: {' '.join(kind.configs)}"] if len(kind.configs) > 1 else []
-        _print_entry(f"{kind.name} (version {kind.version})", kind.rule, *configs)
+        _print_entry(f"{kind.name} (version {kind.version})", kind.rule, *_configs(kind.configs))
     _print_entry("text:PATH, or text:HUB_ID[:CONFIG]", RULE, "The key column names a table's text column.")
     print(f"Name one as NAME[:CONFIG][,key=value...].\nThe keys are {', '.join(KEYS)}.")
 
 
 def tasks(config: TasksConfig) -> None:
     for kind in TASKS.values():
-        _print_entry(kind.name, kind.summary, f"Metrics: {', '.join(kind.metrics)}. Without --data: {kind.source()}.")
+        facts = f"Metrics: {', '.join(kind.metrics)}. Without --data: {kind.source()}."
+        _print_entry(kind.name, kind.summary, *_configs(kind.configs), facts)
+
+
+def _configs(names: tuple[str, ...]) -> list[str]:
+    return [f"Configs, the default first: {' '.join(names)}"] if len(names) > 1 else []
 
 
 def _print_entry(title: str, *paragraphs: str) -> None:

@@ -17,8 +17,8 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.shards import shard_names, write_split
 from prelingual.datasets_scripts.sources import is_built, open_corpus
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.datasets_scripts.tasks.overlap import Overlap
-from prelingual.errors import InputError, require
+from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.errors import require
 from prelingual.runs import Json
 
 
@@ -54,29 +54,28 @@ class LanguageContents:
 
 class TaskContents:
     def __init__(self, config: BuildConfig) -> None:
-        task = open_task(TaskConfig(task=f"{config.language},seed={config.seed}" if config.seed else config.language))
-        if not isinstance(task, Overlap):
-            raise InputError(
-                f"{task.name} comes from {task.source()}. Only generated tasks are built, such as overlap."
-            )
+        self.task = task = generated_task(config.language, config.seed)
         require(not (config.tokens or config.reference), f"{task.name} takes neither --tokens nor --reference.")
-        self.task = task
-        self.recipe: Json = {"name": task.name, "config": "default", "version": task.version, "seed": task.seed}
+        self.recipe: Json = {"name": task.name, "config": task.config, "version": task.version, "seed": task.seed}
         self.recipe["parameters"] = task.parameters
         self.files = [shard_names(split, 1)[0] for split in task.rows]
 
     def write(self, folder: Path) -> Json:
-        splits = {}
-        for split, file in zip(self.task.rows, self.files, strict=True):
-            examples = self.task.load(split)
-            columns = {
-                names[0]: texts
-                for names, texts in zip(self.task.text_columns, zip(*examples.texts, strict=True), strict=True)
-            }
-            pq.write_table(pa.table({**columns, "label": examples.labels}), folder / file, compression="zstd")
+        task, splits = self.task, {}
+        for split, file in zip(task.rows, self.files, strict=True):
+            examples = task.load(split)
+            table = pa.table(task.as_columns(examples))
+            pq.write_table(table, folder / file, compression="zstd", row_group_size=10_000)
             splits[split] = examples.describe()
-        sample = " | ".join(examples.texts[0])
-        return {"rule": self.task.summary, "differences": "", "frequencies": "zipf", "splits": splits, "sample": sample}
+        sample = " | ".join(column[0].as_py() for column in table.columns[:-1])
+        about = {"rule": task.summary, "differences": "", "frequencies": None if task.alphabet else "zipf"}
+        return {**about, "splits": splits, "sample": sample}
+
+
+def generated_task(name: str, seed: int) -> Task:
+    task = open_task(TaskConfig(task=f"{name},seed={seed}" if seed else name))
+    require(task.generated, f"{task.name} comes from {task.source()}. Only generated tasks are built, such as listops.")
+    return task
 
 
 def _statistics(corpus: Corpus) -> Json:

@@ -7,7 +7,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from prelingual.datasets_scripts.examples import Examples
-from prelingual.datasets_scripts.layout import FIRST_ID, SPECIALS, UNK
+from prelingual.datasets_scripts.layout import FIRST_ID, SEGMENT, SPECIALS, UNK
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks.base import Task
@@ -33,7 +33,6 @@ def choose_tokenizer(
     """One under which each of a model's `vocab_size` embedding rows keeps the frequency that it was trained at."""
     if task.symbolic:
         require(is_ours(own), f"{task.name} needs a model with ids in order of frequency, as `pretrain` makes.")
-        require(not reference, f"{task.name} holds integers and needs no tokenizer. Leave --reference out.")
         return integer_tokenizer(vocab_size)
     require(
         train or reads_text(own),
@@ -63,7 +62,15 @@ def choose_text_tokenizer(
     return learn_reference(lambda: batches, vocab_size).tokenizer
 
 
-def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
+def longest_row(splits: Iterable[Examples], tokenizer: Tokenizer) -> int:
+    """Of a task with an alphabet, with the special tokens."""
+    return max(int(split.sequences.lengths.max()) for split in splits) + sum(map(len, _frame(tokenizer)))
+
+
+def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int, segments: bool = False) -> Encoded:
+    """With `segments`, each id carries its token's type: see `SEGMENT`."""
+    if task.alphabet:
+        return _look_up(task, examples, tokenizer, max_length)
     tokenizer, is_pair = literal(tokenizer), len(task.text_columns) == 2
     tokenizer.enable_truncation(max_length)
     if task.symbolic:
@@ -72,11 +79,36 @@ def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int
     rows = Rows.from_lists([encoding.ids for encoding in encodings])
     cut = sum(bool(encoding.overflowing) for encoding in encodings)
     require(not (cut and task.symbolic), f"{cut} rows of {task.name} do not fit in {max_length} tokens.")
-    unknown = np.count_nonzero(rows.ids == tokenizer.token_to_id(SPECIALS[UNK]))
+    unknown = np.count_nonzero(rows.ids == _unknown_id(tokenizer))
+    if segments:
+        rows = Rows(rows.ids + SEGMENT * Rows.from_lists([each.type_ids for each in encodings]).ids, rows.offsets)
     words = len(rows.ids) - len(rows) * tokenizer.num_special_tokens_to_add(is_pair)
     return Encoded(
         rows, examples, {"rows": len(rows), "cut_rows": cut / len(rows), "unknown_tokens": int(unknown) / max(words, 1)}
     )
+
+
+def _look_up(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
+    """What the tokenizer gives for the symbols with spaces between them, without spelling them out."""
+    before, after = _frame(tokenizer)
+    room, symbols = max_length - len(before) - len(after), examples.sequences
+    cut = float(np.mean(symbols.lengths > room))
+    symbols = symbols.cut(room) if cut else symbols
+    table = np.array([tokenizer.token_to_id(symbol) for symbol in task.alphabet], np.int32)
+    rows = Rows(table[symbols.ids], symbols.offsets).wrap(before, after)
+    return Encoded(rows, examples, {"rows": len(rows), "cut_rows": cut, "unknown_tokens": 0.0})
+
+
+def _frame(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
+    """The special tokens before a single text, and those after it."""
+    word = next(word for word in tokenizer.get_vocab(with_added_tokens=False) if len(word) == 1)
+    encoding = tokenizer.encode(word)
+    place = encoding.special_tokens_mask.index(0)
+    return encoding.ids[:place], encoding.ids[place + 1 :]
+
+
+def _unknown_id(tokenizer: Tokenizer) -> int | None:
+    return tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or SPECIALS[UNK])
 
 
 def _check_integers(task: Task, examples: Examples, tokenizer: Tokenizer) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from prelingual.datasets_scripts.labels import plain
+from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.seeds import stream
-from prelingual.digests import digest
+from prelingual.digests import digest, digest_bytes
 from prelingual.errors import require
 
 
@@ -19,9 +20,16 @@ class Examples:
     """Values, or the numbers of classes. NaN where a row has no label."""
     places: np.ndarray | None = None
     """Where each row stood in its source, if these are only some of its rows."""
+    symbols: Rows | None = None
+    """In place of texts, for a task with an alphabet: each symbol's number in it."""
 
     def __len__(self) -> int:
-        return len(self.texts)
+        return len(self.labels)
+
+    @property
+    def sequences(self) -> Rows:
+        assert self.symbols is not None
+        return self.symbols
 
     @property
     def indices(self) -> np.ndarray:
@@ -31,9 +39,12 @@ class Examples:
         return (text for row in self.texts for text in row)
 
     def describe(self) -> dict[str, Any]:
-        return {"rows": len(self), "digest": digest([self.texts, self.labels.tolist()])}
+        inputs = self.texts if self.symbols is None else digest_bytes(self.symbols.offsets, self.symbols.ids)
+        return {"rows": len(self), "digest": digest([inputs, self.labels.tolist()])}
 
     def take(self, indices: np.ndarray) -> "Examples":
+        if self.symbols is not None:
+            return Examples([], self.labels[indices], self.indices[indices], self.symbols.take(indices))
         return Examples([self.texts[index] for index in indices], self.labels[indices], self.indices[indices])
 
     def at_most(self, rows: int | None) -> "Examples":

@@ -13,6 +13,8 @@ class HubDataset(NamedTuple):
     name: str
     """ORG/NAME[@REVISION]"""
     config: str | None = None
+    files: dict[str, str] | None = None
+    """Each split's, where the Hub would put several test files in one split."""
 
     @classmethod
     def parse(cls, text: str) -> "HubDataset | None":
@@ -28,7 +30,9 @@ class HubDataset(NamedTuple):
 
         repo, revision = split_revision(self.name)
         try:
-            return load_dataset(repo, self.config, split=split, revision=revision, streaming=streaming)
+            return load_dataset(
+                repo, self.config, data_files=self.files, split=split, revision=revision, streaming=streaming
+            )
         except Exception as error:  # a missing repository, config or network each raise their own kind
             raise InputError(f"Cannot load {self.name} from the Hub ({first_line(error)}). {advice}".strip()) from None
 

@@ -4,3 +4,8 @@ SPECIALS = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
 BOS, PAD, EOS, UNK, MASK = range(len(SPECIALS))
 FIRST_ID = len(SPECIALS)
 POSITIONS = 128
+"""Of a new model, unless its rows need more."""
+MAX_POSITIONS = 16_384
+MAX_SYMBOLS = 16_000
+SEGMENT = 2**24
+"""For a model that tells the two texts of a pair apart, a token's id has its type times this added to it."""

@@ -52,9 +52,11 @@ def spellings(split: str) -> list[str]:
     return list({split.replace("validation", name): None for name in ("dev", "validation", "valid", "val")})
 
 
-def find_files(folders: Sequence[Path], stems: Sequence[str]) -> Files | None:
-    """From the first folder that has the split."""
-    pattern = re.compile(rf"({'|'.join(map(re.escape, stems))})(-\d+-of-\d+)?\.\w+(\.gz)?", re.IGNORECASE)
+def find_files(folders: Sequence[Path], stems: Sequence[str], loose: bool = False) -> Files | None:
+    """From the first folder that has the split. With `loose`, its name may have other words, as in basic_train."""
+    stem = f"({'|'.join(map(re.escape, stems))})"
+    name = rf"([^.]*[-_])?{stem}([-_][^.]*)?" if loose else rf"{stem}(-\d+-of-\d+)?"
+    pattern = re.compile(rf"{name}\.\w+(\.gz)?", re.IGNORECASE)
     for folder in folders:
         files = [file for file in sorted(folder.glob("*")) if pattern.fullmatch(file.name)]
         if files := [file for file in files if suffix_of(file) in TABLE_SUFFIXES]:

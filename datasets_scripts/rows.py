@@ -9,6 +9,8 @@ import numpy as np
 
 from prelingual.digests import digest_bytes
 
+LONG_ROW = 128
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -23,6 +25,11 @@ class Rows:
     @classmethod
     def from_lists(cls, rows: Sequence[Sequence[int]]) -> Self:
         return cls.of(np.fromiter(chain.from_iterable(rows), np.int32), np.fromiter(map(len, rows), np.int64))
+
+    @classmethod
+    def from_bytes(cls, rows: Sequence[bytes]) -> Self:
+        """A byte to an id: long ListOps has 100M of them."""
+        return cls(np.frombuffer(bytearray().join(rows), np.uint8), offsets_of(np.fromiter(map(len, rows), np.int64)))
 
     @classmethod
     def join(cls, parts: Iterable["Rows"]) -> Self:
@@ -47,15 +54,26 @@ class Rows:
     def take(self, indices: np.ndarray) -> "Rows":
         starts = self.offsets[indices]
         lengths = self.offsets[indices + 1] - starts
-        return Rows.of(self.ids[np.repeat(starts, lengths) + places(lengths)], lengths)
+        return self._spans(starts, lengths)
 
-    def wrap(self, first: int, last: int) -> "Rows":
-        """Each row between two more tokens."""
-        offsets = self.offsets + 2 * np.arange(len(self.offsets))
-        ids = np.full(offsets[-1], last, np.int32)
-        ids[offsets[:-1]] = first
-        ids[np.arange(len(self.ids)) + np.repeat(2 * np.arange(len(self)) + 1, self.lengths)] = self.ids
-        return Rows(ids, offsets)
+    def cut(self, length: int) -> "Rows":
+        return self._spans(self.offsets[:-1], np.minimum(self.lengths, length))
+
+    def _spans(self, starts: np.ndarray, lengths: np.ndarray) -> "Rows":
+        if lengths.sum() > LONG_ROW * len(lengths):  # an index for each token would cost more than a loop
+            ids = np.concatenate(
+                [self.ids[start : start + length] for start, length in zip(starts, lengths, strict=True)]
+            )
+        else:
+            ids = self.ids[np.repeat(starts, lengths) + places(lengths)]
+        return Rows(ids, offsets_of(lengths))
+
+    def wrap(self, first: int | Sequence[int], last: int | Sequence[int]) -> "Rows":
+        """Each row between more tokens."""
+        before, after = np.array(first, np.int32, ndmin=1), np.array(last, np.int32, ndmin=1)
+        ends = np.column_stack([self.offsets[:-1], self.offsets[1:]]).repeat([len(before), len(after)], 1)
+        ids = np.insert(self.ids, ends.ravel(), np.tile(np.concatenate([before, after]), len(self)))
+        return Rows.of(ids, self.lengths + len(before) + len(after))
 
     def to_lists(self) -> list[list[int]]:
         return [row.tolist() for row in np.split(self.ids, self.offsets[1:-1])]

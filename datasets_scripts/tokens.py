@@ -1,7 +1,8 @@
 """The two tokenizers that a prelingual model may carry: one for integers and one for text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
@@ -11,6 +12,12 @@ from prelingual.digests import digest
 from prelingual.files import write_json, write_text
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
+ROLES = {
+    "model_input_names": ["input_ids", "attention_mask"],
+    **dict(zip(("bos_token", "pad_token", "eos_token", "unk_token", "mask_token"), SPECIALS, strict=True)),
+    "cls_token": SPECIALS[BOS],
+    "sep_token": SPECIALS[EOS],
+}
 
 
 def integer_tokenizer(vocab_size: int) -> Tokenizer:
@@ -49,6 +56,10 @@ def is_ours(tokenizer: Tokenizer) -> bool:
     return tuple(tokenizer.id_to_token(index) for index in range(len(SPECIALS))) == SPECIALS
 
 
+def special_ids(tokenizer: Tokenizer) -> set[int]:
+    return {number for number, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+
+
 def reads_text(tokenizer: Tokenizer) -> bool:
     return not (is_ours(tokenizer) and isinstance(tokenizer.model, models.WordLevel))
 
@@ -57,16 +68,12 @@ def tokenizer_digest(tokenizer: Tokenizer) -> str:
     return digest(tokenizer.get_vocab())
 
 
-def save_tokenizer(tokenizer: Tokenizer, folder: Path, max_length: int) -> None:
+def save_tokenizer(tokenizer: Tokenizer, folder: Path, max_length: int, roles: Mapping[str, Any] = ROLES) -> None:
     """Write what `AutoTokenizer` opens, without loading transformers and so torch."""
-    roles = ("bos_token", "pad_token", "eos_token", "unk_token", "mask_token")  # RoBERTa's own are spelt the same
     config = {
-        "tokenizer_class": "PreTrainedTokenizerFast",  # RoBERTa's own class would ignore our rules
+        "tokenizer_class": "PreTrainedTokenizerFast",  # an architecture's own class would ignore our rules
         "model_max_length": max_length,
-        "model_input_names": ["input_ids", "attention_mask"],
-        **dict(zip(roles, SPECIALS, strict=True)),
-        "cls_token": SPECIALS[BOS],
-        "sep_token": SPECIALS[EOS],
+        **roles,
     }
     write_text(folder / "tokenizer.json", tokenizer.to_str())
     write_json(folder / "tokenizer_config.json", config)

@@ -1,6 +1,8 @@
 """Running a model over rows, each row on exactly one process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,12 +12,12 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.errors import RunError
 from prelingual.modeling.batches import Batch, Packed, pack
 from prelingual.modeling.processes import Processes
-from prelingual.modeling.roberta import Roberta
+from prelingual.modeling.runtime import Runtime
 
 
-def at_targets(measure: Callable[[Packed], Tensor], batch: Batch, processes: Processes, micro_batch: int) -> np.ndarray:
+def at_targets(measure: Callable[[Packed], Tensor], parts: Iterable[Batch], processes: Processes) -> np.ndarray:
     """`measure` at each target, in order. The parts are the same however many processes share them."""
-    parts = list(batch.split(micro_batch))
+    parts = list(parts)
     mine = range(processes.rank, len(parts), processes.count)
 
     @torch.no_grad()
@@ -29,9 +31,10 @@ def at_targets(measure: Callable[[Packed], Tensor], batch: Batch, processes: Pro
     return values
 
 
-def predict(model: torch.nn.Module, rows: Rows, processes: Processes, micro_batch: int) -> np.ndarray:
+def predict(model: Any, rows: Rows, processes: Processes, runtime: Runtime) -> np.ndarray:
     """Each row's value or class. In fp32 on any machine: bf16 would round near values into ties."""
     order = np.argsort(rows.lengths, kind="stable")  # so that attention pads little
     batch = Batch.of_rows(rows.take(order), np.zeros(len(rows)))
-    outputs = at_targets(Roberta(model.eval()).outputs, batch, processes, micro_batch)[np.argsort(order)]
+    forward = replace(runtime, precision="fp32", flash=False, compiled=False).wrap(model.eval())
+    outputs = at_targets(forward.outputs, runtime.split(batch, runtime.micro_batch), processes)[np.argsort(order)]
     return outputs[:, 0] if outputs.shape[1] == 1 else outputs.argmax(1)

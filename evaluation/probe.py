@@ -110,7 +110,7 @@ def entropy_rises(
     def entropy(packed: Packed) -> Tensor:
         return torch.special.entr(forward.outputs(packed).softmax(-1)).sum(-1)
 
-    alone, with_centre = at_targets(entropy, batch, processes, micro_batch).reshape(2, -1)
+    alone, with_centre = at_targets(entropy, batch.split(micro_batch), processes).reshape(2, -1)
     return dict(zip((places - centre).tolist(), (with_centre - alone).tolist(), strict=True))
 
 

@@ -5,21 +5,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tokenizers import Tokenizer
 
-from prelingual.datasets_scripts.encoding import Encoded, choose_tokenizer, encode
+from prelingual.datasets_scripts.encoding import Encoded, choose_tokenizer, encode, longest_row
+from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tokens import tokenizer_digest
-from prelingual.errors import require_range
+from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH, EvaluateConfig
 from prelingual.evaluation.hub_metric import TaskMetric
 from prelingual.evaluation.predict import predict
 from prelingual.evaluation.predictions import describe_task, predictions_file, write_predictions
 from prelingual.model_cards.markdown import points
 from prelingual.modeling.heads import classes_of, head_order
+from prelingual.modeling.models import saved_length
 from prelingual.modeling.processes import Processes
-from prelingual.modeling.runtime import choose_runtime
-from prelingual.modeling.stored import open_model
+from prelingual.modeling.runtime import Runtime, choose_runtime
+from prelingual.modeling.stored import StoredModel, open_model
 from prelingual.runs import Json, Run
 
 
@@ -30,10 +33,10 @@ def evaluate(config: EvaluateConfig) -> Json:
     order = head_order(model.config, task, config.model)
     names = [config.split] if config.split else task.scored[: 1 if config.data and config.data.is_file() else None]
     examples = {name: task.load(name) for name in names}
-    max_length = config.max_length or getattr(stored.config, "prelingual_max_length", stored.max_length)
-    require_range("--max-length", max_length, MIN_LENGTH, stored.max_length)
-    tokenizer = choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size)
-    splits = {name: encode(task, split, tokenizer, max_length) for name, split in examples.items()}
+    tokenizer, max_length = _reading(config, stored, task, examples)
+    splits = {
+        name: encode(task, split, tokenizer, max_length, stored.takes_segments) for name, split in examples.items()
+    }
 
     processes = Processes()
     runtime = choose_runtime(model, processes, max_length, "fp32", config.micro_batch)
@@ -48,11 +51,38 @@ def evaluate(config: EvaluateConfig) -> Json:
     run = Run(config.out, "evaluate", recipe, [predictions_file(name) for name in names], details=details)
     with processes.claim(run, config.overwrite) as result:
         if result is None:
-            scores = score(model, task, splits, run.folder, processes, runtime.micro_batch, order)
+            scores = score(model, task, splits, run.folder, processes, runtime, order)
             result = processes.on_main(lambda: run.finish(scores))
     if processes.is_main:
         print(summary(run.folder, result))
     return result
+
+
+def _reading(
+    config: EvaluateConfig, stored: StoredModel, task: Task, splits: Mapping[str, Examples]
+) -> tuple[Tokenizer, int]:
+    """The tokenizer, and the length to cut rows to."""
+    require_range("--max-length", config.max_length, MIN_LENGTH, stored.max_length)
+    reads = f"the symbols of {stored.symbols}" if stored.symbols else "text"
+    require(
+        stored.symbols == (task.name if task.alphabet else None),
+        f"{stored.name} reads {reads}. Fine-tune a model on {task.name} first.",
+    )
+    if not task.alphabet:
+        return choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size), config.max_length or saved_length(
+            stored.config
+        )
+    length = (
+        config.max_length
+        or getattr(stored.config, "prelingual_cut_to", None)
+        or longest_row(splits.values(), stored.tokenizer)
+    )
+    require(
+        length <= stored.max_length,
+        f"A row has {length:,} tokens, and the model {stored.max_length:,} positions. "
+        f"Cut the rows with --max-length {stored.max_length}, or fine-tune on rows as long.",
+    )
+    return stored.tokenizer, length
 
 
 def score(
@@ -61,14 +91,14 @@ def score(
     splits: Mapping[str, Encoded],
     folder: Path,
     processes: Processes,
-    micro_batch: int,
+    runtime: Runtime,
     order: list[int] | None = None,
 ) -> Json:
     """Write each split's predictions, and return the `metrics` and `encoding` of a result.
 
     `order` has the task's class for each of the model's outputs, if they differ.
     """
-    predictions = {name: predict(model, split.rows, processes, micro_batch) for name, split in splits.items()}
+    predictions = {name: predict(model, split.rows, processes, runtime) for name, split in splits.items()}
     if order:
         predictions = {name: np.take(order, outputs.astype(int)) for name, outputs in predictions.items()}
 

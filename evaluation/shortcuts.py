@@ -1,5 +1,6 @@
 """Predictors that use no transformer. A model has shown something only where it beats them."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -7,6 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.tasks.base import Task
@@ -17,9 +20,50 @@ WORD = r"[^\s!-/:-@\[-`{-~]+"  # not \w, which would cut Kannada at its vowel si
 
 def shortcuts_for(task: Task) -> dict[str, Callable[[Examples], Predictor]]:
     """Each makes a predictor from the training rows, with settings that are fixed."""
+    if task.alphabet:
+        own = {"listops": ("root-operator", _root_operator), "cifar10": ("linear-pixels", _pixels)}
+        name, shortcut = own.get(task.name, ("linear-letter-counts", partial(_letter_counts, task)))
+        return {"majority-class": _majority, name: shortcut}
     if not task.classes and len(task.text_columns) == 2:
         return {"tfidf-cosine": lambda train: partial(_cosine, train), "jaccard": lambda _: _jaccard}
     return {"bag-of-words": partial(_bag_of_words, task)}
+
+
+def _majority(train: Examples) -> Predictor:
+    return lambda examples: np.full(len(examples), np.bincount(train.labels.astype(int)).argmax())
+
+
+def _root_operator(train: Examples) -> Predictor:
+    """The most common value among the rows that start as this one does."""
+
+    def roots(examples: Examples) -> np.ndarray:
+        return examples.sequences.ids[examples.sequences.offsets[:-1]]
+
+    counts = np.zeros((256, 10))
+    np.add.at(counts, (roots(train), train.labels.astype(int)), 1)
+    return lambda examples: counts.argmax(1)[roots(examples)]
+
+
+def _pixels(train: Examples) -> Predictor:
+    # With a weaker penalty, 1,024 weights to a class would learn the training images by heart.
+    return _linear(lambda examples: examples.sequences.ids.reshape(len(examples), -1), train, 1e-3)
+
+
+def _letter_counts(task: Task, train: Examples) -> Predictor:
+    def features(examples: Examples) -> np.ndarray:
+        rows, shape = examples.sequences, (len(examples), len(task.alphabet))
+        counts = sparse.csr_array((np.ones(len(rows.ids)), rows.ids, rows.offsets), shape).toarray()
+        return np.column_stack([counts / rows.lengths[:, None], np.log(rows.lengths)])
+
+    return _linear(features, train, 1.0)
+
+
+def _linear(features: Predictor, train: Examples, looseness: float) -> Predictor:
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=looseness, max_iter=1000, tol=1e-3))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # a sample of proteins has few to a fold
+        model.fit(features(train).astype(np.float32), train.labels)
+    return lambda examples: model.predict(features(examples).astype(np.float32))
 
 
 def _bag_of_words(task: Task, train: Examples) -> Predictor:

@@ -4,7 +4,9 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from prelingual.datasets_scripts.layout import POSITIONS
 from prelingual.modeling.batches import Packed
 from prelingual.modeling.dropout import drop
 
@@ -12,6 +14,21 @@ from prelingual.modeling.dropout import drop
 class Attention(Protocol):
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         """From `[tokens, 3, heads, width]` to `[tokens, heads, width]`."""
+
+
+def plain_attention(packed: Packed) -> Attention:
+    return RowAttention(packed) if packed.offsets.diff().max() > POSITIONS else PaddedAttention(packed)
+
+
+class RowAttention:
+    """For long rows, one at a time: no padding, and without dropout no matrix of scores in memory."""
+
+    def __init__(self, packed: Packed) -> None:
+        self.lengths = [length for length in packed.offsets.diff().tolist() if length]
+
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        rows = (row.permute(1, 2, 0, 3)[:, None] for row in qkv.split(self.lengths))
+        return torch.cat([F.scaled_dot_product_attention(*row, dropout_p=dropout)[0].transpose(0, 1) for row in rows])
 
 
 class PaddedAttention:

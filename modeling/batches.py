@@ -42,6 +42,25 @@ class Batch:
         parts = -(-len(self) // rows)
         return (self.share(part, parts) for part in range(parts))
 
+    def by_length(self) -> "Batch":
+        order = np.argsort(self.rows.lengths, kind="stable")
+        rows = self.rows.take(order)
+        moved = Rows(np.arange(len(self.targets)), np.searchsorted(self.targets, self.rows.offsets)).take(order)
+        shifts = np.repeat(rows.offsets[:-1] - self.rows.offsets[order], moved.lengths)
+        return Batch(rows, self.targets[moved.ids] + shifts, self.labels[moved.ids])
+
+    def group(self, tokens: int, padding: float) -> Iterator["Batch"]:
+        """Rows of rising length, in parts that hold at most so many tokens once padded, and so much padding."""
+        start = real = 0
+        for index, length in enumerate(self.rows.lengths.tolist()):
+            padded = (index + 1 - start) * length
+            if index > start and (padded > tokens or padded - real - length > padding):
+                yield self.slice(start, index)
+                start, real = index, 0
+            real += length
+        if len(self):
+            yield self.slice(start, len(self))
+
 
 class Packed(NamedTuple):
     """A batch as tensors, its rows end to end."""

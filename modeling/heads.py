@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from torch import Tensor
+from torch.nn import functional as F
+
 from prelingual.console import note
 from prelingual.datasets_scripts.labels import class_key
 from prelingual.datasets_scripts.tasks.base import Task
@@ -18,6 +21,12 @@ def head_settings(classes: Sequence[str]) -> Json:
         "id2label": dict(enumerate(names)),
         "label2id": {name: number for number, name in enumerate(names)},
     }
+
+
+def losses_of(logits: Tensor, labels: Tensor) -> Tensor:
+    if labels.is_floating_point():
+        return F.mse_loss(logits.float().squeeze(1), labels, reduction="none")
+    return F.cross_entropy(logits.float(), labels, reduction="none")
 
 
 def classes_of(config: Any) -> list[str]:

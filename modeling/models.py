@@ -1,7 +1,9 @@
 """Making and saving models. What is saved is always a plain `transformers` checkpoint."""
 
+import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from safetensors import SafetensorError
@@ -10,17 +12,16 @@ from transformers import RobertaConfig, RobertaForMaskedLM
 from transformers.utils import logging
 
 from prelingual.datasets_scripts.layout import BOS, EOS, PAD, POSITIONS
-from prelingual.datasets_scripts.tokens import TOKENIZER_FILES, save_tokenizer
+from prelingual.datasets_scripts.tokens import ROLES, TOKENIZER_FILES, save_tokenizer
 from prelingual.files import atomic, scratch
+from prelingual.modeling.architectures import max_length_of
 from prelingual.runs import Json
 
-MODEL_FILES = ("config.json", "model.safetensors", *TOKENIZER_FILES)
 
-
-def new_roberta(architecture: Json, preset: str, seed: int) -> Any:
+def new_roberta(architecture: Json, preset: str, seed: int, longest: int = 0) -> Any:
     config = RobertaConfig(
         **architecture,
-        max_position_embeddings=POSITIONS + PAD + 1,  # RoBERTa's positions start after the padding id
+        max_position_embeddings=max(POSITIONS, longest) + PAD + 1,  # RoBERTa's positions start after the padding id
         type_vocab_size=1,
         layer_norm_eps=1e-5,
         bos_token_id=BOS,
@@ -32,27 +33,49 @@ def new_roberta(architecture: Json, preset: str, seed: int) -> Any:
     return RobertaForMaskedLM(config)
 
 
-def max_length_of(config: Any) -> int:
-    return config.max_position_embeddings - config.pad_token_id - 1
+class Trainee(Protocol):
+    """A model in training, and how it is saved."""
+
+    model: Any
+    parameters: int
+    files: Sequence[str]
+
+    def outline(self) -> Json:
+        """What a card needs to know of it."""
+
+    def save(self, folder: Path, final: Path) -> None:
+        """Into `folder`, which may yet be renamed to `final`."""
 
 
-def save_model(model: Any, tokenizer: Tokenizer, folder: Path, max_length: int) -> None:
-    folder.mkdir(exist_ok=True)
-    # Staged apart, since `save_pretrained` deletes files in its folder that look like older weights.
-    with scratch(folder / "model") as staged:
-        save_weights(model, staged)
-        for file in sorted(staged.iterdir()):
-            with atomic(folder / file.name) as partial:
-                file.rename(partial)
-    save_tokenizer(tokenizer, folder, max_length)
+class Whole:
+    files: Sequence[str] = ("config.json", "model.safetensors", *TOKENIZER_FILES)
+
+    def __init__(self, model: Any, tokenizer: Tokenizer, roles: Mapping[str, Any] = ROLES) -> None:
+        self.model, self.tokenizer, self.roles = model, tokenizer, roles
+        self.parameters: int = model.num_parameters()
+
+    def outline(self) -> Json:
+        return {}
+
+    def save(self, folder: Path, final: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        quieten_transformers()
+        # Staged apart, since `save_pretrained` deletes files in its folder that look like older weights.
+        with scratch(folder / "model") as staged:
+            try:
+                self.model.save_pretrained(staged, max_shard_size="1000GB", save_original_format=False)
+            except SafetensorError as error:  # its word for a full disk
+                raise OSError(f"Cannot write {folder}: {error}") from None
+            shutil.copymode(staged / "config.json", staged / "model.safetensors")  # which only its owner could read
+            for name in ("config.json", "model.safetensors"):
+                with atomic(folder / name) as partial:
+                    (staged / name).rename(partial)
+        save_tokenizer(self.tokenizer, folder, saved_length(self.model.config), self.roles)
 
 
-def save_weights(model: Any, folder: Path) -> None:
-    quieten_transformers()
-    try:
-        model.save_pretrained(folder)
-    except SafetensorError as error:  # its word for a full disk
-        raise OSError(f"Cannot write {folder}: {error}") from None
+def saved_length(config: Any) -> int:
+    """The most tokens in a row that it was trained for."""
+    return getattr(config, "prelingual_max_length", max_length_of(config))
 
 
 def quieten_transformers() -> None:

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from prelingual.modeling.attention import Attention, FlashAttention, PaddedAttention
+from prelingual.modeling.architectures import max_length_of
+from prelingual.modeling.attention import Attention, FlashAttention, plain_attention
 from prelingual.modeling.batches import Packed
 from prelingual.modeling.dropout import drop
-from prelingual.modeling.models import max_length_of
+from prelingual.modeling.heads import losses_of
 
 
 class Roberta:
@@ -34,8 +35,7 @@ class Roberta:
             return self._losses(self.model, self._encode(packed), packed.labels)
 
     def _encode(self, packed: Packed) -> Tensor:
-        attention: Attention
-        attention = FlashAttention(packed, max_length_of(self.model.config)) if self.flash else PaddedAttention(packed)
+        attention = FlashAttention(packed, max_length_of(self.model.config)) if self.flash else plain_attention(packed)
         hidden = _embed(self.model.roberta.embeddings, packed)
         *layers, last = self.model.roberta.encoder.layer
         for layer in layers:
@@ -85,10 +85,7 @@ def _head(model: Any, hidden: Tensor) -> Tensor:
 
 
 def _losses(model: Any, hidden: Tensor, labels: Tensor) -> Tensor:
-    logits = _head(model, hidden).float()
-    if labels.is_floating_point():
-        return F.mse_loss(logits.squeeze(1), labels, reduction="none")
-    return F.cross_entropy(logits, labels, reduction="none")
+    return losses_of(_head(model, hidden), labels)
 
 
 def _rate(dropout: nn.Dropout) -> float:

@@ -3,18 +3,26 @@
 import ctypes
 import platform
 import shutil
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
+from math import inf
 from typing import Any
 
+import psutil
 import torch
 
+from prelingual.datasets_scripts.layout import POSITIONS
 from prelingual.errors import require
+from prelingual.modeling.architectures import attention_blocks, has_fast_path
+from prelingual.modeling.batches import Batch
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.roberta import Roberta
+from prelingual.modeling.stock import Stock
 from prelingual.runs import Json
 
 CPU_MICRO_TOKENS = 4096  # more gains no speed, and outgrows the caches
+CPU_PADDING, GPU_PADDING = 256, 8192
 FLOPS_WORTH_COMPILING = 2e16  # on an H100, about where the time saved repays the compiler's
 
 
@@ -28,12 +36,24 @@ class Runtime:
     flash: bool
     """Flash attention, and in training CUDA graphs, which need it."""
     compiled: bool
+    grouped: int = 0
+    """If rows are grouped by length, the longest: a micro-batch holds as many tokens as that many of those."""
+    padding: int = 0
+    """The tokens of padding that cost as much as one more micro-batch."""
+    checkpointing: bool = False
 
-    def wrap(self, model: Any) -> Roberta:
-        return Roberta(model, self.precision == "bf16", self.flash, self.compiled)
+    def wrap(self, model: Any) -> Roberta | Stock:
+        bf16 = self.precision == "bf16"
+        return Roberta(model, bf16, self.flash, self.compiled) if has_fast_path(model.config) else Stock(model, bf16)
+
+    def split(self, batch: Batch, micro_batch: int) -> Iterator[Batch]:
+        """The order of the rows is kept if it is by length, or if they are not grouped."""
+        if self.grouped:
+            return batch.by_length().group(micro_batch * self.grouped, self.padding or inf)
+        return batch.split(micro_batch)
 
     def describe(self) -> Json:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if value or name in ("flash", "compiled")}
 
     def __str__(self) -> str:
         where = f"{self.threads} CPU thread{'s' * (self.threads > 1)}" if self.device == "cpu" else self.device
@@ -57,18 +77,23 @@ def choose_runtime(
         precision = "bf16" if has_bf16(device) else "fp32"
     cuda = device.type == "cuda"
     require(not cuda or precision == "fp32" or has_bf16(device), "This GPU has no bf16. Leave --precision out.")
-    flash = cuda and precision == "bf16" and config.hidden_size % (8 * config.num_attention_heads) == 0
+    fast = has_fast_path(config)
+    flash = fast and cuda and precision == "bf16" and config.hidden_size % (8 * config.num_attention_heads) == 0
     can_compile = flash and bool(find_spec("triton") and shutil.which("gcc"))
-    require(compilation != "on" or can_compile, "--compile on needs a CUDA GPU in bf16, Triton and gcc.")
+    require(compilation != "on" or can_compile, "--compile on needs RoBERTa, a CUDA GPU in bf16, Triton and gcc.")
     flops = 6 * model.num_parameters() * rows * max_length / processes.count
+    fitting = _spare_memory(model, device) // 2 // _row_memory(model, max_length, flash)
     return Runtime(
         device=torch.cuda.get_device_name(device) if cuda else device.type,
         processes=processes.count,
         threads=torch.get_num_threads(),
         precision=precision,
-        micro_batch=micro_batch or max(1, (_gpu_tokens(model, device) if cuda else CPU_MICRO_TOKENS) // max_length),
+        micro_batch=micro_batch or max(1, fitting if cuda else min(fitting, CPU_MICRO_TOKENS // max_length)),
         flash=flash,
         compiled=compilation == "on" or (compilation == "auto" and can_compile and flops > FLOPS_WORTH_COMPILING),
+        grouped=max_length if not fast or (max_length > POSITIONS and not flash) else 0,
+        padding=0 if fast else GPU_PADDING if cuda else CPU_PADDING,
+        checkpointing=bool(rows) and not fast and fitting < 1 and model.supports_gradient_checkpointing,
     )
 
 
@@ -92,9 +117,16 @@ def _onednn_has_bf16() -> bool:
     return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
-def _gpu_tokens(model: Any, device: torch.device) -> int:
-    """What fits in half the memory that the weights and AdamW leave."""
+def _spare_memory(model: Any, device: torch.device) -> int:
+    """What the weights and AdamW leave. A CPU has other work, and a heap that fragments."""
+    cuda = device.type == "cuda"
+    total = torch.cuda.get_device_properties(device).total_memory if cuda else psutil.virtual_memory().total // 2
+    return total - 4 * model.num_parameters() - 16 * model.num_parameters(only_trainable=True)
+
+
+def _row_memory(model: Any, length: int, flash: bool) -> int:
+    """The bytes that the backward pass needs for one row."""
     config = model.config
-    bytes_per_token = 64 * config.num_hidden_layers * config.hidden_size + 2 * config.vocab_size
-    spare = torch.cuda.get_device_properties(device).total_memory - 20 * model.num_parameters()
-    return spare // 2 // bytes_per_token
+    scores = 0 if flash else 16 * getattr(config, "num_attention_heads", 12) * length
+    logits = 2 * config.vocab_size if has_fast_path(config) else 0
+    return length * (attention_blocks(model) * (64 * config.hidden_size + scores) + logits)

@@ -1,39 +1,53 @@
 """Opening the MODEL that a user names: a folder, or a model on the Hub. No pickle and no remote code is loaded."""
 
-from collections.abc import Sequence
+import copy
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
-from tokenizers import Tokenizer
-from transformers import AutoTokenizer, RobertaConfig, RobertaForMaskedLM, RobertaForSequenceClassification
+from tokenizers import Tokenizer, processors
+from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer, RobertaForMaskedLM
 
-from prelingual.datasets_scripts.hub import looks_like_hub_id, split_revision
 from prelingual.digests import digest, digest_file
-from prelingual.errors import InputError, first_line, require, suggestion
+from prelingual.errors import InputError, first_line, require
 from prelingual.files import read_json
-from prelingual.modeling.heads import head_settings
-from prelingual.modeling.models import max_length_of, quieten_transformers
-from prelingual.modeling.reinit import permute_embeddings, redraw_embeddings
+from prelingual.modeling.architectures import classifier_for, head_names, max_length_of, takes_segments
+from prelingual.modeling.locations import Location, locate
+from prelingual.modeling.models import quieten_transformers
 from prelingual.runs import Json, read_result, read_run
 
-HUB_FILES = ["config.json", "model*.safetensors*", "tokenizer*.json", "vocab.json", "merges.txt"]
+ADAPTER, ADAPTER_CONFIG, BASE = "adapter_model.safetensors", "adapter_config.json", "base"
+LINK = "prelingual.json"
+"""What an adapter's own files leave out: where its base is, that base's digest, and the settings of its head."""
 
 
 @dataclass(frozen=True)
 class StoredModel:
     name: str
-    folder: Path
+    location: Location
+    weights: Path
+    """Its folder, or an adapter's base."""
+    link: Json | None
     config: Any
     tokenizer: Tokenizer
+    roles: Json
+    """Which token pads, and so on: the rest of a tokenizer's settings."""
+
+    @property
+    def folder(self) -> Path:
+        return self.location.folder
 
     @cached_property
     def digest(self) -> str:
-        return digest([digest_file(file) for file in sorted(self.folder.glob("model*.safetensors"))])
+        return (
+            digest([self.link["digest"], digest_file(self.folder / ADAPTER)])
+            if self.link
+            else weights_digest(self.folder)
+        )
 
     @property
     def max_length(self) -> int:
@@ -43,90 +57,156 @@ class StoredModel:
     def preset(self) -> str | None:
         return getattr(self.config, "prelingual_preset", None)
 
+    @property
+    def symbols(self) -> str | None:
+        """The task whose symbols are all that it reads."""
+        return getattr(self.config, "prelingual_symbols", None)
+
+    @property
+    def takes_segments(self) -> bool:
+        return takes_segments(self.config, self.roles["model_input_names"])
+
     def describe(self) -> Json:
         """For `run.json`: where the model lay, and the run that made it."""
         parent = read_run(self.folder)
-        return {"model": self.name, "parent": parent and parent["id"]}
-
-    def for_training(self, settings: Json, classes: Sequence[str], seed: int, reinit: str | None) -> Any:
-        """With a head for these classes, or for one number, and `settings` in its config."""
-        config = RobertaConfig.from_dict({**self.config.to_dict(), **settings, **head_settings(classes)})
-        torch.manual_seed(seed)
-        if reinit == "all":
-            return RobertaForSequenceClassification(config)
-        model = self._load(RobertaForSequenceClassification, config, may_lack="classifier.")
-        if reinit == "embeddings":
-            redraw_embeddings(model)
-        elif reinit == "permute":
-            permute_embeddings(model, self.tokenizer, seed)
-        return model
+        commit = {"commit": self.location.commit} if self.location.commit else {}
+        return {"model": self.name, **commit, "parent": parent and parent["id"]}
 
     def for_masked_tokens(self) -> Any:
+        require(self.config.model_type == "roberta", f"{self.name} is a {self.config.model_type} model, not RoBERTa.")
         require(
-            "RobertaForMaskedLM" in (self.config.architectures or ()),
+            "RobertaForMaskedLM" in (self.config.architectures or ()) and not self.link,
             f"{self.name} has no head for masked tokens. Name the pre-trained model, not a fine-tuned one.",
         )
-        return self._load(RobertaForMaskedLM, self.config, may_lack=())
+        return self.load(RobertaForMaskedLM, self.config)[0]
 
     def for_scoring(self) -> Any:
+        kind = classifier_for(self.config)
         require(
-            "RobertaForSequenceClassification" in (self.config.architectures or ()),
+            self.link or kind.__name__ in (self.config.architectures or ()),
             f"{self.name} has no head for this task, so its scores would be noise. Run `prelingual finetune` first.",
         )
-        return self._load(RobertaForSequenceClassification, self.config, may_lack=())
+        return self.load(kind, self.config)[0]
 
-    def _load(self, kind: Any, config: Any, may_lack: str | tuple[()]) -> Any:
+    def load(self, kind: Any, config: Any, with_head: bool = True) -> tuple[Any, list[str]]:
+        """With the names of the weights that it lacked, which only a head and a pooler may."""
+        model, fresh = self._read(kind, config, self._merged().state_dict() if self.link else None)
+        head = () if with_head else (*head_names(model), f"{model.base_model_prefix}.pooler")
+        if lost := sorted(name for name in fresh if not name.startswith(head)):
+            raise InputError(f"The weights of {self.name} do not fit its config.json, starting with {lost[0]}.")
+        return model, fresh
+
+    def _read(self, kind: Any, config: Any, state: Json | None = None) -> tuple[Any, list[str]]:
+        source = {"state_dict": state} if state else {"use_safetensors": True}
         try:
             model, report = kind.from_pretrained(
-                self.folder,
+                None if state else self.weights,
                 config=config,
                 dtype=torch.float32,
-                use_safetensors=True,
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
+                **source,
             )
         except (OSError, SafetensorError) as error:
             raise InputError(f"Cannot read the weights of {self.name}: {first_line(error)}") from None
-        fresh = [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
-        if lost := sorted(name for name in fresh if not name.startswith(may_lack)):
-            raise InputError(f"The weights of {self.name} do not fit its config.json, starting with {lost[0]}.")
+        return model, [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
+
+    def _merged(self) -> Any:
+        from peft import PeftModel, utils  # seconds, which a whole model can spare itself
+
+        with torch.random.fork_rng([]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Unsupported layer type")
+            base, _ = self._read(classifier_for(self.config), self.config)
+            try:
+                model = PeftModel.from_pretrained(base, self.folder, torch_device="cpu").merge_and_unload()
+            except (RuntimeError, ValueError, SafetensorError) as error:
+                raise InputError(f"Cannot read the adapter of {self.name}: {first_line(error)}") from None
+        for name, module in list(model.named_modules()):  # merging leaves the head in its wrapper
+            if isinstance(module, utils.ModulesToSaveWrapper):
+                model.set_submodule(name, module.modules_to_save["default"])
         return model
 
 
-def open_model(name: str) -> StoredModel:
+def open_model(name: str, offline: bool = False) -> StoredModel:
     quieten_transformers()
-    folder = Path(name) if Path(name).is_dir() else _download(name)
+    location = locate(name, offline)
+    folder = location.folder
     require(
         not read_run(folder) or read_result(folder),
         f"The run in {name} has not finished. Run its command again to resume it.",
     )
+    link = read_json(folder / LINK) if (folder / LINK).is_file() else None
+    weights = _base_of(name, folder, link, offline) if link else folder
+    config = with_settings(_read_config(name, weights), link["settings"] if link else {})
+    require(
+        any(weights.glob("model*.safetensors")), f"{name} has no model.safetensors. Pickled weights are not loaded."
+    )
+    tokenizer, roles = _read_tokenizer(name, folder)
+    tokens = tokenizer.get_vocab_size()
+    require(tokens <= config.vocab_size, f"{name} has {tokens:,} tokens, but embedding rows for {config.vocab_size:,}.")
+    if getattr(config, "pad_token_id", None) is None:
+        config.pad_token_id = tokenizer.token_to_id(roles["pad_token"])
+    return StoredModel(name, location, weights, link, config, tokenizer, roles)
+
+
+def with_settings(config: Any, settings: Json) -> Any:
+    config = copy.deepcopy(config)
+    config.update(settings)
+    config.id2label = {int(number): name for number, name in config.id2label.items()}  # JSON's keys are strings
+    return config
+
+
+def weights_digest(folder: Path) -> str:
+    return digest([digest_file(file) for file in sorted(folder.glob("model*.safetensors"))])
+
+
+def _base_of(name: str, folder: Path, link: Json, offline: bool) -> Path:
+    """Beside the adapter as it was, or else where it lay then: either may have been moved without the other."""
+    config = read_json(folder / ADAPTER_CONFIG)
+    require(
+        config.get("peft_type") == "LN_TUNING" and (folder / ADAPTER).is_file(), f"{name} has no {ADAPTER} of norms."
+    )
+    if "hub" in link:
+        places = [locate(link["hub"], offline).folder]
+    else:
+        places = [folder / link["base"], Path(config["base_model_name_or_path"])]
+    for place in places:
+        if weights_digest(place) == link["digest"]:
+            return place
+    raise InputError(
+        f"{name} is an adapter for {link.get('hub', places[-1])}, which is missing or has other weights now."
+    )
+
+
+def _read_config(name: str, folder: Path) -> Any:
+    require(
+        not (folder / ADAPTER_CONFIG).is_file(), f"{name} is an adapter that prelingual did not make. Merge it first."
+    )
     require((folder / "config.json").is_file(), f"{name} holds no model: it has no config.json.")
-    settings = read_json(folder / "config.json")
+    kind = read_json(folder / "config.json").get("model_type")
+    require(kind in CONFIG_MAPPING, f"{name} is a {kind} model, which transformers lacks. Remote code is not run.")
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     require(
-        settings.get("model_type") == "roberta" and not settings.get("is_decoder"),
-        f"{name} is a {settings.get('model_type')} model, and prelingual takes RoBERTa encoders only.",
+        classifier_for(config) and hasattr(config, "vocab_size"),
+        f"{name} is a {kind} model, which cannot classify text.",
     )
-    require(any(folder.glob("model*.safetensors")), f"{name} has no model.safetensors. Pickled weights are not loaded.")
-    require(
-        (folder / "tokenizer.json").is_file() or (folder / "vocab.json").is_file(), f"{name} has no tokenizer.json."
-    )
+    return config
+
+
+def _read_tokenizer(name: str, folder: Path) -> tuple[Tokenizer, Json]:
+    found = any((folder / file).is_file() for file in ("tokenizer.json", "vocab.json", "vocab.txt"))
+    require(found, f"{name} has no tokenizer.json.")
     try:
-        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False).backend_tokenizer
+        wrapped = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        tokenizer = wrapped.backend_tokenizer
     except Exception as error:  # tokenizers raises nothing narrower
         raise InputError(f"Cannot read the tokenizer of {name}: {first_line(error)}") from None
-    config, tokens = RobertaConfig.from_dict(settings), tokenizer.get_vocab_size()
-    require(tokens <= config.vocab_size, f"{name} has {tokens:,} tokens, but embedding rows for {config.vocab_size:,}.")
-    return StoredModel(name, folder, config, tokenizer)
-
-
-def _download(name: str) -> Path:
-    path = Path(name)
-    near = suggestion(name, [str(file.parent) for file in path.parent.glob("*/config.json")])
-    require(looks_like_hub_id(name), f"The model {name} is no folder, and no Hub id (ORG/NAME).{near}")
-    repo, revision = split_revision(name)
-    try:
-        return Path(snapshot_download(repo, revision=revision, allow_patterns=HUB_FILES))
-    except Exception as error:  # a missing repository, revision or network each raise their own kind
-        raise InputError(
-            f"The model {name} is no folder, and the Hub did not give it ({first_line(error)}).{near}"
-        ) from None
+    roles = {role: token for role, token in wrapped.special_tokens_map.items() if isinstance(token, str)}
+    end = roles.get("eos_token") or roles.get("sep_token") or roles.get("pad_token")
+    require(end, f"The tokenizer of {name} has no token to pad with.")
+    if not tokenizer.num_special_tokens_to_add(True):  # GPT-2 would run the two texts of a pair together
+        marks = [(end, tokenizer.token_to_id(end))]
+        tokenizer.post_processor = processors.TemplateProcessing(
+            single="$A", pair=["$A", end, "$B"], special_tokens=marks
+        )
+    return tokenizer, {"model_input_names": wrapped.model_input_names, "pad_token": end, **roles}

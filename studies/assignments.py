@@ -19,6 +19,7 @@ class Assignment:
     task: Task
     flags: Json
     """Those that name the task to a command."""
+    pretrain: Json
     finetune: Json
     identity: Json
     train_rows: int
@@ -45,7 +46,7 @@ def assign(entry: TaskEntry, sources: Sources, fetch: bool) -> Assignment:
         identity |= splits if task.is_local else {}
     if not task.is_local:  # by name, since a dry run must reach the same identity without the rows
         identity |= {key: str(value) for key, value in flags.items() if value and key != "task"}
-    return Assignment(entry.name, task, flags, entry.finetune, identity, rows)
+    return Assignment(entry.name, task, flags, entry.pretrain, entry.finetune, identity, rows)
 
 
 def baselines_job(scored: Assignment, taught: Assignment, train_rows: int | None, out: Path) -> Job:

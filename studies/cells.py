@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
 
-from prelingual.datasets_scripts.layout import POSITIONS
+from prelingual.datasets_scripts.layout import FIRST_ID, POSITIONS
 from prelingual.errors import require
 from prelingual.runs import Json
 from prelingual.studies.assignments import Assignment
@@ -77,11 +77,21 @@ class FineTuning:
     def _check(self, model: Input) -> None:
         name, task = self.task.name, self.task.task
         limit = self.settings.get("max_length", POSITIONS)
-        require(not model.jobs or limit <= POSITIONS, f"max_length is above the model's {POSITIONS}.")
+        if model.jobs and not task.alphabet:
+            positions = max(POSITIONS, model.identity["corpus"]["parameters"]["max_length"] + 2)
+            require(limit <= positions, f"max_length is above the model's {positions}.")
+        require(
+            task.selects or "validate_every" not in self.settings,
+            f"{name} has no split for validate_every to choose by.",
+        )
         require(task.longest_row <= limit, f"Rows of {name} do not fit in {limit} tokens, and may not be cut.")
         check_trackers(self.settings.get("track", ()))
         if model.vocab_size:
-            needed = self.reference.vocab_size if self.reference else self.task.identity["vocab_size"]
+            needed = (
+                self.reference.vocab_size
+                if self.reference
+                else self.task.identity.get("vocab_size", FIRST_ID + len(task.alphabet))
+            )
             require(
                 model.vocab_size >= (needed or 0),
                 f"Its model has {model.vocab_size:,} embedding rows, but {name} is read with {needed:,} tokens.",
@@ -106,6 +116,7 @@ class FineTuning:
         }
         start = Path(model.location).name.rpartition("-")[0] if model.jobs else "model"
         preset, tokens = PRESETS[model.preset], identity["batch_size"] * task.task.typical_tokens
+        sizes: Json = model.architecture or {**preset.architecture, "vocab_size": model.vocab_size}
         return Job(
             stage,
             f"{arm.name} on {task.name}, {title}",
@@ -114,9 +125,7 @@ class FineTuning:
             needs=(*model.jobs, *(reference.jobs if reference else ())),
             trials=trials,
             metric=task.task.metrics[0],
-            work=Work(
-                preset.architecture, model.vocab_size or preset.language["vocab_size"], identity["steps"], tokens
-            ),
+            work=Work(sizes, sizes["vocab_size"], identity["steps"], tokens),
         )
 
     def _decisive(self, flags: Json, model: Input) -> Json:
@@ -125,6 +134,7 @@ class FineTuning:
         rows = min(self.task.train_rows, config.train_rows or self.task.train_rows)
         training = PRESETS[config.preset or model.preset].finetuning_for(config, self.task.task.name, rows)
         chosen = {name: getattr(config, name) for name in ("mode", "reinit", "max_length", "holdout")}
+        chosen |= {name: flags[name] for name in ("readout", "validate_every") if name in flags}
         capped = {"train_rows": rows} if rows < self.task.train_rows else {}
         return {**asdict(training), **chosen, **capped, "task": self.task.identity}
 

@@ -24,6 +24,8 @@ HOLDOUT = 0.1
 class TaskEntry:
     name: str
     flags: Json
+    pretrain: Json
+    """With any, the task has models of its own: they win over the arms' settings."""
     finetune: Json
 
 
@@ -136,10 +138,12 @@ def _task(entry: str | Json, home: Path) -> TaskEntry:
         require(
             "task" in table, 'A task given as a table needs the key task, as in { task = "custom", data = "a.csv" }.'
         )
-        _check_parts(table, finetune=keys.FINETUNE)
+        _check_parts(table, pretrain=keys.PRETRAIN, finetune=keys.FINETUNE)
     name, finetune = table.pop("name", table["task"]), table.pop("finetune", {})
     require("mode" not in finetune, "A mode belongs to an arm or to the study, not to a task.")
-    return TaskEntry(name, _located(table, "data", home), finetune)
+    pretrain = table.pop("pretrain", {})
+    require("reference" not in pretrain, "A reference belongs to an arm or to the study, not to a task.")
+    return TaskEntry(name, _located(table, "data", home), pretrain, finetune)
 
 
 def _arm(name: str, study: Json, tasks: list[str], home: Path) -> Arm:

@@ -1,5 +1,6 @@
 """From a study file to its jobs. Everything is checked here, before any of them starts."""
 
+from functools import cache, partial
 from pathlib import Path
 
 from prelingual.errors import require
@@ -7,13 +8,17 @@ from prelingual.runs import Json
 from prelingual.studies.assignments import Assignment, assign, baselines_job, task_flags
 from prelingual.studies.cells import Cell, FineTuning
 from prelingual.studies.design import Arm, Design
+from prelingual.studies.given import given_model
 from prelingual.studies.jobs import STAGES, Job
 from prelingual.studies.probes import plan_probes
 from prelingual.studies.references import Input, planned_reference, stored_reference
 from prelingual.studies.sources import Sources
-from prelingual.studies.starts import PreTraining, given_model
+from prelingual.studies.starts import PreTraining
 from prelingual.studies.toml_files import within
 from prelingual.training.presets import PRESETS
+
+Models = dict[int | None, Input]
+"""By pre-training seed."""
 
 
 class Grid:
@@ -23,10 +28,15 @@ class Grid:
         self.tasks = [assign(entry, sources, fetch) for entry in design.tasks]
         with within("reference"):
             self.reference = self._reference()
-        self.models: dict[str, dict[int | None, Input]] = {}
+        self._given = cache(partial(given_model, fetch=fetch))
+        self.models: dict[str, Models] = {}
+        self._for_task: dict[tuple[str, str], Models] = {}
         for arm in design.arms:
             with within(f"arms.{arm.name}"):
-                self.models[arm.name] = self._models(arm)
+                self.models[arm.name] = self._models(arm, {})
+                for task in self.tasks:
+                    if task.pretrain and task.name in arm.tasks:
+                        self._for_task[arm.name, task.name] = self._models(arm, task.pretrain)
         self.cells: list[Cell] = []
         self.baselines: dict[str, Job] = {}
         for task in sorted(self.tasks, key=lambda task: bool(task.task.trained_on)):
@@ -63,6 +73,9 @@ class Grid:
             arms[cell.arm.name][f"{cell.task.name} {cell.mode}"] = cell.identity
         return {"reference": self.reference and self.reference.identity, "arms": arms}
 
+    def models_for(self, arm: Arm, task: Assignment) -> Models:
+        return self._for_task.get((arm.name, task.name), self.models[arm.name])
+
     def teacher_of(self, task: Assignment) -> Assignment:
         """The task that its models are fine-tuned on."""
         if (name := task.task.trained_on) is None:
@@ -83,21 +96,21 @@ class Grid:
             flags["corpus"], flags["config"] = self.sources.text(flags["corpus"], flags.get("config"))
         return planned_reference(flags, self.out)
 
-    def _models(self, arm: Arm) -> dict[int | None, Input]:
+    def _models(self, arm: Arm, for_task: Json) -> Models:
         if arm.model:
-            model = given_model(arm.model, self.fetch)
+            model = self._given(arm.model)
             foreign = self.fetch and model.vocab_size is None
-            for task in self.tasks:
+            for task in (task for task in self.tasks if task.name in arm.tasks and not task.task.alphabet):
                 require(not (foreign and task.task.symbolic), f"{task.name} needs a model made by `pretrain`.")
             return {None: model}
         seeds: list[int | None] = [None] if arm.is_scratch else [*self.design.pretrain_seeds]
         planner = PreTraining(self.design.preset, self.reference, self.sources, self.out)
-        return {seed: planner.model(arm, seed or 0) for seed in seeds}
+        return {seed: planner.model(arm, seed or 0, for_task) for seed in seeds}
 
     def _cells(self, task: Assignment) -> list[Cell]:
         cells, shared = [], self._finetuning_reference(task)
         for arm in (arm for arm in self.design.arms if task.name in arm.tasks):
-            models = self.models[arm.name]
+            models = self.models_for(arm, task)
             reference = shared if next(iter(models.values())).vocab_size else None
             with within(f"arms.{arm.name}"):
                 for mode in arm.modes:

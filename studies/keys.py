@@ -14,11 +14,19 @@ def _flags(config: type, **changed: Any) -> Json:
     return {**{name: hint for name, hint in get_type_hints(config).items() if name not in ours}, **changed}
 
 
-PRETRAIN = _flags(PretrainConfig, reference=str, track=list[str])
+ROW_LENGTHS = ("min_length", "max_length")
+PRETRAIN = _flags(PretrainConfig, reference=str, track=list[str], **dict.fromkeys(ROW_LENGTHS, int))
 FINETUNE = _flags(FinetuneConfig, lr=float | list[float], track=list[str])
 PROBE = _flags(ProbeConfig, data=str, arms=list[str])
 REFERENCE = {"task": str, "corpus": str, "config": str, "column": list[str], "tokens": int, "vocab_size": int}
-TASK = {**get_type_hints(TaskConfig), "name": str, "data": str, "text_columns": list[str], "finetune": dict}
+TASK = {
+    **get_type_hints(TaskConfig),
+    "name": str,
+    "data": str,
+    "text_columns": list[str],
+    "pretrain": dict,
+    "finetune": dict,
+}
 ARM = {
     "language": str,
     "model": str,

@@ -1,6 +1,7 @@
 """A study's plan, kept in its `run.json`: all that a report needs besides the runs themselves."""
 
 from prelingual.runs import Json
+from prelingual.studies.design import Arm
 from prelingual.studies.grid import Grid
 from prelingual.studies.jobs import Job
 
@@ -11,6 +12,10 @@ def plan_of(grid: Grid, left_out: list[str]) -> Json:
     def place(job: Job) -> str:
         return job.folder.relative_to(grid.out).as_posix()
 
+    def pretrained(arm: Arm) -> list[str]:
+        used = [grid.models_for(arm, task) for task in grid.tasks if task.name in arm.tasks]
+        return list({place(model.jobs[-1]): None for models in used for model in models.values()})
+
     tasks = [
         {
             "name": task.name,
@@ -19,6 +24,7 @@ def plan_of(grid: Grid, left_out: list[str]) -> Json:
             "metrics": task.task.metrics,
             "splits": task.task.scored,
             "whole": dict(task.task.rows),
+            "selects": task.task.selects,
             "tests": grid.teacher_of(task).name if task.task.trained_on else None,
             "baselines": place(grid.baselines[task.name]),
         }
@@ -30,7 +36,7 @@ def plan_of(grid: Grid, left_out: list[str]) -> Json:
             "scratch": arm.is_scratch,
             "control": arm.control,
             "published": arm.published,
-            "pretrain": [place(model.jobs[-1]) for model in grid.models[arm.name].values() if arm.language],
+            "pretrain": pretrained(arm) if arm.language else [],
             "probes": [place(job) for job in grid.probes.get(arm.name, ())],
         }
         for arm in design.arms

@@ -22,6 +22,8 @@ class Input:
     """None for a model that brings its own vocabulary, and takes no reference."""
     jobs: tuple[Job, ...] = ()
     preset: str = "paper"
+    architecture: Json | None = None
+    """Of a given model, for estimates."""
 
 
 def stored_reference(folder: str) -> Input:

@@ -32,7 +32,7 @@ class Sources:
             return name, config
         source = self.find(name)
         if source is None:
-            return CORPORA[name]
+            return CORPORA[name][:2]
         if name in self.own:
             return parse_name(str(source))[:2]
         require((source / name).exists(), f"{source} has no {name}. Put it there, or pass --source {name}=PATH.")

@@ -1,4 +1,4 @@
-"""Where each arm starts from: the model that it pre-trains, or is given."""
+"""The models that a study pre-trains for its arms."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -6,31 +6,18 @@ from pathlib import Path
 from prelingual.datasets_scripts import natural
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.corpus import language_under
-from prelingual.datasets_scripts.hub import looks_like_hub_id
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.sources import is_built
-from prelingual.datasets_scripts.tokens import is_ours
 from prelingual.runs import Json
 from prelingual.studies.design import Arm
 from prelingual.studies.jobs import Job, Work, folder_for
+from prelingual.studies.keys import ROW_LENGTHS
 from prelingual.studies.references import Input, planned_reference, stored_reference, text_identity
 from prelingual.studies.sources import Sources
 from prelingual.training.config import PretrainConfig
 from prelingual.training.corpora import corpus_for, require_fit
 from prelingual.training.presets import PRESETS
 from prelingual.training.trackers import check_trackers
-
-
-def given_model(name: str, fetch: bool) -> Input:
-    local = Path(name).is_dir()
-    if not (local or fetch) and looks_like_hub_id(name):
-        return Input(name, {"hub": name}, None)
-    from prelingual.modeling.stored import open_model  # torch, which the other arms are planned without
-
-    stored = open_model(name)
-    vocab_size = stored.config.vocab_size if is_ours(stored.tokenizer) else None
-    # By its folder in the cache, so that a job needs no network and every job gets the same commit.
-    return Input(str(stored.folder), {"digest": stored.digest}, vocab_size, preset=stored.preset or "paper")
 
 
 @dataclass(frozen=True)
@@ -42,9 +29,12 @@ class PreTraining:
     sources: Sources
     out: Path
 
-    def model(self, arm: Arm, seed: int) -> Input:
+    def model(self, arm: Arm, seed: int, for_task: Json) -> Input:
         """Scratch is a run of no steps, which gives it the other arms' architecture and tokenizer."""
-        flags: Json = {"preset": self.preset, **arm.pretrain, "language": arm.language, "seed": seed}
+        flags: Json = {"preset": self.preset, **arm.pretrain, **for_task, "seed": seed}
+        flags["language"] = (
+            f"{arm.language}{''.join(f',{key}={flags.pop(key)}' for key in ROW_LENGTHS if key in flags)}"
+        )
         if arm.is_scratch:
             flags = {"preset": flags["preset"], "language": "uniform", "steps": 0}
         config = PretrainConfig(**flags)

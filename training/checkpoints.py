@@ -6,21 +6,32 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from prelingual.console import note
 from prelingual.digests import digest, digest_file
 from prelingual.errors import InputError, RunError, first_line
 from prelingual.files import atomic, read_json, remove, write_json
-from prelingual.modeling.models import quieten_transformers, save_weights
 from prelingual.runs import Json
 
 CHECKPOINTS = "checkpoints"
+WEIGHTS, BEST = "model.safetensors", "best.safetensors"
 OPTIMIZER, MANIFEST = "optimizer.safetensors", "checkpoint.json"
 
 
 class Checkpoints:
     def __init__(self, run_folder: Path, model: Any, optimizer: torch.optim.Optimizer) -> None:
-        self.folder, self.model, self.optimizer = run_folder / CHECKPOINTS, model, optimizer
+        self.folder, self.optimizer = run_folder / CHECKPOINTS, optimizer
+        # Frozen weights are those of the model that the run starts from.
+        self.weights = {name: weight.detach() for name, weight in model.named_parameters() if weight.requires_grad}
+        self.best: dict[str, Tensor] = {}
+
+    def keep_as_best(self) -> None:
+        self.best = {name: weight.to("cpu", copy=True) for name, weight in self.weights.items()}
+
+    def restore(self, weights: dict[str, Tensor]) -> None:
+        for name, weight in self.weights.items():
+            weight.copy_(weights[name])
 
     def save(self, progress: Json) -> None:
         """Nothing is pruned until the new one is on the disk, and then the one before it stays too."""
@@ -29,7 +40,9 @@ class Checkpoints:
         try:
             self.folder.mkdir(exist_ok=True)
             with atomic(self.folder / f"step-{progress['step']}") as partial:
-                save_weights(self.model, partial)
+                save_file({name: weight.contiguous() for name, weight in self.weights.items()}, partial / WEIGHTS)
+                if self.best:
+                    save_file({name: weight.contiguous() for name, weight in self.best.items()}, partial / BEST)
                 save_file(moments, partial / OPTIMIZER)
                 write_json(partial / MANIFEST, {"progress": progress, "seal": _seal(partial, progress)})
         except (OSError, SafetensorError) as error:
@@ -50,9 +63,9 @@ class Checkpoints:
         return None
 
     def load(self, folder: Path) -> Json:
-        quieten_transformers()
-        saved = type(self.model).from_pretrained(folder, use_safetensors=True)
-        self.model.load_state_dict(saved.state_dict())
+        self.restore(load_file(folder / WEIGHTS))
+        if (folder / BEST).exists():
+            self.best = {name: weight.clone() for name, weight in load_file(folder / BEST).items()}
         state: dict[int, Json] = {}
         for key, tensor in load_file(folder / OPTIMIZER).items():
             index, name = key.split(".")
@@ -66,7 +79,8 @@ class Checkpoints:
 
 
 def _seal(folder: Path, progress: Json) -> str:
-    return digest([progress, *(digest_file(folder / name) for name in ("config.json", "model.safetensors", OPTIMIZER))])
+    files = [folder / name for name in ("config.json", WEIGHTS, OPTIMIZER, BEST)]  # version 0.1 wrote the first
+    return digest([progress, *(digest_file(file) for file in files if file.exists())])
 
 
 def _is_whole(folder: Path) -> bool:

@@ -9,7 +9,7 @@ from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH
 
 PresetName = Literal["tiny", "paper"]
-Mode = Literal["full"]
+Mode = Literal["full", "layernorm"]
 MAX_STEPS = 100_000_000
 MAX_BATCH = 1_000_000
 
@@ -81,7 +81,9 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
     model: str
     """A run's folder, or a Hub model as ORG/NAME[@REVISION]."""
     mode: Mode = "full"
-    """Which weights are trained."""
+    """layernorm trains only the norms, the output layer and rows that are not pre-trained, and saves an adapter."""
+    readout: Literal["stock", "mean"] | None = None
+    """The model's own classifier, if not given; or the mean over tokens, which leaves T5's decoder out."""
     reinit: Literal["all", "embeddings", "permute"] | None = None
     """A control. all: train from scratch. embeddings: new token embeddings. permute: each token gets another's."""
     train_rows: int | None = None
@@ -89,7 +91,9 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
     epochs: float | None = None
     """Passes over the training rows, in place of --steps."""
     max_length: int | None = None
-    """Tokens to cut a row to; 128 if not given."""
+    """Tokens to cut a row to. If not given, text is cut to 128, and symbols are never cut."""
+    validate_every: int | None = None
+    """For a task with a test split: steps between validation scores, whose best is tested. An epoch if not given."""
     holdout: float | None = None
     """Hold out this share of the training rows and score those, not the validation split: for choosing settings."""
 
@@ -98,9 +102,10 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
         require(self.steps is None or self.epochs is None, "Give one of --steps and --epochs, not both.")
         require_range("--epochs", self.epochs, 0, 10_000)
         require_range("--max-length", self.max_length, MIN_LENGTH)
+        require_range("--validate-every", self.validate_every, 1)
         require_range("--holdout", self.holdout, 0.001, 0.5)
         require_range("--train-rows", self.train_rows, 2)
         require(
             not (self.data and self.data.is_file()) or self.task == "custom",
-            f"--data {self.data} is one file, but {self.task} needs a folder with train.tsv and dev.tsv.",
+            f"--data {self.data} is one file, but {self.task} needs a folder with a train file and others.",
         )

@@ -1,7 +1,7 @@
 """The corpus that a pre-training run asks for. No torch, so that a study can check all its arms at once."""
 
 from prelingual.datasets_scripts.corpus import Corpus
-from prelingual.datasets_scripts.layout import POSITIONS
+from prelingual.datasets_scripts.layout import MAX_SYMBOLS
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.sources import open_corpus
 from prelingual.errors import require
@@ -21,8 +21,4 @@ def corpus_for(config: PretrainConfig, reference: Reference | None) -> Corpus:
 
 
 def require_fit(longest: int) -> None:
-    require(
-        longest + 2 <= POSITIONS,
-        f"Rows of {longest} tokens, with <s> and </s>, do not fit the model's {POSITIONS} positions. "
-        f"Use max_length={POSITIONS - 2} or less.",
-    )
+    require(longest <= MAX_SYMBOLS, f"Pre-training takes rows of up to {MAX_SYMBOLS:,} tokens, not {longest:,}.")

@@ -1,26 +1,32 @@
 """Fine-tuning: `prelingual finetune`, or `accelerate launch training/finetune.py` with the same flags."""
 
 import sys
+from math import ceil
 from pathlib import Path
 
 from prelingual.cli import main
-from prelingual.datasets_scripts.encoding import choose_tokenizer, encode
-from prelingual.datasets_scripts.layout import POSITIONS
-from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.tasks import open_task
+from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tokens import tokenizer_digest
-from prelingual.errors import require, require_range
-from prelingual.evaluation.config import MIN_LENGTH
+from prelingual.errors import require
+from prelingual.evaluation.metrics import measure
+from prelingual.evaluation.predict import predict
 from prelingual.evaluation.predictions import describe_task, predictions_file
 from prelingual.evaluation.score import score, summary
 from prelingual.model_cards.cards import finetuned_card
+from prelingual.modeling.architectures import dropout_settings, readout_of
+from prelingual.modeling.heads import head_settings
+from prelingual.modeling.models import Trainee, Whole
+from prelingual.modeling.preparing import Preparation
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
-from prelingual.modeling.stored import open_model
+from prelingual.modeling.stored import StoredModel, open_model
 from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig
+from prelingual.training.inputs import Inputs, read_inputs
+from prelingual.training.loop import Selection
 from prelingual.training.objectives import supervised
-from prelingual.training.presets import PRESETS
+from prelingual.training.presets import PRESETS, Training
 from prelingual.training.stage import Stage
 
 
@@ -32,37 +38,35 @@ def finetune(config: FinetuneConfig) -> Json:
     )
     stored = open_model(config.model)
     require(
-        not config.out or config.out.resolve() != stored.folder.resolve(),
+        not config.out or config.out.resolve() not in (stored.folder.resolve(), stored.weights.resolve()),
         f"--out {config.out} is the model's own folder. Choose another.",
     )
-    reference = Reference.load(config.reference) if config.reference else None
-    max_length = config.max_length or min(POSITIONS, stored.max_length)
-    require_range("--max-length", max_length, MIN_LENGTH, stored.max_length)
-
-    train = task.load("train").at_most(config.train_rows)
-    tokenizer = choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size, reference, train)
-    if config.holdout:  # the validation split is not even read, so no choice can lean on it
-        train, held = train.hold_out(config.holdout, whole_texts=task.name == "custom")
-        scored = {"holdout": held}
-    else:
-        scored = {split: task.load(split) for split in task.scored}
-    encoded = encode(task, train, tokenizer, max_length)
-    splits = {split: encode(task, examples, tokenizer, max_length) for split, examples in scored.items()}
-
-    preset = config.preset or stored.preset or "paper"
+    inputs = read_inputs(config, task, stored)
+    train, preset = inputs.train.examples, config.preset or stored.preset or "paper"
     training = PRESETS[preset].finetuning_for(config, task.name, len(train))
-    settings = {
-        "hidden_dropout_prob": training.dropout,
-        "attention_probs_dropout_prob": training.dropout,
-        "classifier_dropout": training.head_dropout,
-        "prelingual_max_length": max_length,
-    }
-    model = stored.for_training(settings, task.classes, training.seed, config.reinit)
+    trainee = _prepare(config, task, stored, inputs, training)
+    model = trainee.model
+    every = config.validate_every or ceil(len(train) / training.batch_size)
+
+    def validate(processes: Processes, runtime: Runtime) -> float:
+        split = inputs.scored["holdout" if config.holdout else "validation"]
+        return measure(task.metrics[0], split.examples.labels, predict(model, split.rows, processes, runtime)) or 0.0
 
     def scores(folder: Path, processes: Processes, runtime: Runtime) -> Json:
-        result = score(model, task, splits, folder, processes, runtime.micro_batch)
-        return {**result, "encoding": {"train": encoded.losses, **result["encoding"]}, "task": task.outline()}
+        result = score(model, task, inputs.scored, folder, processes, runtime)
+        return {
+            **result,
+            "encoding": {"train": inputs.train.losses, **result["encoding"]},
+            "task": task.outline(),
+            "model": {
+                "type": model.config.model_type,
+                "from": stored.location.repo and str(stored.location),
+                **trainee.outline(),
+            },
+        }
 
+    selects = task.selects and every < training.steps
+    optional = {"readout": readout_of(model.config), "validate_every": every if selects else None}
     return Stage(
         name="finetune",
         title=task.name,
@@ -70,27 +74,50 @@ def finetune(config: FinetuneConfig) -> Json:
         recipe={
             "preset": preset,
             "model": stored.digest,
-            "tokenizer": tokenizer_digest(tokenizer),
-            "task": describe_task(task, {"train": train, **scored}),
+            "tokenizer": tokenizer_digest(inputs.spelling.tokenizer),
+            "task": describe_task(
+                task, {"train": train, **{name: each.examples for name, each in inputs.scored.items()}}
+            ),
             "mode": config.mode,
             "reinit": config.reinit,
-            "max_length": max_length,
+            "max_length": inputs.max_length,
+            **{name: value for name, value in optional.items() if value not in (None, "stock")},
         },
         inputs={
             **stored.describe(),
             "data": config.data and str(config.data),
             "reference": config.reference and str(config.reference),
         },
-        model=model,
-        tokenizer=tokenizer,
-        longest=max_length,
+        trainee=trainee,
+        longest=inputs.max_length,
         training=training,
-        objective=supervised(encoded.rows, train.labels.astype(int if task.classes else float), training),
+        objective=supervised(inputs.train.rows, train.labels.astype(int if task.classes else float), training),
+        selection=Selection(every, validate) if selects else None,
         score=scores,
-        scored_files=[predictions_file(split) for split in splits],
+        scored_files=[predictions_file(split) for split in inputs.scored],
         card=finetuned_card,
         summary=summary,
     ).run(config)
+
+
+def _prepare(config: FinetuneConfig, task: Task, stored: StoredModel, inputs: Inputs, training: Training) -> Trainee:
+    tokenizer, added = inputs.spelling
+    settings = {
+        **head_settings(task.classes),
+        **dropout_settings(stored.config, training.dropout, training.head_dropout),
+        "use_cache": False,
+        "prelingual_max_length": inputs.max_length,
+        "prelingual_readout": config.readout or readout_of(stored.config),
+    }
+    if task.alphabet:
+        settings |= {"prelingual_symbols": task.name, "prelingual_cut_to": config.max_length and inputs.max_length}
+    used = tokenizer.encode(" ".join(task.alphabet)).ids if task.alphabet else None
+    preparation = Preparation(stored, settings, training.seed, config.reinit, inputs.max_length, added, used)
+    if config.mode == "full":
+        return Whole(preparation().model, tokenizer, stored.roles)
+    from prelingual.modeling.adapters import Adapted  # peft takes seconds to import
+
+    return Adapted(preparation, tokenizer)
 
 
 if __name__ == "__main__":

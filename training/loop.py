@@ -5,15 +5,18 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from statistics import fmean
 from threading import Event
+from typing import NamedTuple
 
 import torch
 
 from prelingual.console import note, progress
 from prelingual.errors import Interrupted, RunError
 from prelingual.files import atomic, sync
+from prelingual.modeling.models import Trainee
+from prelingual.modeling.processes import Processes
+from prelingual.modeling.runtime import Runtime
 from prelingual.runs import METRICS, Json, Run
 from prelingual.training.checkpoints import Checkpoints
 from prelingual.training.config import TrainingConfig
@@ -33,12 +36,22 @@ class Progress:
     seconds: float = 0.0
     unlogged: list[float] = field(default_factory=list)
     """The losses since the last line of the journal."""
+    best_step: int = 0
+    best_score: float | None = None
+
+
+class Selection(NamedTuple):
+    """The weights with the best score, the earliest of equals, are those that the run ends with."""
+
+    every: int
+    measure: Callable[[Processes, Runtime], float]
 
 
 class Loop:
-    def __init__(self, run: Run, stepper: Stepper, config: TrainingConfig, export: Callable[[Path], None]) -> None:
-        """`export` writes the model and its tokenizer to a folder."""
-        self.run, self.stepper, self.config, self.export = run, stepper, config, export
+    def __init__(
+        self, run: Run, stepper: Stepper, config: TrainingConfig, trainee: Trainee, selection: Selection | None
+    ) -> None:
+        self.run, self.stepper, self.config, self.trainee, self.selection = run, stepper, config, trainee, selection
         self.processes, self.training = stepper.processes, stepper.training
         self.checkpoints = Checkpoints(run.folder, stepper.model, stepper.optimizer)
         found = self.processes.on_main(self.checkpoints.find)
@@ -59,13 +72,23 @@ class Loop:
                 now.step += 1
                 now.tokens += len(batch.rows.ids)
 
-                logging = _every(config.log_every, now.step) or now.step == steps
+                scored = self._validate()
+                logging = _every(config.log_every, now.step) or now.step == steps or scored
                 if logging or time.monotonic() - self.read_at > SECONDS_BETWEEN_UPDATES:
                     self._read_losses()
                     loss, lr = fmean(now.unlogged), self.training.lr_at(now.step - 1)
                     show(now.step, f"loss {loss:.3f}  {now.tokens / now.seconds:,.0f} tokens/s")
                     if logging:
-                        record({"step": now.step, "loss": loss, "lr": lr, "tokens": now.tokens, "seconds": now.seconds})
+                        record(
+                            {
+                                "step": now.step,
+                                "loss": loss,
+                                "lr": lr,
+                                "tokens": now.tokens,
+                                "seconds": now.seconds,
+                                **scored,
+                            }
+                        )
                         now.unlogged = []
                 if _every(config.keep_every, now.step):
                     self._require_finite_weights()
@@ -73,7 +96,24 @@ class Loop:
                 if now.step < steps:
                     self._save_if_due(stop)
         self._require_finite_weights()
-        return {"steps": steps, "tokens": now.tokens, "seconds": now.seconds, "micro_batch": self.stepper.micro_batch}
+        cost = {"steps": steps, "tokens": now.tokens, "seconds": now.seconds, "micro_batch": self.stepper.micro_batch}
+        if not self.selection:
+            return cost
+        self.checkpoints.restore(self.checkpoints.best)
+        return {**cost, "best_step": now.best_step}
+
+    def _validate(self) -> Json:
+        now, selection = self.progress, self.selection
+        if not selection or not (_every(selection.every, now.step) or now.step == self.training.steps):
+            return {}
+        self._require_finite_weights()
+        score = selection.measure(self.processes, self.stepper.runtime)
+        if now.best_score is None or score > now.best_score:
+            now.best_step, now.best_score = now.step, score
+            self.checkpoints.keep_as_best()
+        self.stepper.model.train()
+        self.read_at = time.monotonic()  # scoring is no part of the training time
+        return {"validation": score}
 
     def _read_losses(self) -> None:
         """This waits for the device, so it is not done at every step."""
@@ -112,8 +152,9 @@ class Loop:
 
     def _keep(self) -> None:
         (self.run.folder / KEPT).mkdir(exist_ok=True)
-        with atomic(self.run.folder / KEPT / f"step-{self.progress.step}") as partial:
-            self.export(partial)
+        folder = self.run.folder / KEPT / f"step-{self.progress.step}"
+        with atomic(folder) as partial:
+            self.trainee.save(partial, folder)
 
 
 def _every(interval: int | None, step: int) -> bool:

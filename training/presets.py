@@ -23,8 +23,9 @@ class Training:
     weight_decay: float = 0.01
     """Not on biases and norms."""
     clip: float = 1.0
-    dropout: float = 0.0
-    head_dropout: float = 0.0
+    dropout: float | None = 0.0
+    """None leaves the model's own."""
+    head_dropout: float | None = 0.0
     seed: int = 0
 
     def lr_at(self, done: int) -> float:
@@ -49,11 +50,14 @@ class Preset:
     epochs: float
     """It decides the steps of fine-tuning."""
     by_task: dict[str, Training] = field(default_factory=dict)
-    """Recipes with steps of their own."""
+    """Recipes of their own."""
 
     def finetuning_for(self, config: FinetuneConfig, task: str, rows: int) -> Training:
-        training = self.by_task.get(task, self.finetuning).with_flags(config)
-        epochs = self.epochs if config.epochs is None and task not in self.by_task else config.epochs
+        training = self.by_task.get(task, self.finetuning)
+        usual = BALLOUT_EPOCHS if training is BALLOUT else None if task in self.by_task else self.epochs
+        if config.mode == "layernorm" and training is not BALLOUT:
+            training = replace(training, lr=LAYERNORM_LR)
+        training, epochs = training.with_flags(config), usual if config.epochs is None else config.epochs
         if epochs is None or config.steps is not None:
             return training
         return replace(training, steps=ceil(epochs * rows / training.batch_size))
@@ -71,6 +75,13 @@ TABLE_6 = {
     "qqp": _table_6(5e-5, 128, 14000, 1000),
     "mrpc": _table_6(2e-5, 32, 800, 200),
 }
+
+# Ballout et al. 2023, who take it from Nogueira et al.
+BALLOUT = Training(
+    steps=0, batch_size=128, lr=3e-4, warmup=0, decay=0, weight_decay=5e-5, dropout=None, head_dropout=None
+)
+BALLOUT_EPOCHS = 20
+LAYERNORM_LR = 1e-3  # at Table 6's rates, norms would hardly move
 
 PRESETS = {
     "tiny": Preset(
@@ -94,6 +105,10 @@ PRESETS = {
         pretraining=Training(steps=100_000, batch_size=300, lr=5e-5, warmup=0.05, dropout=0.1),
         finetuning=TABLE_6["stsb"],  # which is 10 epochs, and so serves the tasks that the paper leaves out
         epochs=10,
-        by_task={**TABLE_6, "overlap": TABLE_6["stsb"]},
+        by_task={
+            **TABLE_6,
+            "overlap": TABLE_6["stsb"],
+            **dict.fromkeys(("listops", "cifar10", "remote-homology"), BALLOUT),
+        },
     ),
 }

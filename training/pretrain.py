@@ -7,7 +7,7 @@ from prelingual.cli import main
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.tokens import integer_tokenizer
 from prelingual.model_cards.cards import pretrained_card
-from prelingual.modeling.models import new_roberta
+from prelingual.modeling.models import Whole, new_roberta
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
 from prelingual.runs import Json
@@ -26,7 +26,8 @@ def pretrain(config: PretrainConfig) -> Json:
     corpus = corpus_for(config, Reference.load(config.reference) if config.reference else None)
     architecture = {**PRESETS[preset].architecture, "vocab_size": corpus.vocab_size}
     dropout = {"hidden_dropout_prob": training.dropout, "attention_probs_dropout_prob": training.dropout}
-    model = new_roberta({**architecture, **dropout}, preset, training.seed)
+    longest = corpus.recipe["parameters"]["max_length"] + 2
+    model = new_roberta({**architecture, **dropout}, preset, training.seed, longest)
 
     def scores(folder: Path, processes: Processes, runtime: Runtime) -> Json:
         validation = validate(model, corpus, processes, runtime)
@@ -42,9 +43,8 @@ def pretrain(config: PretrainConfig) -> Json:
             "objective": {"name": "mlm", **MASKING},
         },
         inputs={"language": config.language, "reference": config.reference and str(config.reference)},
-        model=model,
-        tokenizer=corpus.reference.tokenizer if corpus.reference else integer_tokenizer(corpus.vocab_size),
-        longest=corpus.recipe["parameters"]["max_length"] + 2,
+        trainee=Whole(model, corpus.reference.tokenizer if corpus.reference else integer_tokenizer(corpus.vocab_size)),
+        longest=longest,
         training=training,
         objective=masked_language_modelling(corpus, training),
         score=scores,

@@ -2,23 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
-
-from tokenizers import Tokenizer
 
 from prelingual.console import note
 from prelingual.files import remove, write_text
 from prelingual.model_cards.cards import CARD
-from prelingual.modeling.models import MODEL_FILES, max_length_of, save_model
+from prelingual.modeling.models import Trainee
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, choose_runtime
 from prelingual.runs import METRICS, Json, Run, default_folder
 from prelingual.training.checkpoints import CHECKPOINTS
 from prelingual.training.config import TrainingConfig
 from prelingual.training.journal import TRACKERS
-from prelingual.training.loop import KEPT, Loop
+from prelingual.training.loop import KEPT, Loop, Selection
 from prelingual.training.objectives import Objective
 from prelingual.training.presets import Training
 from prelingual.training.stepper import Stepper
@@ -34,22 +30,26 @@ class Stage:
     """What was inferred from the user's input, to be seen before the work starts."""
     recipe: Json
     inputs: Json
-    model: Any
-    tokenizer: Tokenizer
+    trainee: Trainee
     longest: int
     """The most tokens in a row."""
     training: Training
     objective: Objective
+    selection: Selection | None = None
     score: Callable[[Path, Processes, Runtime], Json]
     scored_files: Sequence[str] = ()
     card: Callable[[Json, Json], str]
     summary: Callable[[Path, Json], str]
 
+    @property
+    def trained(self) -> int:
+        return self.trainee.model.num_parameters(only_trainable=True)
+
     def run(self, config: TrainingConfig) -> Json:
         check_trackers(config.track)
         processes, rows = Processes(), self.training.steps * self.training.batch_size
         runtime = choose_runtime(
-            self.model, processes, self.longest, config.precision, config.micro_batch, config.compile, rows
+            self.trainee.model, processes, self.longest, config.precision, config.micro_batch, config.compile, rows
         )
         recipe = {**self.recipe, "training": asdict(self.training)}
         intervals = {name: getattr(config, name) for name in ("save_every", "keep_every", "log_every")}
@@ -57,13 +57,14 @@ class Stage:
             config.out or default_folder(self.title, recipe),
             self.name,
             recipe,
-            files=[*MODEL_FILES, CARD, METRICS, *self.scored_files],
+            files=[*self.trainee.files, CARD, METRICS, *self.scored_files],
             private=[CHECKPOINTS, KEPT, TRACKERS],
             details={"inputs": self.inputs, "runtime": runtime.describe(), "intervals": intervals},
         )
         with processes.claim(run, config.overwrite) as result:
             if processes.is_main:
-                size = f"{self.model.num_parameters():,} parameters, {self.training.steps:,} steps on {runtime}"
+                part = f" ({self.trained:,} trained)" * (self.trained < self.trainee.parameters)
+                size = f"{self.trainee.parameters:,} parameters{part}, {self.training.steps:,} steps on {runtime}"
                 note(f"{self.name} {self.title}: {'already finished' if result else size}. {self.remark}".strip())
             result = result or self._train(run, config, processes, runtime)
             processes.on_main(lambda: remove(run.folder / CHECKPOINTS))
@@ -72,19 +73,21 @@ class Stage:
         return result
 
     def _train(self, run: Run, config: TrainingConfig, processes: Processes, runtime: Runtime) -> Json:
-        max_length = getattr(self.model.config, "prelingual_max_length", max_length_of(self.model.config))
-        export = partial(save_model, self.model, self.tokenizer, max_length=max_length)
-
         def finish() -> Json:
-            export(run.folder)
+            self.trainee.save(run.folder, run.folder)
             write_text(run.folder / CARD, self.card(run.recipe, result))
             return run.finish(result)
 
         # A signal after the last step is not obeyed: finishing is quicker than a checkpoint and a restart.
         with stop_requests() as stop:
-            stepper = Stepper(self.model, self.training, processes, runtime)
-            cost = Loop(run, stepper, config, export).train(self.objective, stop)
+            stepper = Stepper(self.trainee.model, self.training, processes, runtime)
+            cost = Loop(run, stepper, config, self.trainee, self.selection).train(self.objective, stop)
             del stepper  # scoring can use the optimiser's memory
             scores = self.score(run.folder, processes, runtime)
-            result = {**scores, "parameters": self.model.num_parameters(), "training": cost}
+            result = {
+                **scores,
+                "parameters": self.trainee.parameters,
+                "trained_parameters": self.trained,
+                "training": cost,
+            }
             return processes.on_main(finish)

@@ -13,13 +13,16 @@ from prelingual.modeling.batches import Batch, Packed, pack
 from prelingual.modeling.graphs import GraphedBackward
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
+from prelingual.modeling.stock import Stock
 from prelingual.training.presets import Training
 
 
 class Stepper:
     def __init__(self, model: Any, training: Training, processes: Processes, runtime: Runtime) -> None:
         self.model, self.training, self.processes = model.train(), training, processes
-        self.forward, self.micro_batch = runtime.wrap(model), runtime.micro_batch
+        self.runtime, self.forward, self.micro_batch = runtime, runtime.wrap(model), runtime.micro_batch
+        if runtime.checkpointing:
+            self._recompute()
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         groups = [
             {"params": [each for each in self.parameters if each.ndim > 1], "weight_decay": training.weight_decay},
@@ -50,7 +53,7 @@ class Stepper:
         device, weight = self.processes.device, 1 / len(batch.targets)
         total = torch.zeros((), device=device)
         try:
-            for part in batch.share(self.processes.rank, self.processes.count).split(self.micro_batch):
+            for part in self.runtime.split(batch.share(self.processes.rank, self.processes.count), self.micro_batch):
                 packed = pack(part, weight).to(device)
                 total += self.graphs(packed) if self.graphs else self._backward(packed)
         except torch.OutOfMemoryError:
@@ -72,8 +75,20 @@ class Stepper:
         if self.processes.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
+    def _recompute(self) -> None:
+        self.model.gradient_checkpointing_enable({"use_reentrant": False})  # which needs no gradient at the input
+
     def _shrink(self, batch_size: int) -> None:
         rows = min(self.micro_batch, -(-batch_size // self.processes.count))
+        if (
+            rows == 1
+            and isinstance(self.forward, Stock)
+            and self.model.supports_gradient_checkpointing
+            and not self.model.is_gradient_checkpointing
+        ):
+            note("Out of memory: going on with gradient checkpointing.")
+            self._recompute()
+            return
         if rows == 1:
             raise RunError("The device's memory does not hold the model and one row.")
         self.micro_batch = -(-rows // 2)

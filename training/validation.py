@@ -26,7 +26,7 @@ def validate(model: Any, corpus: Corpus, processes: Processes, runtime: Runtime)
     rows = Rows.join(corpus.blocks("validation"))
     batch = mask(rows.slice(0, SCORED_ROWS), corpus.vocab_size, stream(0, "validation masks"))
     forward = Roberta(model.eval(), runtime.precision == "bf16")
-    losses = at_targets(forward.losses, batch, processes, runtime.micro_batch)
+    losses = at_targets(forward.losses, batch.split(runtime.micro_batch), processes)
     hidden = batch.rows.ids[batch.targets] == MASK
     shares = np.bincount(rows.ids) / len(rows.ids)
     return {

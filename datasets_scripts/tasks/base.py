@@ -25,10 +25,18 @@ class Task:
     """What the task's own folder is called inside `--data`."""
     hub: HubDataset | None = None
     generated: bool = False
+    version: str
+    """Of a generated task, as are the next two. Raise it whenever the same seed would give other rows."""
+    seed = 0
+    """Of the rows, not of a run: every arm and fine-tuning seed meets the same ones."""
+    columns: str
+    """What `as_columns` gives, for a card."""
     rows: Mapping[str, int]
     """The size of each complete split."""
     scored: tuple[str, ...] = ("validation",)
     """The splits that fine-tuning ends by scoring. The first is the one that is reported."""
+    selects: bool = False
+    """Whether the best checkpoint on `validation` is the one scored, which takes another split to report."""
     trained_on: str | None = None
     """For a challenge set: the task whose models it tests."""
     typical_tokens: int
@@ -46,8 +54,13 @@ class Task:
     keep_quotes: bool = False
     symbolic: bool = False
     """Whether the texts are symbols, not words."""
+    alphabet: tuple[str, ...] = ()
+    """Of a symbolic task, unless its symbols are a language's own integers."""
+    words_for: Mapping[str, str] = {}
+    """What English calls a symbol, where that differs."""
     longest_row: int = 0
-    """Of a symbolic task, whose rows may not be cut, with the special tokens."""
+    """Of a task of integers, whose rows may not be cut, with the special tokens."""
+    loose_file_names: bool = False
     keys: tuple[str, ...] = ()
     """The attributes that `NAME,key=value` may set."""
     configs: tuple[str, ...] = ("default",)
@@ -98,8 +111,16 @@ class Task:
         rows = self.table(self.origin(split), labelled=not split.startswith("test"))
         labels = [(place, cells[-1]) for place, cells in rows]
         if split.startswith("test") and all(is_blank(cell) or number_in(cell) == -1 for _, cell in labels):
-            return Examples(self.texts(rows), np.full(len(rows), np.nan))  # the answers are hidden
-        return Examples(self.texts(rows), self.labels(labels))
+            return self.examples(rows, np.full(len(rows), np.nan))  # the answers are hidden
+        return self.examples(rows, self.labels(labels))
+
+    def examples(self, rows: Rows, labels: np.ndarray) -> Examples:
+        return Examples(self.texts(rows), labels)
+
+    def as_columns(self, examples: Examples) -> dict[str, Any]:
+        """For `build`."""
+        sides = zip(self.text_columns, zip(*examples.texts, strict=True), strict=True)
+        return {**{names[0]: texts for names, texts in sides}, "label": examples.labels}
 
     def table(self, origin: Origin, labelled: bool) -> Rows:
         """Rows whose last cell is the label."""
@@ -130,9 +151,8 @@ class Task:
     def origin(self, split: str) -> Origin:
         origin, stem = self.find(split), self.stems(split)[0]
         if origin is None and self.is_local:
-            raise InputError(
-                f"No {stem}.tsv for {self.name} in {self.data}, nor in its {self.folder} or glue/{self.folder}."
-            )
+            file, below = (f"{stem} file", "") if self.symbolic else (f"{stem}.tsv", f" or glue/{self.folder}")
+            raise InputError(f"No {file} for {self.name} in {self.data}, nor in its {self.folder}{below}.")
         if origin is None:
             raise InputError(f"{self.data or self.source()} has no split {split}.")
         return origin
@@ -146,8 +166,16 @@ class Task:
         if data.is_file():
             return Files([data])
         if data.is_dir():
-            below = ("glue/" + self.folder, self.folder, self.name, self.config, "data", ".")
-            return find_files([data / name for name in below], stems)
+            below = (
+                "glue/" + self.folder,
+                self.folder,
+                f"{self.name}/{self.config}",
+                self.name,
+                self.config,
+                "data",
+                ".",
+            )
+            return find_files([data / name for name in below], stems, self.loose_file_names)
         if hub := HubDataset.parse(str(data)):
             return find_on_hub(hub, stems, "Nor is it a file or folder here.")
         raise InputError(f"--data {data} does not exist.")

@@ -21,6 +21,9 @@ class Overlap(Task):
         f"Two Zipf sequences of {SHORTEST} to {LONGEST} integers. The second keeps a random share of the first, "
         "reordered, and the label is that share."
     )
+    columns = (
+        "`sentence1` and `sentence2` hold integers with spaces between them, and `label` is the number to predict."
+    )
     folder = "overlap"
     rows = {"train": 6000, "validation": 1500}
     typical_tokens = 24
@@ -31,8 +34,6 @@ class Overlap(Task):
 
     keys = ("vocab_size", "seed")
     vocab_size = 2000
-    seed = 0
-    """Of the rows, not of a run: every arm and fine-tuning seed meets the same ones."""
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
         super().__init__(name, config)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.runs import Json
 from prelingual.studies.report.document import listed
-from prelingual.studies.report.provenance import amount, trial_scores
+from prelingual.studies.report.provenance import amount, row_lengths, trial_scores
 from prelingual.studies.report.record import Finished, Record
 from prelingual.studies.report.scores import Column
 from prelingual.training.presets import PRESETS
@@ -16,7 +16,14 @@ RULELESS = ("uniform", "unigram")
 
 
 def cautions(record: Record, columns: list[Column]) -> list[str]:
-    return [*_seeds(record), *_data(record), *_scale(record), *_pretraining(record), *_scores(record, columns)]
+    return [
+        *_seeds(record),
+        *_data(record),
+        *_scale(record),
+        *_epochs(record),
+        *_pretraining(record),
+        *_scores(record, columns),
+    ]
 
 
 def _seeds(record: Record) -> Iterator[str]:
@@ -71,13 +78,39 @@ def _scale(record: Record) -> Iterator[str]:
         yield f"This is smaller than the paper's experiment: {'; '.join(found)}."
 
 
+def _epochs(record: Record) -> Iterator[str]:
+    runs = [
+        run
+        for row in record.rows
+        for task in record.tasks
+        if task.get("selects")
+        for run in row.finished(task["name"]).values()
+    ]
+    if any("validate_every" in run.recipe for run in runs):
+        yield "Each run is its best checkpoint on the validation split, which flatters that column. Read the test columns."
+    if record.paper and (whole := record.paper.get("epochs")):
+        met = [
+            run.recipe["training"]["steps"]
+            * run.recipe["training"]["batch_size"]
+            / run.recipe["task"]["splits"]["train"]["rows"]
+            for run in runs
+        ]
+        if min(met, default=whole) < whole:
+            yield f"This is smaller than the paper's experiment: as few as {min(met):.2g} epochs against {whole}."
+
+
 def _shape(architecture: Json) -> str:
     layers, width, tokens = (architecture[key] for key in ("num_hidden_layers", "hidden_size", "vocab_size"))
     return f"{layers} layers of width {width} with a vocabulary of {tokens:,}"
 
 
 def _pretraining(record: Record) -> Iterator[str]:
-    if unlearned := [name for name, runs in record.models.items() if any(map(missed_its_rule, runs))]:
+    unlearned = []
+    for name, runs in record.models.items():
+        missed = list({row_lengths(run): None for run in runs if missed_its_rule(run)})
+        if missed:
+            unlearned.append(name if len(missed) == len(set(map(row_lengths, runs))) else f"{name} ({listed(missed)})")
+    if unlearned:
         yield (
             f"Pre-training learned little beyond the tokens' frequencies for {listed(unlearned)}: the loss stayed "
             f"within {LEAST_GAIN:.0%} of the uni-gram entropy. Those scores say little of what the rules would teach."

@@ -9,6 +9,7 @@ from prelingual.model_cards.figures import Series, length_panel, loss_panel, pro
 from prelingual.runs import METRICS
 from prelingual.studies.report.comparisons import metric_name
 from prelingual.studies.report.document import Figure
+from prelingual.studies.report.provenance import row_lengths
 from prelingual.studies.report.record import Finished, Record, Row
 from prelingual.studies.report.scores import Column
 
@@ -42,9 +43,14 @@ def length_figure(record: Record, columns: list[Column]) -> Figure:
 
 
 def loss_figure(record: Record) -> Figure:
+    groups: dict[str, list[Finished]] = {}
+    for name, runs in record.models.items():
+        for run in runs:
+            varies = len(set(map(row_lengths, runs))) > 1
+            groups.setdefault(f"{name}, {row_lengths(run)}" if varies else name, []).append(run)
     panels = [
         loss_panel(name, [_curve(run) for run in runs], runs[0].result["metrics"]["validation"]["unigram_entropy"])
-        for name, runs in record.models.items()
+        for name, runs in groups.items()
     ]
     caption = (
         "Pre-training loss, a curve for each seed. The dashed line is the uni-gram entropy. With no rule learned, the "

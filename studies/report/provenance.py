@@ -6,7 +6,7 @@ from prelingual.model_cards.markdown import points
 from prelingual.runs import Json
 from prelingual.studies.jobs import log_of
 from prelingual.studies.report.document import Cell, Table
-from prelingual.studies.report.record import Record, Row
+from prelingual.studies.report.record import Finished, Record, Row
 
 
 def data_table(record: Record) -> Table:
@@ -38,7 +38,8 @@ def pretraining_table(record: Record) -> Table:
                 if met
                 else [""] * 3
             )
-            title = [name, *[f"seed {training['seed']}"] * (len(runs) > 1)]
+            title = [name, *[row_lengths(run)] * (len(set(map(row_lengths, runs))) > 1)]
+            title += [f"seed {training['seed']}"] * (len({each.recipe["training"]["seed"] for each in runs}) > 1)
             rows.append([title, [f"{training['steps']:,}"], *([cell] for cell in coverage), *losses])
     header = [
         ["Arm"],
@@ -55,6 +56,11 @@ def pretraining_table(record: Record) -> Table:
         "model learned more than how often each token occurs."
     )
     return Table(caption, header, [rows])
+
+
+def row_lengths(run: Finished) -> str:
+    shape = run.recipe["corpus"]["parameters"]
+    return f"rows of {_range([f'{shape[key]:,}' for key in ('min_length', 'max_length')])[0]}"
 
 
 def runs_table(record: Record) -> Table:

@@ -1,0 +1,55 @@
+import io
+from typing import Any
+
+import numpy as np
+
+from prelingual.console import note
+from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.hub import HubDataset
+from prelingual.datasets_scripts.tasks.sequences import VALIDATION_SHARE, Sequences
+from prelingual.errors import InputError, require
+
+SIDE = 32
+GREY = np.array([0.2989, 0.5870, 0.1140])
+
+
+class Cifar10(Sequences):
+    name = folder = "cifar10"
+    hub = HubDataset("uoft-cs/cifar10")
+    summary = "What a 32 × 32 picture shows, from its 1,024 grey values row by row (Krizhevsky 2009; Tay et al. 2021)."
+    example = (
+        "import numpy as np\n\n"
+        "picture = np.full((32, 32, 3), 128)  # red, green and blue, from 0 to 255\n"
+        f"grey = np.rint(picture @ {GREY.tolist()}).astype(int)\n"
+        'text = " ".join(map(str, grey.ravel()))'
+    )
+    rows = {"train": 45_000, "validation": 5000, "test": 10_000}
+    typical_tokens = SIDE * SIDE
+    alphabet = tuple(map(str, range(256)))
+    classes = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
+    text_columns = (("img", "image"),)
+
+    def symbols(self, place: str, cell: Any) -> bytes:
+        from PIL import Image
+
+        stored = cell.get("bytes") if isinstance(cell, dict) else cell
+        require(
+            isinstance(stored, bytes), f"{place}: img holds no image. It must have the bytes of a PNG or JPEG file."
+        )
+        try:
+            image = Image.open(io.BytesIO(stored), formats=("PNG", "JPEG", "BMP", "WEBP"))
+            require(image.size == (SIDE, SIDE), f"{place}: the image is {image.width} × {image.height}, not 32 × 32.")
+            require(not image.mode.startswith("I"), f"{place}: the image has more than 8 bits to a pixel's channel.")
+            return np.rint(np.asarray(image.convert("RGB")) @ GREY).astype(np.uint8).tobytes()
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+            raise InputError(f"{place}: img is no whole PNG, JPEG, BMP or WebP image of 32 × 32.") from None
+
+    def divide(self, train: Examples) -> tuple[Examples, Examples]:
+        """The last tenth, as in Long Range Arena. In a file that is sorted, that would leave out whole classes."""
+        require(len(train) >= 20, f"{len(train)} training images are too few to keep a tenth for validation.")
+        held = np.arange(len(train)) >= round((1 - VALIDATION_SHARE) * len(train))
+        if set(train.labels[held]) != set(train.labels[~held]) and len(train) >= 1000:
+            note("The training images are sorted by class, so validation is the last tenth of each class.")
+            for rows in (np.flatnonzero(train.labels == label) for label in range(len(self.classes))):
+                held[rows] = np.arange(len(rows)) >= round((1 - VALIDATION_SHARE) * len(rows))
+        return train.take(np.flatnonzero(~held)), train.take(np.flatnonzero(held))

@@ -1,0 +1,57 @@
+"""What a model is fine-tuned and scored on: a task's splits, as the ids that this model reads."""
+
+from dataclasses import dataclass
+
+from prelingual.datasets_scripts.encoding import Encoded, choose_tokenizer, encode, longest_row
+from prelingual.datasets_scripts.layout import MAX_POSITIONS, POSITIONS
+from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.symbols import Spelling, spell_symbols
+from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.errors import require, require_range
+from prelingual.evaluation.config import MIN_LENGTH
+from prelingual.modeling.stored import StoredModel
+from prelingual.training.config import FinetuneConfig
+
+
+@dataclass(frozen=True)
+class Inputs:
+    spelling: Spelling
+    max_length: int
+    train: Encoded
+    scored: dict[str, Encoded]
+
+
+def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel) -> Inputs:
+    require(
+        stored.symbols in (None, task.name),
+        f"{stored.name} reads only the symbols of {stored.symbols}. Start from the model that it was fine-tuned from.",
+    )
+    require(
+        task.selects or not config.validate_every,
+        f"{task.name} reports its validation split, so --validate-every may not choose a checkpoint by it.",
+    )
+    reference = Reference.load(config.reference) if config.reference else None
+    require(
+        not (reference and task.symbolic), f"{task.name} holds symbols and needs no tokenizer. Leave --reference out."
+    )
+    require_range("--max-length", config.max_length, MIN_LENGTH, MAX_POSITIONS if task.alphabet else stored.max_length)
+
+    train, rows = task.load("train").at_most(config.train_rows), stored.config.vocab_size
+    if not task.alphabet:
+        spelling = Spelling(choose_tokenizer(task, stored.tokenizer, rows, reference, train))
+    else:
+        spelling = Spelling(stored.tokenizer) if stored.symbols else spell_symbols(task, stored.tokenizer, rows, train)
+    if config.holdout:  # the reported split is not even read, so no choice can lean on it
+        train, held = train.hold_out(config.holdout, whole_texts=task.name == "custom")
+        scored = {"holdout": held}
+    else:
+        scored = {split: task.load(split) for split in task.scored}
+
+    max_length = config.max_length or min(POSITIONS, stored.max_length)
+    if task.alphabet:
+        max_length = min(config.max_length or MAX_POSITIONS, longest_row([train, *scored.values()], spelling.tokenizer))
+    encoded = {
+        split: encode(task, examples, spelling.tokenizer, max_length, stored.takes_segments)
+        for split, examples in {"train": train, **scored}.items()
+    }
+    return Inputs(spelling, max_length, encoded.pop("train"), encoded)
