@@ -1,4 +1,4 @@
-"""The one table through which the command line reaches the folders above it.
+"""The tables through which the command line reaches the folders above it.
 
 Entries are `module:name` strings, so that nothing heavy loads before the arguments are parsed.
 """
@@ -74,7 +74,20 @@ COMMANDS = {
         "studies.config:ReportConfig",
         "studies.report.write:report",
     ),
+    "publish": Command(
+        "Put a dataset, a model or a study on the Hub",
+        "evaluation.config:PublishConfig",
+        "evaluation.publish:publish",
+    ),
 }
+PACKAGERS = {
+    "dataset": "evaluation.publishing.configs:dataset_release",
+    "pretrain": "training.packing:model_release",
+    "finetune": "training.packing:model_release",
+    "study": "studies.packing:study_release",
+    "languages": "studies.languages:languages_release",
+}
+"""For `publish`: each lists what of its kind of folder goes up."""
 
 
 def load(entry: str) -> Any:

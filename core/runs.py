@@ -1,11 +1,13 @@
 """A run's folder: who may write there, what was asked (`run.json`) and what came of it (`result.json`)."""
 
+import json
 import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -16,12 +18,14 @@ from prelingual.files import read_json, remove, slug, write_json
 
 FORMAT = 1
 RUN, RESULT, METRICS = "run.json", "result.json", "metrics.jsonl"
+KEPT = "kept"
 LIBRARIES = (
     "prelingual",
     "torch",
     "transformers",
     "tokenizers",
     "accelerate",
+    "peft",
     "datasets",
     "numpy",
     "scipy",
@@ -131,6 +135,14 @@ def read_run(folder: Path) -> Json | None:
 
 def read_result(folder: Path) -> Json | None:
     return read_json(folder / RESULT) if (folder / RESULT).is_file() else None
+
+
+def loss_curve(folder: Path, points: int = 100) -> tuple[list[int], list[float]]:
+    """Steps and losses, as means over even spans, so that a plot does not grow with the run."""
+    lines = [json.loads(line) for line in (folder / METRICS).read_text().splitlines()]
+    size = max(1, -(-len(lines) // points))
+    spans = [lines[first : first + size] for first in range(0, len(lines), size)]
+    return [span[-1]["step"] for span in spans], [fmean(line["loss"] for line in span) for span in spans]
 
 
 def require_unused(folder: Path) -> None:

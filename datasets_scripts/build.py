@@ -5,16 +5,18 @@ from pathlib import Path
 from prelingual.datasets_scripts.built import built_configs
 from prelingual.datasets_scripts.config import BuildConfig
 from prelingual.datasets_scripts.contents import LanguageContents, TaskContents
+from prelingual.datasets_scripts.describing import describe_config
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.errors import require
 from prelingual.files import remove, scratch, write_text
-from prelingual.model_cards.cards import CARD, dataset_card, is_untouched
+from prelingual.model_cards.cards import dataset_card
+from prelingual.model_cards.seals import CARD, is_untouched
 from prelingual.runs import Json, Run, lock, read_result, require_unused
 
 
 def build(config: BuildConfig) -> Json:
-    contents = (TaskContents if parse_name(config.language).base in TASKS else LanguageContents)(config)
+    contents = contents_of(config)
     run = Run(config.out / contents.recipe["config"], "build", contents.recipe, contents.files)
     _check(run, config.overwrite)
     with lock(config.out):
@@ -36,6 +38,10 @@ def build(config: BuildConfig) -> Json:
     return result
 
 
+def contents_of(config: BuildConfig) -> TaskContents | LanguageContents:
+    return (TaskContents if parse_name(config.language).base in TASKS else LanguageContents)(config)
+
+
 def _check(run: Run, overwrite: bool) -> None:
     dataset = run.folder.parent
     configs = built_configs(dataset)
@@ -54,7 +60,7 @@ def _check(run: Run, overwrite: bool) -> None:
 
 def _write_card(dataset: Path) -> None:
     finished = [
-        {**record["recipe"], **result, "columns": getattr(TASKS.get(record["recipe"]["name"]), "columns", None)}
+        describe_config(name, record["recipe"], result)
         for name, record in built_configs(dataset).items()
         if (result := read_result(dataset / name))
     ]

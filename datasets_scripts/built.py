@@ -1,5 +1,6 @@
 """Reading a corpus back from the folder that `build` wrote."""
 
+from collections import deque
 from pathlib import Path
 
 import pyarrow as pa
@@ -60,6 +61,10 @@ class BuiltCorpus(Corpus):
         rows = Rows.of(column.flatten().to_numpy(), column.value_lengths().to_numpy())
         require(rows.digest == shard["blocks"][group]["digest"], self._damaged(path, "its rows have changed"))
         return rows
+
+    def verify(self) -> None:
+        for split in SPLITS:
+            deque(self.blocks(split), maxlen=0)
 
     @staticmethod
     def _damaged(path: Path, how: str) -> str:

@@ -12,19 +12,20 @@ from prelingual.datasets_scripts.built import REFERENCE
 from prelingual.datasets_scripts.config import BuildConfig, TaskConfig
 from prelingual.datasets_scripts.corpus import SPLITS, Corpus
 from prelingual.datasets_scripts.frequencies import entropy
-from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.shards import shard_names, write_split
-from prelingual.datasets_scripts.sources import is_built, open_corpus
+from prelingual.datasets_scripts.sources import is_built, open_corpus, open_reference
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require
 from prelingual.runs import Json
 
+SAMPLES = 3
+
 
 class LanguageContents:
     def __init__(self, config: BuildConfig) -> None:
-        reference = Reference.load(config.reference) if config.reference else None
+        reference = open_reference(config.reference)
         require(not is_built(config.language), f"{config.language} is already built.")
         self.corpus = open_corpus(config.language, reference=reference, tokens=config.tokens, seed=config.seed)
         self.recipe, self.workers = self.corpus.recipe, config.workers
@@ -48,7 +49,9 @@ class LanguageContents:
             "frequencies": corpus.frequency_source,
             "splits": splits,
             "statistics": _statistics(corpus),
-            "sample": corpus.spell(corpus.block("train", 0).slice(0, 1).ids[:128].tolist()),
+            "sample": "\n".join(
+                corpus.spell(row[:128]) for row in corpus.block("train", 0).slice(0, SAMPLES).to_lists()
+            ),
         }
 
 
@@ -61,13 +64,14 @@ class TaskContents:
         self.files = [shard_names(split, 1)[0] for split in task.rows]
 
     def write(self, folder: Path) -> Json:
-        task, splits = self.task, {}
+        task, splits, rows = self.task, {}, []
         for split, file in zip(task.rows, self.files, strict=True):
             examples = task.load(split)
             table = pa.table(task.as_columns(examples))
             pq.write_table(table, folder / file, compression="zstd", row_group_size=10_000)
             splits[split] = examples.describe()
-        sample = " | ".join(column[0].as_py() for column in table.columns[:-1])
+            rows += table.slice(0, SAMPLES).drop_columns("label").to_pylist()
+        sample = "\n".join(" | ".join(row.values()) for row in rows[:SAMPLES])
         about = {"rule": task.summary, "differences": "", "frequencies": None if task.alphabet else "zipf"}
         return {**about, "splits": splits, "sample": sample}
 

@@ -34,6 +34,8 @@ class Corpus(ABC):
     """For a card, as are the next two."""
     differences: str
     frequency_source: str
+    published: str | None = None
+    """ORG/NAME@COMMIT:CONFIG, if it came from the Hub."""
 
     @abstractmethod
     def block_sizes(self, split: str) -> list[int]:

@@ -3,13 +3,12 @@
 from itertools import islice
 
 from prelingual.datasets_scripts.config import SampleConfig
-from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.sources import open_corpus
+from prelingual.datasets_scripts.sources import open_corpus, open_reference
 
 
 def sample(config: SampleConfig) -> list[list[int]]:
     """Print the rows, and return them as ids."""
-    reference = Reference.load(config.reference) if config.reference else None
+    reference = open_reference(config.reference)
     corpus = open_corpus(config.language, reference=reference, seed=config.seed)
     every_row = (row for block in corpus.blocks("train") for row in block.slice(0, config.rows).to_lists())
     rows = list(islice(every_row, config.rows))

@@ -1,5 +1,6 @@
 """Writing a split as Parquet files, a few blocks in memory at a time."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.digests import digest
 from prelingual.runs import Json
 
+SHARD = re.compile(r"[a-z]+-\d+-of-\d+\.parquet")
 BLOCKS_PER_SHARD = 256  # about 200 MB
 
 

@@ -48,7 +48,7 @@ def _by_name(task: Task, own: Tokenizer, vocab_size: int) -> tuple[list[int], li
     """The token of the symbol as a word, else as a part of one, else a new row."""
     words = [task.words_for.get(symbol, symbol) for symbol in task.alphabet]
     ids: list[int] = []
-    added, reserved = [], special_ids(own)
+    added, reserved = list[list[int]](), special_ids(own)
     for word, pieces in zip(words, encode_texts(own, [f" {word}" for word in words]).to_lists(), strict=True):
         require(
             pieces and reserved.isdisjoint(pieces),

@@ -14,8 +14,8 @@ from prelingual.console import progress
 from prelingual.datasets_scripts.encoding import choose_text_tokenizer
 from prelingual.datasets_scripts.layout import POSITIONS
 from prelingual.datasets_scripts.passages import read_passages
-from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.sources import open_reference
 from prelingual.datasets_scripts.tokens import encode_texts
 from prelingual.errors import require, require_range
 from prelingual.evaluation.config import ProbeConfig
@@ -39,7 +39,7 @@ def probe(config: ProbeConfig) -> Json:
     model = stored.for_masked_tokens()
     longest = config.max_length or min(POSITIONS, stored.max_length) - 2
     require_range("--max-length", longest, 2, stored.max_length - 2)
-    reference = Reference.load(config.reference) if config.reference else None
+    reference = open_reference(config.reference)
     texts = islice(read_passages(config.data, config.column), PASSAGES_FOR_A_TOKENIZER)
     tokenizer = choose_text_tokenizer(stored.tokenizer, stored.config.vocab_size, reference, texts)
     shortest = min(config.min_length, longest)

@@ -30,6 +30,11 @@ def evaluate(config: EvaluateConfig) -> Json:
     stored = open_model(config.model)
     model = stored.for_scoring()
     task = open_task(config, classes_of(model.config))
+    reads = f"the symbols of {stored.symbols}" if stored.symbols else "text"
+    require(
+        stored.symbols == (task.name if task.alphabet else None),
+        f"{stored.name} reads {reads}. Fine-tune a model on {task.name} first.",
+    )
     order = head_order(model.config, task, config.model)
     names = [config.split] if config.split else task.scored[: 1 if config.data and config.data.is_file() else None]
     examples = {name: task.load(name) for name in names}
@@ -63,15 +68,9 @@ def _reading(
 ) -> tuple[Tokenizer, int]:
     """The tokenizer, and the length to cut rows to."""
     require_range("--max-length", config.max_length, MIN_LENGTH, stored.max_length)
-    reads = f"the symbols of {stored.symbols}" if stored.symbols else "text"
-    require(
-        stored.symbols == (task.name if task.alphabet else None),
-        f"{stored.name} reads {reads}. Fine-tune a model on {task.name} first.",
-    )
     if not task.alphabet:
-        return choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size), config.max_length or saved_length(
-            stored.config
-        )
+        tokenizer = choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size)
+        return tokenizer, config.max_length or saved_length(stored.config)
     length = (
         config.max_length
         or getattr(stored.config, "prelingual_cut_to", None)

@@ -1,20 +1,45 @@
-"""The README.md of a dataset or a model, from its run files alone."""
+"""The README.md of a dataset, a model or a study, from its run files alone."""
 
-from typing import Any
-
-import yaml
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from prelingual.digests import digest
 from prelingual.model_cards.markdown import render
+from prelingual.model_cards.remaking import build_command, finetune_command, pretrain_command, task_name
+from prelingual.model_cards.seals import sealed
 from prelingual.runs import Json
 
-CARD = "README.md"
-SEAL = "\n<!-- Written by prelingual: "
+PICTURE, CURVE = "dependencies.svg", "loss.svg"
 TAGS = ["prelingual", "artificial-language"]
 
 
-def dataset_card(configs: list[Json]) -> str:
-    """Each config is its recipe and its result in one."""
+class Comparison(NamedTuple):
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+class Context(NamedTuple):
+    """What a model's own files do not say. Without a repository, the card is that of a local folder."""
+
+    repo: str | None = None
+    licence: str | None = None
+    start: str | None = None
+    """The published model that it was fine-tuned from, as ORG/NAME[@REVISION]."""
+    base: str | None = None
+    """The repository that an adapter is loaded onto."""
+    dataset: str | None = None
+    """Its published data, as ORG/NAME[@REVISION][:CONFIG]."""
+    data: str | None = None
+    """For the command that remakes it, as is the next."""
+    reference: str | None = None
+    comparison: Comparison | None = None
+    study: str | None = None
+    revisions: Sequence[str] = ()
+    curve: bool = False
+
+
+def dataset_card(configs: list[Json], repo: str | None = None, licence: str | None = None) -> str:
     listed = [
         {
             "config_name": config["config"],
@@ -25,33 +50,89 @@ def dataset_card(configs: list[Json]) -> str:
         }
         for config in configs
     ]
-    tags = TAGS[:1] if "text" in configs[0] else [*TAGS, "synthetic"]
-    metadata = {"pretty_name": configs[0]["name"], "tags": tags, "configs": listed}
-    card = _card(metadata, "dataset.md.jinja", configs=configs, first=configs[0])
-    return f"{card}{SEAL}{digest(card)} -->\n"
+    first = configs[0]
+    tags = TAGS[:1] if "text" in first else [*TAGS[: 1 if first["columns"] else 2], "synthetic"]
+    commands = [
+        build_command(each, f"{repo}:{each['config']}" if repo else f"{each['config']}/reference") for each in configs
+    ]
+    metadata = {"pretty_name": first["name"], "license": licence, "tags": tags, "configs": listed}
+    return _card(metadata, "dataset", configs=configs, first=first, commands=commands, repo=repo, licence=licence)
 
 
-def is_untouched(card: str) -> bool:
-    """Whether a dataset's card is exactly as we wrote it, so that writing it again loses nothing."""
-    body, _, seal = card.rpartition(SEAL)
-    return seal == f"{digest(body)} -->\n"
-
-
-def pretrained_card(recipe: Json, result: Json) -> str:
+def pretrained_card(recipe: Json, result: Json, context: Context, finetuning: Json) -> str:
+    """`finetuning` is the recipe that `finetune` would follow on STS-B."""
+    corpus = recipe["corpus"]
     metadata = {
         "library_name": "transformers",
         "pipeline_tag": "fill-mask",
-        "tags": TAGS[: 1 if "text" in recipe["corpus"] else None],
+        "license": context.licence,
+        "tags": TAGS[: 1 if "text" in corpus else None],
+        "datasets": _repos(context.dataset),
+        "model-index": _model_index(context, "fill-mask", corpus["name"], result),
     }
-    return _card(metadata, "pretrained.md.jinja", recipe=recipe, result=result)
+    command = pretrain_command(recipe, context.dataset)
+    return _card(
+        metadata,
+        "pretrained",
+        recipe=recipe,
+        result=result,
+        command=command,
+        finetuning=finetuning,
+        **context._asdict(),
+    )
 
 
-def finetuned_card(recipe: Json, result: Json) -> str:
-    metadata = {"library_name": "transformers", "pipeline_tag": "text-classification", "tags": ["prelingual"]}
-    return _card(metadata, "finetuned.md.jinja", recipe=recipe, result=result)
+def finetuned_card(recipe: Json, result: Json, context: Context) -> str:
+    is_adapter = recipe["mode"] == "layernorm"
+    parents = _repos(context.base if is_adapter else None if recipe["reinit"] == "all" else context.start)
+    metadata = {
+        "library_name": "peft" if is_adapter else "transformers",
+        "pipeline_tag": None if recipe.get("readout") else "text-classification",
+        "license": context.licence,
+        "tags": TAGS[:1],
+        "base_model": parents and parents[0],
+        "datasets": _repos(context.dataset),
+        "model-index": _model_index(context, "text-classification", task_name(recipe["task"]), result),
+    }
+    outline = result.get("task", {"texts": 2, "classes": []})  # version 0.1 had no other kind
+    start = context.start or "path/to/the/pre-trained/model"
+    command = finetune_command(recipe, start, context.data, context.reference, selects="example" in outline)
+    return _card(
+        metadata, "finetuned", recipe=recipe, result=result, task=outline, command=command, **context._asdict()
+    )
+
+
+def base_card(adapter: str, prepared: bool, licence: str | None) -> str:
+    metadata = {"library_name": "transformers", "license": licence, "tags": TAGS[:1]}
+    return _card(metadata, "base", adapter=adapter, prepared=prepared, licence=licence)
+
+
+def study_card(repo: str, licence: str | None, title: str, **values: Any) -> str:
+    files = [{"config_name": "default", "data_files": [{"split": "results", "path": "results.csv"}]}]
+    metadata = {"pretty_name": title, "license": licence, "tags": TAGS[:1], "configs": files}
+    return _card(metadata, "study", repo=repo, licence=licence, title=title, **values)
+
+
+def _model_index(context: Context, task: str, name: str, result: Json) -> list[Json]:
+    data = {"name": name, "type": name}
+    if context.dataset:
+        source, _, config = context.dataset.partition(":")
+        data |= {"type": _repos(source)[0], **({"config": config} if config else {})}
+    results = [
+        {"task": {"type": task}, "dataset": {**data, "split": split}, "metrics": metrics}
+        for split, scores in result["metrics"].items()
+        if (
+            metrics := [
+                {"type": key, "value": value} for key, value in scores.items() if key != "n" and value is not None
+            ]
+        )
+    ]
+    return [{"name": (context.repo or name).split("/")[-1], "results": results}] if results else []
+
+
+def _repos(name: str | None) -> list[str]:
+    return [name.partition(":")[0].partition("@")[0]] if name else []
 
 
 def _card(metadata: Json, template: str, **values: Any) -> str:
-    return (
-        f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---\n\n{render('prelingual.model_cards', template, **values)}"
-    )
+    return sealed(metadata, render("prelingual.model_cards", f"{template}.md.jinja", **values))

@@ -1,6 +1,7 @@
 """Plots as SVG. A figure is small panels, which a page sets side by side or, on a phone, one below another."""
 
 import io
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ class Series(NamedTuple):
     high: Sequence[float]
 
 
-def draw(panels: Sequence[Panel], columns: int = 3) -> str:
+def draw(panels: Sequence[Panel], columns: int = 3, inches: tuple[float, float] = PANEL_INCHES) -> str:
     import matplotlib  # half a second, which most commands can spare themselves
     from matplotlib.figure import Figure
 
@@ -45,12 +46,33 @@ def draw(panels: Sequence[Panel], columns: int = 3) -> str:
     rows, text = -(-len(panels) // columns), io.StringIO()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure = Figure((PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows), layout="constrained")
+        figure = Figure((inches[0] * columns, inches[1] * rows), layout="constrained")
         for number, panel in enumerate(panels, 1):
             title = "".join(filter(str.isprintable, panel.title))[:40]
             panel.plot(figure.add_subplot(rows, columns, number, title=title, xlabel=panel.x, ylabel=panel.y))
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()
+
+
+def arcs_picture(words: Sequence[str], pairs: Sequence[tuple[int, int]], shown: int = 40) -> str:
+    """The start of a row. An arc to a later token runs off the edge."""
+    turns = [math.pi * step / 60 for step in range(61)]
+
+    def plot(axes: Any) -> None:
+        for first, second in (pair for pair in pairs if min(pair) < shown):
+            middle, radius = (first + second) / 2, abs(second - first) / 2
+            x, y = (
+                [middle + radius * math.cos(turn) for turn in turns],
+                [radius**0.6 * math.sin(turn) for turn in turns],
+            )
+            axes.plot(x, y, color=SERIES[0][0], linewidth=1.1)
+        axes.set_xticks(range(len(words[:shown])), words[:shown], rotation=90)
+        axes.set(xlim=(-0.5, len(words[:shown]) - 0.5), ylim=(0, max(1.5, axes.get_ylim()[1])), yticks=[])
+        axes.spines["left"].set_visible(False)
+
+    return draw(
+        [Panel("" if pairs else "No token depends on another", "", "", plot)], inches=(7.5, 1.9 if pairs else 1.1)
+    )
 
 
 def probe_panel(title: str, histogram: Mapping[str, int]) -> Panel:
@@ -66,17 +88,20 @@ def probe_panel(title: str, histogram: Mapping[str, int]) -> Panel:
     return Panel(title, "Offset from the centre", "% of passages", plot)
 
 
-def loss_panel(title: str, curves: Sequence[tuple[Sequence[int], Sequence[float]]], entropy: float) -> Panel:
+def loss_panel(
+    title: str, curves: Sequence[tuple[Sequence[int], Sequence[float]]], entropy: float | None, y: str = "Loss, in nats"
+) -> Panel:
     """A curve of steps and losses for each seed."""
 
     def plot(axes: Any) -> None:
         for steps, losses in curves:
             axes.plot(steps, losses, color=SERIES[0][0], linewidth=1.2)
-        axes.axhline(entropy, color=GREY, linestyle=LEVELS[0], linewidth=1)
+        if entropy:
+            axes.axhline(entropy, color=GREY, linestyle=LEVELS[0], linewidth=1)
         axes.set_ylim(bottom=0)
         axes.locator_params(axis="x", nbins=4)
 
-    return Panel(title, "Step", "Loss, in nats", plot)
+    return Panel(title, "Step", y, plot)
 
 
 def length_panel(title: str, metric: str, series: Sequence[Series], levels: Mapping[str, float]) -> Panel:

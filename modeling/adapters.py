@@ -19,10 +19,9 @@ from prelingual.datasets_scripts.tokens import TOKENIZER_FILES, save_tokenizer
 from prelingual.errors import require
 from prelingual.files import atomic, write_json
 from prelingual.modeling.architectures import is_norm, readout_of
+from prelingual.modeling.locations import ADAPTER, ADAPTER_CONFIG, BASE, LINK, weights_digest
 from prelingual.modeling.models import Whole, saved_length
 from prelingual.modeling.preparing import Preparation
-from prelingual.modeling.stored import ADAPTER, ADAPTER_CONFIG, BASE, LINK, weights_digest
-from prelingual.runs import Json
 
 
 class NewRows(nn.Module):
@@ -46,7 +45,7 @@ class Adapted:
         self.preparation, self.tokenizer, self.stored = preparation, tokenizer, preparation.stored
         self.model, head, new_rows = preparation()
         self.parameters: int = self.model.num_parameters()  # before peft copies what it tunes
-        self.keeps_base = preparation.changes_base or bool(self.stored.link)
+        self.keeps_base = preparation.changes_base or self.stored.has_head
         self.files: Sequence[str] = (ADAPTER, ADAPTER_CONFIG, LINK, *TOKENIZER_FILES, *[BASE] * self.keeps_base)
 
         tables = {name: self.model.get_parameter(name) for name in new_rows}
@@ -66,9 +65,6 @@ class Adapted:
             for name, table in tables.items():
                 if getattr(module, "weight", None) is table:
                     parametrize.register_parametrization(module, "weight", self.new_rows[name], unsafe=True)
-
-    def outline(self) -> Json:
-        return {"keeps_base": self.keeps_base, "pad_token_id": self.model.config.pad_token_id}
 
     def save(self, folder: Path, final: Path) -> None:
         """`final` is what the folder will be called, since peft finds a base by its full path."""

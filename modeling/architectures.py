@@ -67,6 +67,12 @@ def head_names(model: Any) -> list[str]:
     ]
 
 
+def mend_new_head(model: Any) -> None:
+    """T5's token classifier is drawn with a deviation of 1. Its huge logits would hold back scratch most of all."""
+    if model.config.model_type.endswith("t5") and readout_of(model.config) == "mean":
+        nn.init.normal_(model.classifier.weight, std=model.config.hidden_size**-0.5)
+
+
 def is_norm(module: nn.Module) -> bool:
     """By name, since T5's and Llama's are classes of their own. SqueezeBERT's and MobileBERT's count too."""
     return type(module).__name__.endswith("Norm") and any(True for _ in module.parameters(recurse=False))

@@ -28,7 +28,8 @@ class RowAttention:
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         rows = (row.permute(1, 2, 0, 3)[:, None] for row in qkv.split(self.lengths))
-        return torch.cat([F.scaled_dot_product_attention(*row, dropout_p=dropout)[0].transpose(0, 1) for row in rows])
+        attended = [F.scaled_dot_product_attention(query, key, value, dropout_p=dropout) for query, key, value in rows]
+        return torch.cat([row[0].transpose(0, 1) for row in attended])
 
 
 class PaddedAttention:

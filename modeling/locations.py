@@ -1,4 +1,4 @@
-"""Where a model's files are: in the user's folder, or in the Hub's cache."""
+"""Where a model's files are, in the user's folders or the Hub's cache, and which weights they hold. No torch."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -6,11 +6,17 @@ from typing import NamedTuple
 from huggingface_hub import snapshot_download
 
 from prelingual.datasets_scripts.hub import looks_like_hub_id, split_revision
+from prelingual.digests import digest, digest_file
 from prelingual.errors import InputError, first_line, require, suggestion
+from prelingual.files import read_json
+from prelingual.runs import RESULT, RUN, Json
 
+ADAPTER, ADAPTER_CONFIG, BASE = "adapter_model.safetensors", "adapter_config.json", "base"
+LINK = "prelingual.json"
+"""What an adapter's own files leave out: where its base is, that base's digest, and the settings of its head."""
 HUB_FILES = [
     *("config.json", "model*.safetensors*", "tokenizer*.json", "vocab.json", "vocab.txt", "merges.txt"),
-    *("adapter_config.json", "adapter_model.safetensors", "prelingual.json", "run.json", "result.json"),
+    *(ADAPTER, ADAPTER_CONFIG, LINK, RUN, RESULT),
 ]
 
 
@@ -41,3 +47,31 @@ def locate(name: str, offline: bool = False) -> Location:
             f"The model {name} is no folder, and the Hub did not give it ({first_line(error)}).{near}"
         ) from None
     return Location(Path(folder), repo)
+
+
+def model_digest(folder: Path) -> str:
+    if (folder / LINK).is_file():
+        return digest([read_json(folder / LINK)["digest"], digest_file(folder / ADAPTER)])
+    return weights_digest(folder)
+
+
+def weights_digest(folder: Path) -> str:
+    return digest([digest_file(file) for file in sorted(folder.glob("model*.safetensors"))])
+
+
+def base_of(name: str, folder: Path, link: Json, offline: bool = False) -> Path:
+    """Beside the adapter as it was, or else where it lay then: either may have been moved without the other."""
+    config = read_json(folder / ADAPTER_CONFIG)
+    require(
+        config.get("peft_type") == "LN_TUNING" and (folder / ADAPTER).is_file(), f"{name} has no {ADAPTER} of norms."
+    )
+    if "hub" in link:
+        places = [locate(link["hub"], offline).folder]
+    else:
+        places = [folder / link["base"], Path(config["base_model_name_or_path"])]
+    for place in places:
+        if weights_digest(place) == link["digest"]:
+            return place
+    raise InputError(
+        f"{name} is an adapter for {link.get('hub', places[-1])}, which is missing or has other weights now."
+    )

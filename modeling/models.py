@@ -40,9 +40,6 @@ class Trainee(Protocol):
     parameters: int
     files: Sequence[str]
 
-    def outline(self) -> Json:
-        """What a card needs to know of it."""
-
     def save(self, folder: Path, final: Path) -> None:
         """Into `folder`, which may yet be renamed to `final`."""
 
@@ -53,9 +50,6 @@ class Whole:
     def __init__(self, model: Any, tokenizer: Tokenizer, roles: Mapping[str, Any] = ROLES) -> None:
         self.model, self.tokenizer, self.roles = model, tokenizer, roles
         self.parameters: int = model.num_parameters()
-
-    def outline(self) -> Json:
-        return {}
 
     def save(self, folder: Path, final: Path) -> None:
         folder.mkdir(exist_ok=True)

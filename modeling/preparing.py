@@ -12,7 +12,13 @@ from prelingual.datasets_scripts.layout import MAX_POSITIONS
 from prelingual.datasets_scripts.seeds import stream
 from prelingual.datasets_scripts.tokens import special_ids
 from prelingual.errors import require
-from prelingual.modeling.architectures import classifier_for, embedding_deviation, head_names, max_length_of
+from prelingual.modeling.architectures import (
+    classifier_for,
+    embedding_deviation,
+    head_names,
+    max_length_of,
+    mend_new_head,
+)
 from prelingual.modeling.stored import StoredModel, with_settings
 from prelingual.runs import Json
 
@@ -57,6 +63,8 @@ class Preparation:
         model, fresh = (
             (kind(config).float(), []) if self.reinit == "all" else self.stored.load(kind, config, with_head=False)
         )
+        if fresh or self.reinit == "all":
+            mend_new_head(model)
         self._add_tokens(model)
         model, new_rows = self._add_positions(model)
         table = model.get_input_embeddings()

@@ -12,17 +12,12 @@ from safetensors import SafetensorError
 from tokenizers import Tokenizer, processors
 from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer, RobertaForMaskedLM
 
-from prelingual.digests import digest, digest_file
 from prelingual.errors import InputError, first_line, require
 from prelingual.files import read_json
 from prelingual.modeling.architectures import classifier_for, head_names, max_length_of, takes_segments
-from prelingual.modeling.locations import Location, locate
+from prelingual.modeling.locations import ADAPTER_CONFIG, LINK, Location, base_of, locate, model_digest
 from prelingual.modeling.models import quieten_transformers
 from prelingual.runs import Json, read_result, read_run
-
-ADAPTER, ADAPTER_CONFIG, BASE = "adapter_model.safetensors", "adapter_config.json", "base"
-LINK = "prelingual.json"
-"""What an adapter's own files leave out: where its base is, that base's digest, and the settings of its head."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +38,7 @@ class StoredModel:
 
     @cached_property
     def digest(self) -> str:
-        return (
-            digest([self.link["digest"], digest_file(self.folder / ADAPTER)])
-            if self.link
-            else weights_digest(self.folder)
-        )
+        return model_digest(self.folder)
 
     @property
     def max_length(self) -> int:
@@ -61,6 +52,10 @@ class StoredModel:
     def symbols(self) -> str | None:
         """The task whose symbols are all that it reads."""
         return getattr(self.config, "prelingual_symbols", None)
+
+    @property
+    def has_head(self) -> bool:
+        return bool(self.link) or any(name.endswith("Classification") for name in self.config.architectures or ())
 
     @property
     def takes_segments(self) -> bool:
@@ -136,7 +131,7 @@ def open_model(name: str, offline: bool = False) -> StoredModel:
         f"The run in {name} has not finished. Run its command again to resume it.",
     )
     link = read_json(folder / LINK) if (folder / LINK).is_file() else None
-    weights = _base_of(name, folder, link, offline) if link else folder
+    weights = base_of(name, folder, link, offline) if link else folder
     config = with_settings(_read_config(name, weights), link["settings"] if link else {})
     require(
         any(weights.glob("model*.safetensors")), f"{name} has no model.safetensors. Pickled weights are not loaded."
@@ -154,28 +149,6 @@ def with_settings(config: Any, settings: Json) -> Any:
     config.update(settings)
     config.id2label = {int(number): name for number, name in config.id2label.items()}  # JSON's keys are strings
     return config
-
-
-def weights_digest(folder: Path) -> str:
-    return digest([digest_file(file) for file in sorted(folder.glob("model*.safetensors"))])
-
-
-def _base_of(name: str, folder: Path, link: Json, offline: bool) -> Path:
-    """Beside the adapter as it was, or else where it lay then: either may have been moved without the other."""
-    config = read_json(folder / ADAPTER_CONFIG)
-    require(
-        config.get("peft_type") == "LN_TUNING" and (folder / ADAPTER).is_file(), f"{name} has no {ADAPTER} of norms."
-    )
-    if "hub" in link:
-        places = [locate(link["hub"], offline).folder]
-    else:
-        places = [folder / link["base"], Path(config["base_model_name_or_path"])]
-    for place in places:
-        if weights_digest(place) == link["digest"]:
-            return place
-    raise InputError(
-        f"{name} is an adapter for {link.get('hub', places[-1])}, which is missing or has other weights now."
-    )
 
 
 def _read_config(name: str, folder: Path) -> Any:

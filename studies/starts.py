@@ -66,7 +66,7 @@ class PreTraining:
             return self._text(config, reference, defaults), {"reference": None, "tokens": None}
         if is_built(config.language):
             corpus = corpus_for(config, None)
-            return Input(config.language, corpus.recipe, corpus.vocab_size), {"reference": None}
+            return Input(corpus.published or config.language, corpus.recipe, corpus.vocab_size), {"reference": None}
         size = reference.vocab_size if reference else None
         language = language_under(parse_name(config.language), size, defaults)
         rows: Json = {"name": language.name, "version": language.version, "parameters": asdict(language)}

@@ -2,15 +2,21 @@
 
 import os
 import tempfile
+from contextlib import closing
+from functools import cache
 from pathlib import Path
 
-# Set before the libraries load. No test may reach a network, or lean on a cache that an earlier one filled.
+# Set before the libraries load. No command may reach a network, or lean on a cache that an earlier one filled.
 _home = tempfile.TemporaryDirectory()
 os.environ |= {"HF_HOME": _home.name, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
 
 import pytest  # noqa: E402
+from support.client import Client  # noqa: E402
 from support.commands import SMALL, run  # noqa: E402
 from support.data import write_stsb  # noqa: E402
+from support.hub import serve  # noqa: E402
+from support.models import TINY, download, write_tiny  # noqa: E402
+from support.sequences import write_sequences  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +28,18 @@ def _own_folder(tmp_path, monkeypatch):
 def stsb(tmp_path_factory):
     """A folder shaped like GLUE's, with made-up sentences."""
     return write_stsb(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="session")
+def sequences(tmp_path_factory):
+    """A few rows of ListOps, CIFAR-10 and proteins, in their published forms."""
+    return write_sequences(tmp_path_factory.mktemp("sequences"))
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """From a name in `MODELS` to its folder."""
+    return cache(lambda name: write_tiny(name, tmp_path_factory.mktemp(name)) if name in TINY else Path(download(name)))
 
 
 @pytest.fixture(scope="session")
@@ -52,3 +70,16 @@ def finetuned(tmp_path_factory, pretrained, stsb):
     out = tmp_path_factory.mktemp("finetuned")
     run("finetune --task stsb --steps 10 --batch-size 8 --model", pretrained, "--data", stsb, "--out", out)
     return out
+
+
+@pytest.fixture(scope="session")
+def _stand_in(tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("cache")) as hub, closing(Client(hub.environment)) as hub.run:
+        yield hub
+
+
+@pytest.fixture
+def hub(_stand_in):
+    """An empty stand-in for the Hub. `hub.run` runs a command that is logged in to it."""
+    _stand_in.clear()
+    return _stand_in

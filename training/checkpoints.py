@@ -40,6 +40,7 @@ class Checkpoints:
         try:
             self.folder.mkdir(exist_ok=True)
             with atomic(self.folder / f"step-{progress['step']}") as partial:
+                partial.mkdir()
                 save_file({name: weight.contiguous() for name, weight in self.weights.items()}, partial / WEIGHTS)
                 if self.best:
                     save_file({name: weight.contiguous() for name, weight in self.best.items()}, partial / BEST)

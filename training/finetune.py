@@ -13,7 +13,6 @@ from prelingual.evaluation.metrics import measure
 from prelingual.evaluation.predict import predict
 from prelingual.evaluation.predictions import describe_task, predictions_file
 from prelingual.evaluation.score import score, summary
-from prelingual.model_cards.cards import finetuned_card
 from prelingual.modeling.architectures import dropout_settings, readout_of
 from prelingual.modeling.heads import head_settings
 from prelingual.modeling.models import Trainee, Whole
@@ -58,11 +57,6 @@ def finetune(config: FinetuneConfig) -> Json:
             **result,
             "encoding": {"train": inputs.train.losses, **result["encoding"]},
             "task": task.outline(),
-            "model": {
-                "type": model.config.model_type,
-                "from": stored.location.repo and str(stored.location),
-                **trainee.outline(),
-            },
         }
 
     selects = task.selects and every < training.steps
@@ -95,7 +89,6 @@ def finetune(config: FinetuneConfig) -> Json:
         selection=Selection(every, validate) if selects else None,
         score=scores,
         scored_files=[predictions_file(split) for split in inputs.scored],
-        card=finetuned_card,
         summary=summary,
     ).run(config)
 

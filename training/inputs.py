@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from prelingual.datasets_scripts.encoding import Encoded, choose_tokenizer, encode, longest_row
 from prelingual.datasets_scripts.layout import MAX_POSITIONS, POSITIONS
-from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.sources import open_reference
 from prelingual.datasets_scripts.symbols import Spelling, spell_symbols
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require, require_range
@@ -30,7 +30,7 @@ def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel) -> Inpu
         task.selects or not config.validate_every,
         f"{task.name} reports its validation split, so --validate-every may not choose a checkpoint by it.",
     )
-    reference = Reference.load(config.reference) if config.reference else None
+    reference = open_reference(config.reference)
     require(
         not (reference and task.symbolic), f"{task.name} holds symbols and needs no tokenizer. Leave --reference out."
     )

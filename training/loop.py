@@ -17,14 +17,13 @@ from prelingual.files import atomic, sync
 from prelingual.modeling.models import Trainee
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
-from prelingual.runs import METRICS, Json, Run
+from prelingual.runs import KEPT, METRICS, Json, Run
 from prelingual.training.checkpoints import Checkpoints
 from prelingual.training.config import TrainingConfig
 from prelingual.training.journal import journal
 from prelingual.training.objectives import Objective
 from prelingual.training.stepper import Stepper
 
-KEPT = "kept"
 SECONDS_BETWEEN_CHECKPOINTS = 300
 SECONDS_BETWEEN_UPDATES = 1
 

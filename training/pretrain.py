@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 
 from prelingual.cli import main
-from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.sources import open_reference
 from prelingual.datasets_scripts.tokens import integer_tokenizer
-from prelingual.model_cards.cards import pretrained_card
 from prelingual.modeling.models import Whole, new_roberta
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
@@ -23,7 +22,7 @@ from prelingual.training.validation import validate
 def pretrain(config: PretrainConfig) -> Json:
     preset = config.preset or DEFAULT_PRESET
     training = PRESETS[preset].pretraining.with_flags(config)
-    corpus = corpus_for(config, Reference.load(config.reference) if config.reference else None)
+    corpus = corpus_for(config, open_reference(config.reference))
     architecture = {**PRESETS[preset].architecture, "vocab_size": corpus.vocab_size}
     dropout = {"hidden_dropout_prob": training.dropout, "attention_probs_dropout_prob": training.dropout}
     longest = corpus.recipe["parameters"]["max_length"] + 2
@@ -42,13 +41,16 @@ def pretrain(config: PretrainConfig) -> Json:
             "architecture": architecture,
             "objective": {"name": "mlm", **MASKING},
         },
-        inputs={"language": config.language, "reference": config.reference and str(config.reference)},
+        inputs={
+            "language": config.language,
+            "published": corpus.published,
+            "reference": config.reference and str(config.reference),
+        },
         trainee=Whole(model, corpus.reference.tokenizer if corpus.reference else integer_tokenizer(corpus.vocab_size)),
         longest=longest,
         training=training,
         objective=masked_language_modelling(corpus, training),
         score=scores,
-        card=pretrained_card,
         summary=_summary,
     ).run(config)
 

@@ -6,17 +6,18 @@ from pathlib import Path
 
 from prelingual.console import note
 from prelingual.files import remove, write_text
-from prelingual.model_cards.cards import CARD
+from prelingual.model_cards.seals import CARD
 from prelingual.modeling.models import Trainee
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, choose_runtime
-from prelingual.runs import METRICS, Json, Run, default_folder
+from prelingual.runs import KEPT, METRICS, Json, Run, default_folder
 from prelingual.training.checkpoints import CHECKPOINTS
 from prelingual.training.config import TrainingConfig
 from prelingual.training.journal import TRACKERS
-from prelingual.training.loop import KEPT, Loop, Selection
+from prelingual.training.loop import Loop, Selection
 from prelingual.training.objectives import Objective
 from prelingual.training.presets import Training
+from prelingual.training.provenance import model_card, own_context
 from prelingual.training.stepper import Stepper
 from prelingual.training.stopping import stop_requests
 from prelingual.training.trackers import check_trackers
@@ -38,7 +39,6 @@ class Stage:
     selection: Selection | None = None
     score: Callable[[Path, Processes, Runtime], Json]
     scored_files: Sequence[str] = ()
-    card: Callable[[Json, Json], str]
     summary: Callable[[Path, Json], str]
 
     @property
@@ -75,7 +75,7 @@ class Stage:
     def _train(self, run: Run, config: TrainingConfig, processes: Processes, runtime: Runtime) -> Json:
         def finish() -> Json:
             self.trainee.save(run.folder, run.folder)
-            write_text(run.folder / CARD, self.card(run.recipe, result))
+            write_text(run.folder / CARD, model_card(run.recipe, result, own_context(run.recipe, self.inputs)))
             return run.finish(result)
 
         # A signal after the last step is not obeyed: finishing is quicker than a checkpoint and a restart.

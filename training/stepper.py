@@ -1,6 +1,7 @@
 """One optimiser step on a global batch, however many processes and micro-batches it is split into."""
 
 import gc
+import warnings
 from typing import Any
 
 import torch
@@ -76,7 +77,8 @@ class Stepper:
             torch.cuda.manual_seed(seed)
 
     def _recompute(self) -> None:
-        self.model.gradient_checkpointing_enable({"use_reentrant": False})  # which needs no gradient at the input
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # older versions lack its new name
+            self.model.gradient_checkpointing_enable({"use_reentrant": False})  # which needs no gradient at the input
 
     def _shrink(self, batch_size: int) -> None:
         rows = min(self.micro_batch, -(-batch_size // self.processes.count))

@@ -1,7 +1,7 @@
 """What a language is: frozen parameters, a version, and one function that draws a block of rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
@@ -82,6 +82,22 @@ class Language(Shape, ABC):
     @abstractmethod
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         """Rows of these lengths, end to end, as integers from 0 to `size - 1`."""
+
+    def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
+        """For a picture: the pairs of places whose tokens depend on each other."""
+        return []
+
+
+def twins(row: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """Each token with the next that equals it and is still free."""
+    waiting: dict[Hashable, int] = {}
+    pairs = []
+    for place, token in enumerate(row):
+        if token in waiting:
+            pairs.append((waiting.pop(token), place))
+        else:
+            waiting[token] = place
+    return pairs
 
 
 def cut_into_blocks(lengths: np.ndarray, block: int) -> np.ndarray:

@@ -17,6 +17,9 @@ class Bigram(Language):
     differences = "The authors' code uses a reduced vocabulary, and permutes it."
     needs_reference = True
 
+    def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
+        return [(place - 1, place) for place in range(1, len(row))]
+
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total, chain = lengths.sum(), frequencies.bigrams
         fresh, chances = frequencies.draw(rng, total), rng.random(total)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, cut_into_blocks, shuffled_places
+from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, cut_into_blocks, shuffled_places, twins
 from prelingual.datasets_scripts.rows import offsets_of
 from prelingual.errors import require, require_range, unknown
 
@@ -40,8 +40,11 @@ class FlatParentheses(Language):
     def config(self) -> str:
         return f"L{self.block}"
 
+    def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
+        return twins(row)
+
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         sizes = cut_into_blocks(lengths, self.block)
-        twins = np.repeat(frequencies.draw(rng, lengths.sum() // 2), 2)
+        doubled = np.repeat(frequencies.draw(rng, lengths.sum() // 2), 2)
         # Every size is even, so each block starts on a pair, and only its order is left to draw.
-        return twins[np.repeat(offsets_of(sizes)[:-1], sizes) + shuffled_places(rng, sizes)]
+        return doubled[np.repeat(offsets_of(sizes)[:-1], sizes) + shuffled_places(rng, sizes)]

@@ -22,6 +22,15 @@ class NestingParentheses(Language):
     )
     even_rows = True
 
+    def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
+        opened, pairs = list[int](), []
+        for place, token in enumerate(row):
+            if opened and row[opened[-1]] == token:
+                pairs.append((opened.pop(), place))
+            else:
+                opened.append(place)
+        return pairs
+
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()
         return compiled(_nest)(lengths, frequencies.draw(rng, total // 2), rng.random(total) < PUSH)

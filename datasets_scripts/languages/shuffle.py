@@ -50,6 +50,15 @@ class Shuffle(Language):
     def uses_frequencies(self) -> bool:
         return self.unigram_starts
 
+    def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
+        """Each integer with the next one up in its block."""
+        places = {(place // self.block, token): place for place, token in enumerate(row)}
+        return [
+            (place, places[block, token + 1])
+            for (block, token), place in places.items()
+            if (block, token + 1) in places
+        ]
+
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         sizes = cut_into_blocks(lengths, self.block)
         room = self.size - self.block + 1

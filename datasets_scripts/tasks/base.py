@@ -117,6 +117,11 @@ class Task:
     def examples(self, rows: Rows, labels: np.ndarray) -> Examples:
         return Examples(self.texts(rows), labels)
 
+    @staticmethod
+    def dependencies(words: list[str]) -> list[tuple[int, int]]:
+        """For a picture of a generated row: the pairs of places that belong together."""
+        return []
+
     def as_columns(self, examples: Examples) -> dict[str, Any]:
         """For `build`."""
         sides = zip(self.text_columns, zip(*examples.texts, strict=True), strict=True)
@@ -177,6 +182,7 @@ class Task:
             )
             return find_files([data / name for name in below], stems, self.loose_file_names)
         if hub := HubDataset.parse(str(data)):
+            hub = hub._replace(config=hub.config or self.config) if len(self.configs) > 1 else hub
             return find_on_hub(hub, stems, "Nor is it a file or folder here.")
         raise InputError(f"--data {data} does not exist.")
 

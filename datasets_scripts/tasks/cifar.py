@@ -32,7 +32,7 @@ class Cifar10(Sequences):
     def symbols(self, place: str, cell: Any) -> bytes:
         from PIL import Image
 
-        stored = cell.get("bytes") if isinstance(cell, dict) else cell
+        stored: Any = cell.get("bytes") if isinstance(cell, dict) else cell
         require(
             isinstance(stored, bytes), f"{place}: img holds no image. It must have the bytes of a PNG or JPEG file."
         )

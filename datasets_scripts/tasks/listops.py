@@ -44,7 +44,11 @@ class ListOps(Sequences):
     @property
     def parameters(self) -> Json:
         above, below = LENGTHS[self.config]
-        return {} if self.data else {"min_length": above + 1, "max_length": below - 1, "seed": self.seed}
+        return (
+            {}
+            if self.data
+            else {"config": self.config, "min_length": above + 1, "max_length": below - 1, "seed": self.seed}
+        )
 
     def read(self, split: str) -> Examples:
         if self.data:
@@ -69,6 +73,16 @@ class ListOps(Sequences):
             fault = FAULTS.get(values[index], f"has the value {values[index]}, but its label is {labels[index]:g}")
             raise InputError(f"{rows[index][0]}: the expression {fault}.")
         return examples
+
+    @staticmethod
+    def dependencies(words: list[str]) -> list[tuple[int, int]]:
+        opened, pairs = list[int](), []
+        for place, word in enumerate(words):
+            if word == "]":
+                pairs.append((opened.pop(), place))
+            elif word.startswith("["):
+                opened.append(place)
+        return pairs
 
     def as_columns(self, examples: Examples) -> dict[str, Any]:
         return {"expression": _spell(examples.sequences), "label": examples.labels.astype(np.int64)}

@@ -3,7 +3,7 @@ import numpy as np
 from prelingual.datasets_scripts.config import MAX_SEED, MAX_VOCAB_SIZE, TaskConfig
 from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import shuffled_places
+from prelingual.datasets_scripts.languages.base import shuffled_places, twins
 from prelingual.datasets_scripts.layout import FIRST_ID
 from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.rows import Rows, offsets_of
@@ -39,6 +39,10 @@ class Overlap(Task):
         super().__init__(name, config)
         require_range("vocab_size", self.vocab_size, FIRST_ID + 2, MAX_VOCAB_SIZE)
         require_range("seed", self.seed, 0, MAX_SEED)
+
+    @staticmethod
+    def dependencies(words: list[str]) -> list[tuple[int, int]]:
+        return [(first, second) for first, second in twins(words) if first < words.index("|") < second]
 
     def read(self, split: str) -> Examples:
         if self.data:

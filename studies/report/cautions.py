@@ -87,7 +87,7 @@ def _epochs(record: Record) -> Iterator[str]:
         for run in row.finished(task["name"]).values()
     ]
     if any("validate_every" in run.recipe for run in runs):
-        yield "Each run is its best checkpoint on the validation split, which flatters that column. Read the test columns."
+        yield "Each run is its best checkpoint on the validation split, which flatters that split. Read the test ones."
     if record.paper and (whole := record.paper.get("epochs")):
         met = [
             run.recipe["training"]["steps"]

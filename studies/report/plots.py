@@ -1,19 +1,17 @@
 """The report's figures: score against dependency length, loss curves, and the probe."""
 
-import json
 from collections import Counter
 
 import numpy as np
 
 from prelingual.model_cards.figures import Series, length_panel, loss_panel, probe_panel
-from prelingual.runs import METRICS
+from prelingual.runs import loss_curve
 from prelingual.studies.report.comparisons import metric_name
 from prelingual.studies.report.document import Figure
 from prelingual.studies.report.provenance import row_lengths
 from prelingual.studies.report.record import Finished, Record, Row
 from prelingual.studies.report.scores import Column
 
-POINTS = 100
 FAMILIES = {"flat-parentheses": "Flat", "shuffle": "Shuffle"}
 
 
@@ -49,7 +47,9 @@ def loss_figure(record: Record) -> Figure:
             varies = len(set(map(row_lengths, runs))) > 1
             groups.setdefault(f"{name}, {row_lengths(run)}" if varies else name, []).append(run)
     panels = [
-        loss_panel(name, [_curve(run) for run in runs], runs[0].result["metrics"]["validation"]["unigram_entropy"])
+        loss_panel(
+            name, [loss_curve(run.folder) for run in runs], runs[0].result["metrics"]["validation"]["unigram_entropy"]
+        )
         for name, runs in groups.items()
     ]
     caption = (
@@ -79,12 +79,3 @@ def _series(name: str, rows: dict[int, Row], column: Column) -> Series:
     found = {length: column.scores[row] for length, row in sorted(rows.items()) if row in column.scores}
     scores = np.array([[estimate.value, *estimate.interval()] for estimate in found.values()]).reshape(-1, 3)
     return Series(name, list(found), *(100 * scores.T))
-
-
-def _curve(run: Finished) -> tuple[list[int], list[float]]:
-    """Means over even spans, so that the page does not grow with the run."""
-    lines = [json.loads(line) for line in (run.folder / METRICS).read_text().splitlines()]
-    spans = [
-        lines[first:][: -(-len(lines) // POINTS)] for first in range(0, len(lines), max(1, -(-len(lines) // POINTS)))
-    ]
-    return [span[-1]["step"] for span in spans], [float(np.mean([line["loss"] for line in span])) for span in spans]

@@ -1,6 +1,7 @@
 """`results.csv`: every metric of every run that has finished."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from prelingual.files import write_csv
 from prelingual.studies.report.record import Record
@@ -9,8 +10,8 @@ RESULTS = "results.csv"
 COLUMNS = ("arm", "task", "mode", "split", "metric", "pretrain_seed", "finetune_seed", "value", "n", "run")
 
 
-def write_results(record: Record) -> None:
-    write_csv(record.folder / RESULTS, COLUMNS, _rows(record))
+def write_results(record: Record, folder: Path) -> None:
+    write_csv(folder / RESULTS, COLUMNS, _rows(record))
 
 
 def _rows(record: Record) -> Iterator[list[object]]:

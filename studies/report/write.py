@@ -16,7 +16,7 @@ from prelingual.studies.report.formats import FORMATS, in_each_format
 from prelingual.studies.report.migration import recover_plan
 from prelingual.studies.report.record import Record
 from prelingual.studies.report.results import RESULTS, write_results
-from prelingual.studies.report.scores import score_columns
+from prelingual.studies.report.scores import Column, score_columns
 
 FIGURES = "figures"
 REPORT_FILES = (RESULTS, *FORMATS, FIGURES)
@@ -24,15 +24,8 @@ REPORT_FILES = (RESULTS, *FORMATS, FIGURES)
 
 def report(config: ReportConfig) -> None:
     folder = config.folder
-    record = Record(folder, _open(folder))
-    write_results(record)
-    sections = _sections(record)
-    for file, text in in_each_format(record.plan["title"], sections).items():
-        write_text(folder / file, text)
-    with atomic(folder / FIGURES) as partial:
-        partial.mkdir()
-        for figure in (figure for section in sections for figure in section.figures):
-            (partial / f"{figure.name}.svg").write_text(draw(figure.panels, 4), encoding="utf-8")
+    record = Record(folder, open_study(folder))
+    sections = write_report(record, score_columns(record), folder)
     for table in (
         table for section in sections if section.title in ("Scores", "Contrasts") for table in section.tables
     ):
@@ -50,7 +43,19 @@ def report(config: ReportConfig) -> None:
     )
 
 
-def _open(folder: Path) -> Json:
+def write_report(record: Record, columns: list[Column], folder: Path) -> list[Section]:
+    write_results(record, folder)
+    sections = _sections(record, columns)
+    for file, text in in_each_format(record.plan["title"], sections).items():
+        write_text(folder / file, text)
+    with atomic(folder / FIGURES) as partial:
+        partial.mkdir()
+        for figure in (figure for section in sections for figure in section.figures):
+            (partial / f"{figure.name}.svg").write_text(draw(figure.panels, 4), encoding="utf-8")
+    return sections
+
+
+def open_study(folder: Path) -> Json:
     run = read_run(folder)
     if run is None or run["stage"] != "study":
         raise InputError(
@@ -59,8 +64,7 @@ def _open(folder: Path) -> Json:
     return run if "plan" in run else amend(folder, REPORT_FILES, plan=recover_plan(folder, run))
 
 
-def _sections(record: Record) -> list[Section]:
-    columns = score_columns(record)
+def _sections(record: Record, columns: list[Column]) -> list[Section]:
     main = [column for column in columns if not column.is_challenge]
     # As in the paper's Table 2, each challenge set follows the task whose models it tests.
     challenges = [

@@ -23,6 +23,8 @@ def test_a_languages_rows_are_those_of_its_version(kind, config, reference):
     assert digest(rows) == PINNED[f"{kind.name}:{config} {kind.version}"]
 
 
-def test_overlaps_rows_are_those_of_its_version():
-    task = task_of("overlap")
-    assert digest([task.load(split).describe() for split in task.rows]) == PINNED[f"overlap {task.version}"]
+@pytest.mark.parametrize("name", ["overlap", "listops:short", "listops:medium", "listops:long"])
+def test_a_tasks_rows_are_those_of_its_version(name):
+    task = task_of(name)
+    splits = task.scored if name.endswith(("medium", "long")) else task.rows  # which the training rows follow on from
+    assert digest([task.load(split).describe() for split in splits]) == PINNED[f"{name} {task.version}"]

@@ -1,27 +1,53 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+from support.cards import blocks, run_snippet
 from support.commands import read, run
 
+from prelingual.cli import main
 from prelingual.model_cards.markdown import table
 
 
-def run_snippet(folder):
-    """The value of the last line of the card's Python."""
-    code = re.search(r"```python\n(.*?)\n```", Path(folder, "README.md").read_text(), re.DOTALL)[1]
-    *setup, last = re.sub(r"path/to/this/\w+", str(folder), code).splitlines()
-    names = {}
-    exec("\n".join([*setup, f"value = {last}"]), names)
-    return names["value"]
+def first_value(folder):
+    code = blocks(Path(folder, "README.md").read_text(), "python")[0]
+    return run_snippet(re.sub(r"path/to/this/\w+", str(folder), code))["value"]
 
 
-def test_every_cards_snippet_runs(pretrained, finetuned, reference):
+def test_a_local_cards_snippet_runs(pretrained, finetuned, reference):
     run("build uniform --tokens 500 --out data")
     run("pretrain --steps 0 --out text --reference", reference)
-    assert len(run_snippet("data")["validation"]) == 10_000
-    assert len(run_snippet(pretrained)) == len(run_snippet("text")) == 5
-    assert run_snippet(finetuned)["label"] == "score"
+    assert len(first_value("data")["validation"]) == 10_000
+    assert len(first_value(pretrained)) == len(first_value("text")) == 5
+    assert isinstance(first_value(finetuned), float)
+
+
+@pytest.mark.parametrize("flags", ["", "--reinit all", "--readout mean"])
+@pytest.mark.parametrize("task", ["listops", "cifar10", "remote-homology"])
+def test_a_cards_snippet_encodes_a_row_of_symbols(task, flags, checkpoint, sequences):
+    run(f"finetune --task {task} {flags} --steps 0 --out out --data", sequences, "--model", checkpoint("t5"))
+    assert first_value("out") in range(len(read("out")["task"]["classes"]))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pretrain --language flat-parentheses:L4,vocab_size=90 --tokens 900 --steps 2 --seed 4 --dropout 0.2",
+        "pretrain --steps 2 --batch-size 3 --reference {reference}",
+        "finetune --model {model} --task stsb --data {data} --epochs 0.3 --train-rows 70 --holdout 0.15 --seed 2",
+        "finetune --model {model} --task stsb --data {data} --preset paper --steps 2 --mode layernorm --reinit permute",
+        "finetune --model {model} --task overlap,vocab_size=200 --steps 2",
+        "finetune --model {model} --task listops:short,seed=1 --train-rows 50 --steps 3 --validate-every 2",
+    ],
+)
+def test_a_cards_command_makes_the_same_run(command, pretrained, reference, stsb):
+    run(command.format(model=pretrained, reference=reference, data=stsb), "--out out")
+    [again] = blocks(Path("out/README.md").read_text(), "bash")
+    for name, path in {"pre-trained/model": pretrained, "reference": reference, "data": stsb}.items():
+        again = again.replace(f"path/to/the/{name}", str(path))
+    main([*shlex.split(again.replace("\\\n", ""))[1:], "--out", "again"])
+    assert read("again", "run.json")["recipe"] == read("out", "run.json")["recipe"]
 
 
 def test_a_cards_scores_are_the_results(finetuned):

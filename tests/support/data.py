@@ -3,6 +3,9 @@
 import random
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import open_task
 
@@ -58,3 +61,15 @@ def write_stsb(root, train=120, dev=23):
         rows = [f"{index}\t{a}\t{b}\t{score:.3f}\n" for index, (a, b, score) in enumerate(pairs(count, seed))]
         (folder / f"{name}.tsv").write_text("index\tsentence1\tsentence2\tscore\n" + "".join(rows), encoding="utf-8")
     return root
+
+
+def write_hub_stsb(folder, train, validation):
+    """As the Hub has GLUE."""
+    (folder / "stsb").mkdir(parents=True)
+    files = ", ".join(f"{{split: {split}, path: stsb/{split}-*}}" for split in ("train", "validation"))
+    (folder / "README.md").write_text(f"---\nconfigs:\n- config_name: stsb\n  data_files: [{files}]\n---\n")
+    for split, rows in {"train": train, "validation": validation}.items():
+        first, second, labels = zip(*rows, strict=True)
+        table = pa.table({"sentence1": first, "sentence2": second, "label": pa.array(labels, pa.float32())})
+        pq.write_table(table, folder / f"stsb/{split}-00000-of-00001.parquet")
+    return folder

@@ -1,54 +1,263 @@
-"""A read-only stand-in for the Hub on loopback, for the real clients. It serves folders as repositories."""
+"""A stand-in for the Hub on loopback, for the real clients: repositories with commits, LFS, accounts and faults."""
 
+import base64
 import hashlib
 import json
 import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
-COMMIT = "c" * 40
-API = re.compile(r"/api/(?:models|datasets)/([^/]+/[^/]+)(?:/(revision|tree|paths-info)/([^/]+)/?(.*))?")
-FILE = re.compile(r"(?:/datasets)?/([^/]+/[^/]+)/(resolve)/([^/]+)/(.+)")
+import yaml
+
+TOKEN, READER, NARROW = (f"hf_{letter * 34}" for letter in "WRN")
+ROLES = {TOKEN: "write", READER: "read", NARROW: "fineGrained"}
+LARGE = (".safetensors", ".parquet")
+DATE = "2027-01-01T00:00:00.000Z"
 # Without this, `datasets` would ask a second host for a Parquet export.
-CLIENT = "import datasets.config as c; c.USE_PARQUET_EXPORT = False; from prelingual.cli import main; main()"
+NO_EXPORT = "import datasets.config; datasets.config.USE_PARQUET_EXPORT = False\n"
+
+
+class Refusal(Exception):
+    def __init__(self, status, code=None, **body):
+        self.answer = status, body or {"error": "refused"}, {"X-Error-Code": code} if code else {}
+
+
+class Repo:
+    def __init__(self, private):
+        self.private, self.commits, self.tags = private, {}, {}
+        self.branches = {"main": self.commit(None, {".gitattributes": b""})}
+
+    def commit(self, parent, files):
+        """Named by content, so that two hubs with the same history have the same ids."""
+        name = hashlib.sha1(repr([parent, sorted((path, oid(path, data)) for path, data in files.items())]).encode())
+        self.commits[name.hexdigest()] = parent, files
+        return name.hexdigest()
+
+    def resolve(self, revision):
+        found = {**dict(zip(self.commits, self.commits, strict=True)), **self.tags, **self.branches}.get(
+            revision or "main"
+        )
+        if not found:
+            raise Refusal(404, "RevisionNotFound")
+        return found
+
+    def files(self, revision="main"):
+        return self.commits[self.resolve(revision)][1]
+
+    def edit(self, changed):
+        self.branches["main"] = self.commit(self.branches["main"], self.files() | changed)
+
+
+def oid(path, data):
+    return (
+        hashlib.sha256(data).hexdigest()
+        if path.endswith(LARGE)
+        else hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+    )
+
+
+def entry(path, files):
+    if path not in files:
+        return {"type": "directory", "path": path, "oid": "0" * 40}
+    found = {"type": "file", "path": path, "size": len(files[path]), "oid": oid("", files[path])}
+    return found | (
+        {"lfs": {"oid": oid(path, files[path]), "size": found["size"], "pointerSize": 1}}
+        if path.endswith(LARGE)
+        else {}
+    )
+
+
+def paths_of(files):
+    return sorted({*files, *(str(parent) for path in files for parent in Path(path).parents)} - {"."})
+
+
+class Hub:
+    """The account `me` may write to `org`, and only read in `guests`."""
+
+    def __init__(self):
+        self.url, self.lock = "", threading.Lock()
+        self.clear()
+
+    def clear(self):
+        self.repos, self.large, self.collections, self.requests, self.fault = {}, {}, {}, [], None
+
+    def add(self, kind, name, folder):
+        repo = self.repos[kind, name] = Repo(private=False)
+        repo.edit(
+            {
+                path.relative_to(folder).as_posix(): path.read_bytes()
+                for path in Path(folder).rglob("*")
+                if path.is_file()
+            }
+        )
+
+    def state(self):
+        return {key: (repo.private, dict(repo.branches), dict(repo.tags)) for key, repo in self.repos.items()}, repr(
+            self.collections
+        )
+
+    def writes(self):
+        return [
+            (method, path)
+            for method, path, _ in self.requests
+            if method not in ("GET", "HEAD") and "paths-info" not in path
+        ]
+
+    def answer(self, method, url, token, body):
+        path = url.path
+        if method not in ("GET", "HEAD") and not re.search("paths-info|validate-yaml|^/lfs/", path) and token != TOKEN:
+            raise Refusal(403 if token in ROLES else 401)
+        if path == "/api/whoami-v2":
+            if token not in ROLES:
+                raise Refusal(401)
+            orgs = [{"name": "org", "roleInOrg": "write"}, {"name": "guests", "roleInOrg": "read"}]
+            return {"name": "me", "orgs": orgs, "auth": {"accessToken": {"role": ROLES[token]}}}
+        if path == "/api/validate-yaml":
+            metadata = yaml.safe_load(json.loads(body)["content"].split("---\n")[1])
+            if metadata.get("license", "mit") not in ("mit", "apache-2.0", "cc-by-4.0"):
+                raise Refusal(400, errors=[{"message": "unknown license"}])
+            return {"errors": [], "warnings": []}
+        if path == "/api/repos/create":
+            return self.create(json.loads(body))
+        if path.startswith("/api/collections"):
+            return self.collect(path.split("/")[3:], json.loads(body or "{}"))
+        if path.startswith("/lfs/"):
+            self.large[hashlib.sha256(body).hexdigest()] = body
+            return {}
+        if path.endswith("/info/lfs/objects/batch"):
+            upload = {"actions": {"upload": {"href": f"{self.url}/lfs/"}}}
+            return {
+                "objects": [
+                    each | ({} if each["oid"] in self.large else upload) for each in json.loads(body)["objects"]
+                ]
+            }
+        match = re.fullmatch(r"(?:/api)?(?:/(dataset|model)s)?/([^/]+/[^/]+)(?:/([^/]+))?(?:/([^/]+))?/?(.*)", path)
+        repo = match and self.repos.get((match[1] or "model", match[2]))
+        if not repo or (repo.private and token not in ROLES):
+            raise Refusal(404, "RepoNotFound")
+        verb, revision, rest = match[3], unquote(match[4] or "main"), unquote(match[5])
+        if verb == "auth-check" and token != TOKEN:
+            raise Refusal(403)
+        if method in ("GET", "HEAD") or verb == "paths-info":
+            return self.read(repo, match[2], verb, revision, rest, parse_qs(body.decode() or url.query))
+        return self.write(repo, verb if method == "POST" else "delete", revision, body)
+
+    def create(self, asked):
+        key = asked.get("type", "model"), f"{asked['organization']}/{asked['name']}"
+        url = f"{self.url}/{'datasets/' * (key[0] == 'dataset')}{key[1]}"
+        if key in self.repos:
+            raise Refusal(409, url=url)
+        self.repos[key] = Repo(asked.get("visibility") == "private")
+        return {"url": url}
+
+    def collect(self, parts, asked):
+        slug = "/".join(parts[:2]) or f"{asked['namespace']}/{asked['title']}-{'0' * 24}"
+        if not parts and slug in self.collections:
+            raise Refusal(409, slug=slug)
+        found = self.collections.setdefault(slug, {**asked, "items": []})
+        if "item" in asked:
+            found["items"].append({**asked["item"], "_id": "0", "position": len(found["items"])})
+        return {**found, "slug": slug, "owner": {}, "lastUpdated": DATE, "position": 0, "theme": "", "upvotes": 0}
+
+    def read(self, repo, name, verb, revision, path, query):
+        if verb == "auth-check":
+            return {}
+        if verb == "refs":
+            listed = {
+                kind: [{"name": ref, "ref": ref, "targetCommit": commit} for ref, commit in getattr(repo, kind).items()]
+                for kind in ("branches", "tags")
+            }
+            return {**listed, "converts": []}
+        commit, files = repo.resolve(revision), repo.files(revision)
+        if verb == "commits":
+            history = [commit]
+            while parent := repo.commits[history[-1]][0]:
+                history.append(parent)
+            return [{"id": each, "authors": [], "date": DATE, "title": "", "message": ""} for each in history]
+        if verb == "paths-info":
+            return [entry(each, files) for each in query["paths"] if each in paths_of(files)]
+        if path and path not in paths_of(files):
+            raise Refusal(404, "EntryNotFound")
+        if verb == "resolve":
+            return 200, files[path], {"ETag": oid(path, files[path]), "X-Repo-Commit": commit}
+        if verb == "tree":
+            below = [each for each in paths_of(files) if not path or each.startswith(f"{path}/")]
+            deep = query.get("recursive", [""])[0].lower() == "true"
+            return [entry(each, files) for each in below if deep or Path(each).parent == Path(path)]
+        return {"id": name, "sha": commit, "private": repo.private, "siblings": [{"rfilename": each} for each in files]}
+
+    def write(self, repo, verb, revision, body):
+        if verb == "delete":
+            del repo.branches[revision]
+            return {}
+        asked = [json.loads(line) for line in body.splitlines()]
+        if verb in ("branch", "tag"):
+            refs, name, start = (
+                (repo.branches, revision, asked[0].get("startingPoint"))
+                if verb == "branch"
+                else (repo.tags, asked[0]["tag"], revision)
+            )
+            if name in refs:
+                raise Refusal(409)
+            refs[name] = repo.resolve(start)
+            return {}
+        head, files = repo.resolve(revision), dict(repo.files(revision))
+        if verb == "preupload":
+            names = [file["path"] for file in asked[0]["files"]]
+            modes = {name: "lfs" if name.endswith(LARGE) else "regular" for name in names}
+            return {
+                "files": [
+                    {
+                        "path": name,
+                        "uploadMode": modes[name],
+                        "shouldIgnore": False,
+                        "oid": oid(name, files[name]) if name in files else None,
+                    }
+                    for name in names
+                ]
+            }
+        for line in asked:
+            key, value = line["key"], line["value"]
+            if key == "header" and value.get("parentCommit", head) != head:
+                raise Refusal(412)
+            if key == "deletedFile":
+                del files[value["path"]]
+            elif key != "header":
+                files[value["path"]] = (
+                    self.large[value["oid"]] if key == "lfsFile" else base64.b64decode(value["content"])
+                )
+        repo.branches[revision] = repo.commit(head, files)
+        return {"commitOid": repo.branches[revision], "commitUrl": f"{self.url}/a/b/commit/{repo.branches[revision]}"}
 
 
 class Handler(BaseHTTPRequestHandler):
     def answer(self):
-        url = urlsplit(self.path)
-        match = API.fullmatch(url.path) or FILE.fullmatch(url.path)
-        if not match or not (repo := self.server.root / match[1]).is_dir():
-            return self.send(404, headers={"X-Error-Code": "RepoNotFound"})
-        if match[3] not in (None, "main", COMMIT):
-            return self.send(404, headers={"X-Error-Code": "RevisionNotFound"})
-        path = repo / unquote(match[4] or "")
-        if not path.exists():
-            return self.send(404, headers={"X-Error-Code": "EntryNotFound"})
-        if match[2] == "resolve":
-            return self.send_file(path.read_bytes())
-        if match[2] == "paths-info":
-            names = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())["paths"]
-            body = [entry(repo, repo / name) for name in names if (repo / name).exists()]
-        elif match[2] == "tree":
-            body = [entry(repo, file) for file in path.glob("**/*" if "recursive=true" in url.query.lower() else "*")]
-        else:
-            files = [{"rfilename": str(file.relative_to(repo))} for file in repo.rglob("*") if file.is_file()]
-            body = {"id": match[1], "sha": COMMIT, "siblings": files}
-        return self.send(200, json.dumps(body).encode())
+        hub, body = self.server.hub, self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        token = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        with hub.lock:
+            hub.requests.append((self.command, self.path, body))
+            fault = hub.fault and hub.fault(len(hub.requests))
+            try:
+                if fault in (429, 500):
+                    raise Refusal(fault)
+                answer = hub.answer(self.command, urlsplit(self.path), token, body)
+            except Refusal as refusal:
+                answer = refusal.answer
+        if fault != "drop":  # the request took effect, and the client never hears of it
+            self.send(*(answer if isinstance(answer, tuple) else (200, answer, {})))
 
-    do_GET = do_HEAD = do_POST = answer
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = answer
 
-    def send_file(self, content):
-        headers = {"ETag": hashlib.sha1(content).hexdigest()}
-        if span := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
-            return self.send(206, content[int(span[1]) : int(span[2]) + 1], headers)
-        return self.send(200, content, headers)
-
-    def send(self, status, body=b"", headers=None):
+    def send(self, status, body, headers):
+        if not isinstance(body, bytes):
+            body, headers = json.dumps(body).encode(), {"Content-Type": "application/json", **headers}
+        elif span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
+            status, body = 206, body[int(span[1]) : int(span[2] or len(body)) + 1]
         self.send_response(status)
-        for name, value in {"X-Repo-Commit": COMMIT, "Content-Length": len(body), **(headers or {})}.items():
+        for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
@@ -58,26 +267,24 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def entry(repo, path):
-    kind = "directory" if path.is_dir() else "file"
-    oid = hashlib.sha1(path.read_bytes() if path.is_file() else b"").hexdigest()
-    return {"type": kind, "path": str(path.relative_to(repo)), "size": path.stat().st_size, "oid": oid}
-
-
 @contextmanager
-def serve(root, cache):
-    """Yield the environment in which a new process takes `root/ORG/NAME` for the Hub's repositories."""
+def serve(cache):
+    """Yield a hub. With its `environment`, a new process takes it for the real one, and is logged in."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.root = root
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        hub = server.hub = Hub()
+        hub.url = f"http://127.0.0.1:{server.server_port}"
+        hub.environment = {
+            "HF_ENDPOINT": hub.url,
+            "HF_HOME": str(cache),
+            "HF_TOKEN": TOKEN,
+            "HF_HUB_OFFLINE": "0",
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+            "DISABLE_SAFETENSORS_CONVERSION": "1",
+        }
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         try:
-            yield {
-                "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-                "HF_HOME": str(cache),
-                "HF_HUB_OFFLINE": "0",
-                "HF_HUB_DISABLE_XET": "1",
-                "HF_HUB_DISABLE_TELEMETRY": "1",
-                "HF_UPDATE_DOWNLOAD_COUNTS": "0",
-            }
+            yield hub
         finally:
             server.shutdown()

@@ -6,9 +6,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.commands import SMALL, curve, fails, read, run, same_weights
+from support.commands import SMALL, curve, fails, read, run, same_weights, snapshot
 
-from prelingual.training import checkpoints
+from prelingual.training import checkpoints, finetune
 from prelingual.training.stepper import Stepper
 
 # About 25 rows at 8 a step: step 5 is inside the second epoch, and step 12 inside the fourth.
@@ -104,3 +104,20 @@ def test_a_change_of_runtime_is_recorded(steps):
     run(PRETRAIN, "--micro-batch 4 --out model")
     record = read("model", "run.json")
     assert [runtime["micro_batch"] for runtime in (*record["earlier_runtimes"], record["runtime"])] == [2, 4]
+
+
+@pytest.mark.parametrize("mode", ["full", "layernorm"])
+def test_the_best_validated_step_is_the_one_tested_also_after_a_stop(mode, steps, checkpoint, sequences, monkeypatch):
+    monkeypatch.setattr(finetune, "measure", lambda *_: {2: 0.1, 4: 0.9, 6: 0.9, 8: 0.5}[steps[-1]])
+    command = f"finetune --task cifar10 --mode {mode} --batch-size 2 --lr 0.01 --data"
+    given = sequences, "--model", checkpoint("bert")
+    steps.at[7] = lambda: os.kill(os.getpid(), signal.SIGTERM)
+    fails(command, *given, "--steps 8 --validate-every 2 --out model", status=1)
+    run(command, *given, "--steps 8 --validate-every 2 --out model")
+    run(command, *given, "--steps 4 --out shorter")  # the rate is constant, so it is the same run as far as it goes
+    assert read("model")["training"]["best_step"] == 4
+    tested, shorter = (
+        {name: data for name, data in snapshot(folder).items() if name.endswith((".safetensors", ".csv"))}
+        for folder in ("model", "shorter")
+    )
+    assert tested == shorter

@@ -1,0 +1,85 @@
+"""What a stage hands over to be published."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from huggingface_hub import HfApi
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import validate_repo_id
+
+from prelingual.errors import InputError, require
+from prelingual.evaluation.config import PublishConfig
+from prelingual.evaluation.publishing.remote import Kind, Remote
+from prelingual.runs import Json
+
+Files = dict[str, Path | bytes]
+"""By their paths in the repository."""
+
+
+@dataclass(frozen=True)
+class Package:
+    """What one repository is to hold."""
+
+    remote: Remote
+    card: str
+    files: Files
+    removed: Sequence[str] = ()
+    """Our own files that the new ones outdate."""
+    tags: list[str] = field(default_factory=list)
+    revisions: dict[str, Files] = field(default_factory=dict)
+    dropped: Sequence[str] = ()
+    """Branches that belong to a run that this one replaces."""
+
+
+class Release(NamedTuple):
+    packages: list[Package]
+    """Each comes after those that it points to."""
+    collection: str | None = None
+
+
+class Desk:
+    """Where packages are made up: the user's wishes, a folder for files on their way, and a view of the Hub."""
+
+    def __init__(self, config: PublishConfig, scratch: Path) -> None:
+        self.config, self.scratch, self.api = config, scratch, HfApi()
+        self.owner, _, self.name = config.repo.partition("/")
+        self._remotes: dict[tuple[str, str], Remote] = {}
+        _require_valid(config.repo)
+
+    def look(self, repo: str, kind: Kind) -> Remote:
+        """A dry run asks the Hub nothing, and takes every repository for new."""
+        if (repo, kind) not in self._remotes:
+            _require_valid(repo)
+            new = Remote(repo, kind, self.api, self.scratch / "cache")
+            self._remotes[repo, kind] = new if self.config.dry_run else new.fetched()
+        return self._remotes[repo, kind]
+
+    def licence(self, remote: Remote) -> str | None:
+        """Only ever one that the user chose, now or before."""
+        return self.config.license or remote.licence
+
+    def require_replaceable(self, remote: Remote, is_ours: bool, holds: str) -> None:
+        require(
+            is_ours or self.config.overwrite or remote.files().keys() <= {"README.md"},
+            f"{remote.repo} holds {holds}. Choose another --repo, or replace it with --overwrite.",
+        )
+
+
+def as_json(value: Any) -> bytes:
+    return (json.dumps(value, indent=2) + "\n").encode()
+
+
+def public_record(run: Json, files: Sequence[str]) -> bytes:
+    """A `run.json` with only the keys that are known to hold no path: its `inputs` say where things lay."""
+    kept = {key: run[key] for key in ("format", "stage", "id", "recipe", "runtime", "versions") if key in run}
+    return as_json({**kept, "files": sorted(files), "private": []})
+
+
+def _require_valid(repo: str) -> None:
+    try:
+        validate_repo_id(repo)
+    except HFValidationError as error:
+        raise InputError(f"{repo!r} cannot name a repository. {error}") from None

@@ -1,0 +1,64 @@
+"""A study's generated datasets, built for publishing: a repository to a language, and a name to each variant."""
+
+import io
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+from prelingual.datasets_scripts.build import build, contents_of
+from prelingual.datasets_scripts.config import PAPER_TOKENS, BuildConfig
+from prelingual.datasets_scripts.languages.base import Shape
+from prelingual.datasets_scripts.tasks import TASKS
+from prelingual.evaluation.publishing.configs import dataset_package, published_configs
+from prelingual.evaluation.publishing.packages import Desk, Package
+from prelingual.runs import Json
+
+
+class Shelf:
+    def __init__(self, desk: Desk) -> None:
+        self.desk = desk
+        self._recipes: dict[str, dict[str, Json]] = {}
+        """By repository and config, with those that are published already."""
+        self._folders: dict[str, dict[str, Path]] = {}
+
+    def add(self, name: str, seed: int = 0, tokens: int | None = None, reference: Path | None = None) -> str:
+        """Returns its name on the Hub, as ORG/NAME:CONFIG. What is there already is not built."""
+        config = BuildConfig(name, self.desk.scratch, reference, tokens, seed)
+        recipe = contents_of(config).recipe
+        repo = f"{self.desk.owner}/{recipe['name']}"
+        if repo not in self._recipes:
+            self._recipes[repo], self._folders[repo] = published_configs(self.desk.look(repo, "dataset")), {}
+        known, alias = self._recipes[repo], _sized(recipe)
+        if alias in known and not _same(known[alias], recipe) and known[alias]["version"] == recipe["version"]:
+            alias += f"-ref{recipe['reference'][:6]}" if recipe.get("reference") else "-zipf"
+        if alias not in known or not _same(known[alias], recipe):
+            out = self.desk.scratch / "datasets" / recipe["name"] / alias
+            with redirect_stdout(io.StringIO()):
+                build(replace(config, out=out))
+            known[alias], self._folders[repo][alias] = recipe, out / recipe["config"]
+        return f"{repo}:{alias}"
+
+    def packages(self) -> list[Package]:
+        return [
+            dataset_package(self.desk, self.desk.look(repo, "dataset"), folders)
+            for repo, folders in self._folders.items()
+        ]
+
+
+def _same(known: Json, recipe: Json) -> bool:
+    return all(known.get(key) == value for key, value in recipe.items() if key != "config")
+
+
+def _sized(recipe: Json) -> str:
+    """The plain name is kept for the paper's sizes and seed 0."""
+    task, shape = TASKS.get(recipe["name"]), recipe["parameters"]
+    parts = [recipe["config"]]
+    if "vocab_size" in shape and shape["vocab_size"] != getattr(task or Shape, "vocab_size", None):
+        parts.append(f"vocab{shape['vocab_size']}")
+    if not task and (shape["min_length"], shape["max_length"]) != (Shape.min_length, Shape.max_length):
+        parts.append(f"rows{shape['min_length']}to{shape['max_length']}")
+    if recipe.get("tokens", PAPER_TOKENS) != PAPER_TOKENS:
+        parts.append(f"tokens{recipe['tokens']}")
+    if recipe["seed"]:
+        parts.append(f"seed{recipe['seed']}")
+    return "-".join(parts[1:] if len(parts) > 1 and parts[0] == "default" else parts)

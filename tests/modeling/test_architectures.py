@@ -1,0 +1,119 @@
+"""Each architecture on each task without language: what it receives, and that grouping changes no gradient."""
+
+import copy
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from support.commands import fails, read, run, weights
+from support.models import MODELS, TINY
+from support.sequences import TASKS, rows_of, value_of, words_of
+from transformers import AutoTokenizer
+
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.tasks import open_task
+from prelingual.modeling.architectures import dropout_settings
+from prelingual.modeling.batches import Batch
+from prelingual.modeling.heads import head_settings
+from prelingual.modeling.preparing import Preparation
+from prelingual.modeling.processes import Processes
+from prelingual.modeling.runtime import choose_runtime
+from prelingual.modeling.stock import Stock
+from prelingual.modeling.stored import open_model
+from prelingual.training.config import FinetuneConfig
+from prelingual.training.inputs import read_inputs
+from prelingual.training.presets import Training
+from prelingual.training.stepper import Stepper
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("name", MODELS)
+def test_the_ids_that_the_model_receives_decode_back_to_the_input(name, task, checkpoint, sequences, monkeypatch):
+    received, logits = [], Stock._logits
+    monkeypatch.setattr(Stock, "_logits", lambda self, rows: received.extend(rows) or logits(self, rows))
+    run(f"finetune --task {task} --steps 0 --out out --data", sequences, "--model", checkpoint(name))
+    tokenizer = AutoTokenizer.from_pretrained("out")
+    decoded = [tokenizer.convert_ids_to_tokens(row.tolist(), skip_special_tokens=True) for row in received]
+    for row, label in rows_of(task, "test"):
+        ids = received[decoded.index(words := words_of(task, row))].tolist()
+        assert ids == tokenizer(" ".join(words)).input_ids  # as the card has it
+        assert task != "listops" or value_of(words) == label
+    assert all(split["cut_rows"] == 0 for split in read("out")["encoding"].values())
+
+    rows = np.array(tokenizer.convert_tokens_to_ids(sorted({word for words in decoded[-9:] for word in words})))
+    table = open_model("out").for_scoring().get_input_embeddings().weight.detach()
+    assert len(table[rows].unique(dim=0)) == len(rows)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_published_listops_reach_the_model_whole(name, checkpoint, real_data):
+    [file] = real_data.glob("listops/*.tsv")
+    config = FinetuneConfig(model="", task="listops:short")
+    stored, task = open_model(str(checkpoint(name))), open_task(config)
+    published = open_task(replace(config, data=real_data)).load("test")
+    task.load = lambda split: published
+    inputs = read_inputs(config, task, stored)
+    texts = inputs.spelling.tokenizer.decode_batch(inputs.scored["test"].rows.to_lists())
+    assert [value_of(text.split()) for text in texts] == [int(line[0]) for line in file.read_text().splitlines()]
+
+
+@pytest.mark.parametrize("name", ["bert", "bart"])
+def test_a_position_table_grows_and_keeps_its_trained_rows(name, checkpoint, sequences):
+    run("finetune --task cifar10 --steps 0 --out out --data", sequences, "--model", checkpoint(name))
+    before, after = (
+        [table for key, table in sorted(weights(folder).items()) if "position" in key]
+        for folder in (checkpoint(name), "out")
+    )
+    assert before and read("out", "config.json")["max_position_embeddings"] == 1026
+    assert all(
+        len(new) == len(old) + 930 and (new[: len(old)] == old).all() for old, new in zip(before, after, strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "readout", "checkpointing"),
+    [*product(TINY, ["stock"], [False, True]), ("t5", "mean", False), ("ours", "stock", False)],
+)
+def test_grouped_long_rows_give_the_gradient_of_one_row_at_a_time(name, readout, checkpointing, checkpoint, pretrained):
+    stored = open_model(str(pretrained if name == "ours" else checkpoint(name)))
+    settings = {
+        **head_settings(["a", "b", "c"]),
+        **dropout_settings(stored.config, 0, 0),
+        "prelingual_readout": readout,
+        "use_cache": False,
+    }
+    model = Preparation(stored, settings, 0, length=400)().model
+    rng = np.random.default_rng(0)
+    rows = [[*rng.integers(10, 100, length), stored.config.eos_token_id or 2] for length in (399, 5, 150, 7, 140, 380)]
+    labels, stock = rng.integers(3, size=6), copy.deepcopy(model)
+
+    runtime = replace(choose_runtime(model, Processes(), 400, "fp32", 2), checkpointing=checkpointing)
+    batch = Batch.of_rows(Rows.from_lists(rows), labels)
+    assert 1 < len(list(runtime.split(batch, 2))) < 6
+    loss = Stepper(model, Training(steps=1, batch_size=6, lr=1, warmup=0), Processes(), runtime).backward(batch, 0)
+    logits = torch.cat([stock(input_ids=torch.tensor([row])).logits.view(1, -1, 3).mean(1) for row in rows])
+    expected = torch.nn.functional.cross_entropy(logits, torch.tensor(labels))
+    expected.backward()
+    torch.testing.assert_close(loss, expected.detach())
+    for (key, ours), theirs in zip(model.named_parameters(), stock.parameters(), strict=True):
+        assert (ours.grad - theirs.grad).norm() <= 1e-3 * theirs.grad.norm() + 1e-6, key
+
+
+def test_scratch_owes_nothing_to_the_checkpoint(checkpoint, sequences):
+    run(
+        "finetune --task listops --steps 0 --seed 1 --reinit all --out out --data",
+        sequences,
+        "--model",
+        checkpoint("gpt2"),
+    )
+    before, after = weights(checkpoint("gpt2")), weights("out")
+    drawn = [key for key in before if before[key].ndim > 1]
+    assert drawn and not any((before[key] == after[key][: len(before[key])]).any() for key in drawn)
+
+
+def test_a_model_of_one_tasks_symbols_is_refused_for_another(checkpoint, sequences, stsb):
+    run("finetune --task listops --steps 0 --out out --data", sequences, "--model", checkpoint("t5"))
+    assert "only the symbols of listops" in fails("finetune --model out --task stsb --data", stsb)
+    assert "listops" in fails("evaluate --model out --task cifar10 --out scored --data", sequences)

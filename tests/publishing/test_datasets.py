@@ -1,0 +1,90 @@
+"""Datasets: their configs, tags that never move, and the way back."""
+
+import shlex
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from huggingface_hub import DatasetCard
+from support.cards import blocks
+from support.commands import read, run, same_weights, without_prelingual
+from support.hub import NO_EXPORT
+
+from prelingual.datasets_scripts.languages import LANGUAGES
+
+REPO = "dataset", "org/flat-parentheses"
+PUBLISH = "--repo org/flat-parentheses"
+
+
+def build(config, out, *flags):
+    run(f"build flat-parentheses:{config},min_length=8,max_length=16 --tokens 2000 --out {out}", *flags)
+
+
+def test_a_stranger_loads_the_built_rows_whole_streamed_and_by_tag(hub, tmp_path):
+    build("L128", "first")
+    build("L4", "second")
+    hub.run("publish first --public", PUBLISH)
+    tagged = hub.repos[REPO].tags["L128-v1.0.0"]
+    hub.run("publish second --public", PUBLISH)
+    assert hub.repos[REPO].tags == {"L128-v1.0.0": tagged, "L4-v1.0.0": hub.repos[REPO].branches["main"]}
+
+    card = hub.repos[REPO].files()["README.md"].decode()
+    assert [config["config_name"] for config in DatasetCard(card).data["configs"]] == ["L128", "L4"]
+    code = f"""{NO_EXPORT}{blocks(card, "python")[0]}
+import json
+ways = [{{}}, {{"streaming": True}}, {{"revision": "L128-v1.0.0"}}]
+loaded = [dataset, *(load_dataset("org/flat-parentheses", "L128", **way) for way in ways)]
+print(json.dumps([list(each["train"]) for each in [*loaded, load_dataset("org/flat-parentheses", "L4")]]))
+"""
+    found = without_prelingual(code, **hub.environment | {"HF_HOME": str(tmp_path / "empty"), "HF_TOKEN": ""})
+    built = [pq.read_table(min(Path(folder).glob("*/train-*"))).to_pylist() for folder in ("first", "second")]
+    assert found == [*[built[0]] * 4, built[1]]
+
+
+def test_other_rows_need_a_suffix_or_a_newer_version(hub, monkeypatch):
+    build("L4", "first")
+    build("L4", "other", "--seed 1")
+    hub.run("publish first", PUBLISH)
+    before = hub.state()
+    assert "a tag never moves" in hub.run("publish other --overwrite", PUBLISH, status=2) and hub.state() == before
+    hub.run("publish other --suffix seed1", PUBLISH)
+
+    monkeypatch.setattr(LANGUAGES["flat-parentheses"], "version", "1.1.0")
+    build("L4", "newer", "--seed 2")
+    hub.run("publish newer", PUBLISH)
+    repo, shard = hub.repos[REPO], min(Path("first").glob("*/train-*")).relative_to("first")
+    assert set(repo.tags) == {"L4-v1.0.0", "L4-seed1-v1.0.0", "L4-v1.1.0"}
+    assert repo.files("L4-v1.0.0")[str(shard)] == ("first" / shard).read_bytes()
+    assert repo.files()[str(shard)] == ("newer" / shard).read_bytes()
+    assert "already up to date" in hub.run("publish first", PUBLISH)
+
+    run("build uniform --tokens 500 --out uniform")
+    assert "a dataset is one language" in hub.run("publish uniform", PUBLISH, status=2)
+
+
+def test_a_published_language_brings_its_reference_and_trains_the_same_model(hub, reference):
+    build("L4", "data", "--reference", reference)
+    hub.run("publish data", PUBLISH)
+    train = "pretrain --steps 3 --batch-size 4 --language"
+    run(train, "data --out local")
+    hub.run(train, "org/flat-parentheses@L4-v1.0.0 --out fetched")
+    assert same_weights("local", "fetched")
+    assert Path("fetched/tokenizer.json").read_bytes() == Path("local/tokenizer.json").read_bytes()
+    assert hub.repos[REPO].tags["L4-v1.0.0"] in read("fetched", "run.json")["inputs"]["published"]
+    assert hub.run("sample org/flat-parentheses:L4").endswith(run("sample data"))
+
+    [command] = blocks(hub.repos[REPO].files()["README.md"].decode(), "bash")
+    hub.run(" ".join(shlex.split(command.replace("\\\n", ""))[1:]))
+    assert read("dataset/L4")["splits"] == read("data/L4")["splits"]
+
+
+def test_a_studys_languages_go_up_with_no_training(hub):
+    arms = {"a": "flat-parentheses:L2", "b": "flat-parentheses:L4", "c": "uniform"}
+    text = "".join(f'[arms.{arm}]\nlanguage = "{language}"\n' for arm, language in arms.items())
+    Path("s.toml").write_text(f'tasks = ["overlap"]\npretrain_seeds = [0, 1]\npretrain.tokens = 900\n{text}')
+    hub.run("publish s.toml --repo org/mine")
+    assert set(hub.repos) == {REPO, ("dataset", "org/uniform")} and len(hub.collections) == 1
+    size = "vocab2000-rows8to48-tokens900"
+    assert set(hub.repos[REPO].tags) == {
+        f"{name}-{size}{seed}-v1.0.0" for name in ("L2", "L4") for seed in ("", "-seed1")
+    }
+    assert not Path("runs").exists()
