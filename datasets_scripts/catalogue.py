@@ -4,14 +4,15 @@ from textwrap import fill
 
 from prelingual.datasets_scripts.config import LanguagesConfig, TasksConfig
 from prelingual.datasets_scripts.languages import KEYS, LANGUAGES
-from prelingual.datasets_scripts.natural import RULE
 from prelingual.datasets_scripts.tasks import TASKS
 
 
 def languages(config: LanguagesConfig) -> None:
     for kind in LANGUAGES.values():
         _print_entry(f"{kind.name} (version {kind.version})", kind.rule, *_configs(kind.configs))
-    _print_entry("text:PATH, or text:HUB_ID[:CONFIG]", RULE, "The key column names a table's text column.")
+    _print_entry(
+        "text:PATH, or text:HUB_ID[:CONFIG]", "Your own natural text. The key column names a table's text column."
+    )
     print(f"Name one as NAME[:CONFIG][,key=value...].\nThe keys are {', '.join(KEYS)}.")
 
 

@@ -12,7 +12,7 @@ from prelingual.modeling.runtime import Runtime
 from prelingual.runs import Json
 from prelingual.training.config import PretrainConfig
 from prelingual.training.corpora import DEFAULT_PRESET, corpus_for
-from prelingual.training.coverage import coverage
+from prelingual.training.exposure import exposure
 from prelingual.training.objectives import MASKING, masked_language_modelling
 from prelingual.training.presets import PRESETS
 from prelingual.training.stage import Stage
@@ -30,7 +30,7 @@ def pretrain(config: PretrainConfig) -> Json:
 
     def scores(folder: Path, processes: Processes, runtime: Runtime) -> Json:
         validation = validate(model, corpus, processes, runtime)
-        return {"metrics": {"validation": validation}, "corpus": processes.on_main(lambda: coverage(corpus, training))}
+        return {"metrics": {"validation": validation}, "corpus": processes.on_main(lambda: exposure(corpus, training))}
 
     return Stage(
         name="pretrain",

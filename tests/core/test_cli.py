@@ -34,7 +34,7 @@ BAD_INPUT = {
     "reference --corpus data/glue/STS-B/train.tsv --out out": "no column 'text'",
     "pretrain --out used --overwrite": "used is already used",
     "pretrain --language data/absent": "not a folder",
-    "pretrain --language unigram,max_length=127": "max_length=126 or less",
+    "pretrain --language unigram,max_length=16001": "up to 16,000 tokens",
     "pretrain --lr nan": "--lr must be",
     "pretrain --batch-size 0": "--batch-size must be",
     "pretrain --track tensorbord": "Did you mean 'tensorboard'",
@@ -49,7 +49,7 @@ BAD_INPUT = {
     "finetune --model MODEL --task stsb --data data --steps 1 --epochs 1": "not both",
     "finetune --model MODEL --task stsb --data data --out MODEL --overwrite": "the model's own folder",
     "evaluate --model MODEL --task stsb --data data --out out": "has no head",
-    "evaluate --model MODEL --task stsb --split dev --out out": "Choices: train, validation, test",
+    "evaluate --model TUNED --task stsb --split dev --out out": "Choices: train, validation, test",
     "study dmeo": "Did you mean 'demo'",
     "study absent.toml": "does not exist",
     "study stsb --data bad": "the label 'high' is not a number",
@@ -58,7 +58,8 @@ BAD_INPUT = {
 
 
 @pytest.mark.parametrize("command", BAD_INPUT)
-def test_bad_input_is_one_message_and_writes_nothing(command, pretrained):
+def test_bad_input_is_one_message_and_writes_nothing(command, pretrained, finetuned):
+    Path("TUNED").symlink_to(finetuned)
     Path("MODEL").symlink_to(pretrained)
     Path("used").mkdir()
     Path("used/notes.txt").write_text("mine")
@@ -94,5 +95,5 @@ def test_languages_lists_every_config():
 
 
 def test_no_file_beside_a_script_hides_a_library():
-    taken = {*sys.stdlib_module_names, *packages_distributions()}
+    taken = {*sys.stdlib_module_names, *packages_distributions(), "coverage"}  # which numba tries to import
     assert not {file.stem for folder in ("training", "evaluation") for file in (ROOT / folder).glob("[!_]*.py")} & taken

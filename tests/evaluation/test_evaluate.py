@@ -26,15 +26,15 @@ def drop_a_tensor(folder):
     save_file({name: t for name, t in weights(folder).items() if "out_proj" not in name}, folder / "model.safetensors")
 
 
-def make_it_bert(folder):
-    (folder / "config.json").write_text(json.dumps({**read(folder, "config.json"), "model_type": "bert"}))
+def ask_for_remote_code(folder):
+    (folder / "config.json").write_text(json.dumps({**read(folder, "config.json"), "model_type": "homemade"}))
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (drop_a_tensor, "do not fit its config.json"),
-        (make_it_bert, "RoBERTa encoders only"),
+        (ask_for_remote_code, "Remote code is not run"),
         (lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"), "Pickled"),
         (lambda folder: (folder / "model.safetensors").write_text("cut short"), "Cannot read the weights"),
         (lambda folder: (folder / "tokenizer.json").unlink(), "no tokenizer.json"),

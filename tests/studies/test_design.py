@@ -26,7 +26,7 @@ MISTAKES = [
     ("nesting-parentheses", "flat-parentheses:L7", "arms.nesting: L7 is odd"),
     ("nesting-parentheses", "bigram", "or as a study's reference"),
     ("unigram,vocab_size=200", "unigram,vocab_size=100", "has 100 embedding rows"),
-    ("unigram,vocab_size=200", "unigram,max_length=200", "128 positions"),
+    ("unigram,vocab_size=200", "unigram,max_length=20000", "up to 16,000 tokens"),
     ('language = "uni', 'langauge = "uni', "Did you mean 'language'"),
     ('language = "unigram,vocab_size=200"', 'model = "absent"', "absent is no folder"),
     ("[arms.unigram]", '[arms.unigram]\nmodel = "m"', "not both"),

@@ -11,7 +11,7 @@ from prelingual.training.order import Order
 from prelingual.training.presets import Training
 
 
-def coverage(corpus: Corpus, training: Training) -> Json:
+def exposure(corpus: Corpus, training: Training) -> Json:
     """Counted by going over the rows of the first epoch again, so that a checkpoint need hold no tally."""
     sizes = corpus.block_sizes("train")
     order, drawn = Order(sizes, partial(corpus.block, "train"), training.seed), training.steps * training.batch_size
