@@ -114,12 +114,13 @@ class FineTuning:
             "reference": reference and reference.identity,
             "trials": [trial.folder.name for trial in trials.values()],
         }
+        mode = f", {flags['mode']}" if len(arm.modes) > 1 else ""
         start = Path(model.location).name.rpartition("-")[0] if model.jobs else "model"
         preset, tokens = PRESETS[model.preset], identity["batch_size"] * task.task.typical_tokens
         sizes: Json = model.architecture or {**preset.architecture, "vocab_size": model.vocab_size}
         return Job(
             stage,
-            f"{arm.name} on {task.name}, {title}",
+            f"{arm.name} on {task.name}{mode}, {title}",
             folder_for(self.out, stage, f"{task.task.name} {start} {flags['seed']}", identity),
             flags,
             needs=(*model.jobs, *(reference.jobs if reference else ())),

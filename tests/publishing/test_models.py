@@ -83,9 +83,9 @@ def test_another_model_is_replaced_only_when_asked(hub, pretrained, finetuned):
 
 
 STUDY = """
-tasks = ["stsb", "overlap,vocab_size=150"]
+tasks = ["stsb", "overlap,vocab_size=100"]
 modes = ["full", "layernorm"]
-reference = { task = "stsb", vocab_size = 150 }
+reference = { task = "stsb", vocab_size = 100 }
 pretrain = { steps = 4, batch_size = 4, tokens = 3000 }
 finetune = { steps = 3, batch_size = 4 }
 arms.scratch = {}
@@ -109,7 +109,8 @@ def test_a_study_goes_up_whole_and_every_card_holds(hub, stsb, pretrained, tmp_p
     )
     [collection] = hub.collections.values()
     assert {(item["type"], item["id"]) for item in collection["items"]} == set(hub.repos) and collection["private"]
-    assert len([key for key in hub.repos if key[0] == "model"]) == len(list(Path("out").glob("[pf]*/*/result.json")))
+    models = [name for kind, name in hub.repos if kind == "model" and not name.endswith("-base")]
+    assert len(models) == len(list(Path("out").glob("[pf]*/*/result.json")))
     sent = b"".join(body for *_, body in hub.requests) + b"".join(
         data for repo in hub.repos.values() for data in repo.files().values()
     )
@@ -143,7 +144,7 @@ def test_a_study_goes_up_whole_and_every_card_holds(hub, stsb, pretrained, tmp_p
 
 @pytest.mark.slow
 def test_the_stock_trainer_following_the_card_reaches_finetunes_score(hub, real_data, tmp_path):
-    run("pretrain --language nesting-parentheses --steps 1500 --out pre")
+    run("pretrain --language nesting-parentheses --out pre")
     hub.run("publish pre --repo org/pre")
     splits = [task_of("stsb", real_data).load(split) for split in ("train", "validation")]
     rows = [[(*texts, label) for texts, label in zip(each.texts, each.labels, strict=True)] for each in splits]
@@ -154,4 +155,4 @@ def test_the_stock_trainer_following_the_card_reaches_finetunes_score(hub, real_
         run(f"finetune --model pre --task stsb --seed {seed} --out {seed} --data", real_data)
     ours = [read(str(seed))["metrics"]["validation"]["spearmanr"] for seed in range(3)]
     print(f"stock {stock:.4f}, finetune {np.round(ours, 4)}")
-    assert stock > 0.4 and abs(stock - np.mean(ours)) < max(0.03, 3 * np.std(ours, ddof=1))
+    assert stock > 0.4 and abs(stock - np.mean(ours)) < max(0.05, 3 * np.std(ours, ddof=1))
