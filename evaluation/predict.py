@@ -12,6 +12,7 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.errors import RunError
 from prelingual.modeling.batches import Batch, Packed, pack
 from prelingual.modeling.processes import Processes
+from prelingual.modeling.products import fast_products
 from prelingual.modeling.runtime import Runtime
 
 
@@ -24,7 +25,9 @@ def at_targets(measure: Callable[[Packed], Tensor], parts: Iterable[Batch], proc
     def run(part: Batch) -> np.ndarray:
         return measure(pack(part).to(processes.device))[: len(part.targets)].float().cpu().numpy()
 
-    found = dict(processes.gather([(index, run(parts[index])) for index in mine]))
+    with fast_products(processes.device):
+        measured = [(index, run(parts[index])) for index in mine]
+    found = dict(processes.gather(measured))
     values = np.concatenate([found[index] for index in range(len(parts))]).astype(np.float64)
     if not np.isfinite(values).all():
         raise RunError("The model's outputs are not finite, so no result was saved. If it was training, lower --lr.")

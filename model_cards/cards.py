@@ -1,5 +1,6 @@
 """The README.md of a dataset, a model or a study, from its run files alone."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -114,7 +115,7 @@ def study_card(repo: str, licence: str | None, title: str, **values: Any) -> str
 
 
 def _model_index(context: Context, task: str, name: str, result: Json) -> list[Json]:
-    data = {"name": name, "type": name}
+    data = {"name": name, "type": re.split("[:,]", name)[0]}  # the Hub refuses a type that is not shaped like an id
     if context.dataset:
         source, _, config = context.dataset.partition(":")
         data |= {"type": _repos(source)[0], **({"config": config} if config else {})}
@@ -127,7 +128,7 @@ def _model_index(context: Context, task: str, name: str, result: Json) -> list[J
             ]
         )
     ]
-    return [{"name": (context.repo or name).split("/")[-1], "results": results}] if results else []
+    return [{"name": (context.repo or data["type"]).split("/")[-1], "results": results}] if results else []
 
 
 def _repos(name: str | None) -> list[str]:

@@ -119,6 +119,9 @@ class Hub:
             metadata = yaml.safe_load(json.loads(body)["content"].split("---\n")[1])
             if metadata.get("license", "mit") not in ("mit", "apache-2.0", "cc-by-4.0"):
                 raise Refusal(400, errors=[{"message": "unknown license"}])
+            for result in (result for model in metadata.get("model-index", ()) for result in model["results"]):
+                if not re.fullmatch(r"([\w-]+/)?[\w.-]+", result["dataset"]["type"]):
+                    raise Refusal(400, errors=[{"message": "dataset.type fails to match the required pattern"}])
             return {"errors": [], "warnings": []}
         if path == "/api/repos/create":
             return self.create(json.loads(body))
