@@ -9,13 +9,14 @@ import torch
 from transformers import RobertaForSequenceClassification
 
 from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.sources import open_corpus
 from prelingual.modeling.batches import Batch, pack
 from prelingual.modeling.dropout import drop
 from prelingual.modeling.models import new_roberta
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.roberta import look_up_by_product
 from prelingual.modeling.runtime import choose_runtime
-from prelingual.training.objectives import mask
+from prelingual.training.objectives import mask, masked_language_modelling
 from prelingual.training.presets import PRESETS, Training
 from prelingual.training.stepper import Stepper
 
@@ -168,3 +169,22 @@ def test_running_out_of_memory_splits_the_batch_and_keeps_the_gradient():
     stepper.backward(batch, 0)
     assert stepper.micro_batch < 8
     torch.testing.assert_close(gradient(model), expected)
+
+
+def test_300_steps_in_the_default_precision_follow_the_stock_fp32_curve():
+    model, _ = model_and_batch("mlm")
+    training = replace(TRAINING, steps=300, batch_size=16, weight_decay=0)
+    corpus = open_corpus(f"flat-parentheses:L2,vocab_size={VOCAB},min_length=4,max_length=12", tokens=50_000)
+    batches, stepper = masked_language_modelling(corpus, training), stepper_for(model, "auto", 16, training=training)
+    stock = copy.deepcopy(model)
+    optimizer, ours, theirs = torch.optim.AdamW(stock.parameters(), weight_decay=0), [], []
+    for step in range(training.steps):
+        ours.append(stepper(batches(step), step).item())
+        optimizer.zero_grad()
+        optimizer.param_groups[0]["lr"] = training.lr_at(step)
+        (loss := stock_loss(stock, batches(step))).backward()
+        torch.nn.utils.clip_grad_norm_(stock.parameters(), 1)
+        optimizer.step()
+        theirs.append(loss.item())
+    ours, theirs = (np.reshape(losses, (-1, 20)).mean(1) for losses in (ours, theirs))
+    assert theirs[-1] < theirs[0] - 0.5 and ours == pytest.approx(theirs, abs=0.02)

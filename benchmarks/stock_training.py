@@ -14,6 +14,7 @@ from datasets import Dataset, load_dataset
 
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import open_task
+from prelingual.modeling.architectures import dropout_settings, head_names, is_norm
 from prelingual.modeling.runtime import keep_freed_memory
 from prelingual.training.presets import PRESETS
 
@@ -46,22 +47,27 @@ def pretraining(args, tokenizer):
 
 
 def finetuning(args, tokenizer, recipe):
-    examples = open_task(TaskConfig(task="stsb", data=args.data)).load("train")
-    first, second = map(list, zip(*examples.texts, strict=True))
-    rows = Dataset.from_dict({**tokenizer(first, second, truncation=True), "label": examples.labels})
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        args.model,
-        num_labels=1,
-        hidden_dropout_prob=recipe.dropout,
-        attention_probs_dropout_prob=recipe.dropout,
-        classifier_dropout=recipe.head_dropout,
-    )
+    task = open_task(TaskConfig(task=args.task, data=args.data))
+    examples = task.load("train").at_most(args.steps * args.batch_size)
+    encoded = tokenizer(*map(list, zip(*examples.texts, strict=True)), truncation=True, max_length=128)
+    rows = Dataset.from_dict({**encoded, "label": examples.labels.astype(int if task.classes else float)})
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    config = transformers.AutoConfig.from_pretrained(args.model, num_labels=len(task.classes) or 1)
+    config.update({**dropout_settings(config, recipe.dropout, recipe.head_dropout), "use_cache": False})
+    config.pad_token_id = tokenizer.pad_token_id
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(args.model, config=config)
+    if args.mode == "layernorm":
+        from peft import LNTuningConfig, get_peft_model
+
+        norms = [name for name, module in model.named_modules() if is_norm(module)]
+        tuning = LNTuningConfig(task_type="SEQ_CLS", target_modules=norms, modules_to_save=head_names(model))
+        model = get_peft_model(model, tuning)
     return model, rows, transformers.DataCollatorWithPadding(tokenizer, pad_to_multiple_of=args.pad_to)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("model", "corpus", "preset", "precision"):
+    for name in ("model", "corpus", "preset", "precision", "task", "mode"):
         parser.add_argument(f"--{name}")
     for name in ("steps", "batch-size", "log-every", "pad-to"):
         parser.add_argument(f"--{name}", type=int)

@@ -1,0 +1,60 @@
+"""The peers of `evaluate` and `probe`: stock forward passes in fp32, in batches of like length."""
+
+import argparse
+from itertools import islice
+from pathlib import Path
+
+import torch
+import transformers
+from scipy.stats import spearmanr
+
+from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.datasets_scripts.passages import read_passages
+from prelingual.datasets_scripts.tasks import open_task
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+BATCH = 32
+
+
+def evaluate(args, tokenizer):
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(args.model).to(DEVICE)
+    examples = open_task(TaskConfig(task=args.task, data=args.data)).load("validation")
+    rows = tokenizer(*map(list, zip(*examples.texts, strict=True)), truncation=True).input_ids
+    order = torch.tensor([len(row) for row in rows]).argsort()
+    batches = (
+        tokenizer.pad({"input_ids": [rows[i] for i in part]}, return_tensors="pt") for part in order.split(BATCH)
+    )
+    outputs = torch.cat([model(**batch.to(DEVICE)).logits[:, 0].cpu() for batch in batches])
+    print(spearmanr(outputs, examples.labels[order]).statistic)
+
+
+def probe(args, tokenizer):
+    model = transformers.AutoModelForMaskedLM.from_pretrained(args.model).to(DEVICE)
+    passages = (tokenizer(text, truncation=True).input_ids for text in read_passages(args.data, None))
+    for ids in islice((ids for ids in passages if len(ids) >= 87), args.passages):
+        centre = len(ids) // 2
+        places = torch.tensor([place for place in range(centre - 40, centre + 41) if place != centre]).repeat(2)
+        rows = torch.tensor(ids).repeat(len(places), 1)
+        rows[range(len(places)), places] = rows[len(places) // 2 :, centre] = tokenizer.mask_token_id
+        entropies = [
+            torch.special.entr(model(part.to(DEVICE)).logits[range(len(at)), at].softmax(-1)).sum(-1)
+            for part, at in zip(rows.split(BATCH), places.split(BATCH), strict=True)
+        ]
+        alone, with_centre = torch.cat(entropies).view(2, -1)
+        print(int(places[int((with_centre - alone).argmax())]) - centre)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("command", choices=["evaluate", "probe"])
+    for name, kind in {"model": str, "task": str, "data": Path, "passages": int}.items():
+        parser.add_argument(f"--{name}", type=kind)
+    args = parser.parse_args()
+    with torch.inference_mode():
+        {"evaluate": evaluate, "probe": probe}[args.command](
+            args, transformers.AutoTokenizer.from_pretrained(args.model)
+        )
+
+
+if __name__ == "__main__":
+    main()
