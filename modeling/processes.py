@@ -1,5 +1,6 @@
 """The processes of one launch, and the few things that they do together."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,6 +30,8 @@ class Processes:
         self.rank: int = self.accelerator.process_index
         self.device: torch.device = self.accelerator.device
         self.is_main = self.rank == 0
+        if self.count > 1:  # a group's threads that outlive the interpreter can abort a run that has succeeded
+            atexit.register(self.accelerator.state.destroy_process_group)
         require(
             self.count == launched,
             f"WORLD_SIZE says {launched} processes, but they formed a group of {self.count}. {advice}",
