@@ -19,7 +19,7 @@ from prelingual.datasets_scripts.tokens import TOKENIZER_FILES, save_tokenizer
 from prelingual.errors import require
 from prelingual.files import atomic, write_json
 from prelingual.modeling.architectures import is_norm, readout_of
-from prelingual.modeling.locations import ADAPTER, ADAPTER_CONFIG, BASE, LINK, weights_digest
+from prelingual.modeling.locations import ADAPTER, ADAPTER_CONFIG, BASE, LINK, OF_ADAPTER, weights_digest
 from prelingual.modeling.models import Whole, saved_length
 from prelingual.modeling.preparing import Preparation
 
@@ -46,7 +46,7 @@ class Adapted:
         self.model, head, new_rows = preparation()
         self.parameters: int = self.model.num_parameters()  # before peft copies what it tunes
         self.keeps_base = preparation.changes_base or self.stored.has_head
-        self.files: Sequence[str] = (ADAPTER, ADAPTER_CONFIG, LINK, *TOKENIZER_FILES, *[BASE] * self.keeps_base)
+        self.files: Sequence[str] = (*OF_ADAPTER, *TOKENIZER_FILES, *[BASE] * self.keeps_base)
 
         tables = {name: self.model.get_parameter(name) for name in new_rows}
         norms = [

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from huggingface_hub import snapshot_download
 
 from prelingual.datasets_scripts.hub import looks_like_hub_id, split_revision
+from prelingual.datasets_scripts.tokens import TOKENIZER_FILES
 from prelingual.digests import digest, digest_file
 from prelingual.errors import InputError, first_line, require, suggestion
 from prelingual.files import read_json
@@ -14,9 +15,11 @@ from prelingual.runs import RESULT, RUN, Json
 ADAPTER, ADAPTER_CONFIG, BASE = "adapter_model.safetensors", "adapter_config.json", "base"
 LINK = "prelingual.json"
 """What an adapter's own files leave out: where its base is, that base's digest, and the settings of its head."""
+WHOLE = ("config.json", "model.safetensors", *TOKENIZER_FILES)
+OF_ADAPTER = (ADAPTER, ADAPTER_CONFIG, LINK)
 HUB_FILES = [
     *("config.json", "model*.safetensors*", "tokenizer*.json", "vocab.json", "vocab.txt", "merges.txt"),
-    *(ADAPTER, ADAPTER_CONFIG, LINK, RUN, RESULT),
+    *(*OF_ADAPTER, RUN, RESULT),
 ]
 
 

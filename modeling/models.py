@@ -12,9 +12,10 @@ from transformers import RobertaConfig, RobertaForMaskedLM
 from transformers.utils import logging
 
 from prelingual.datasets_scripts.layout import BOS, EOS, PAD, POSITIONS
-from prelingual.datasets_scripts.tokens import ROLES, TOKENIZER_FILES, save_tokenizer
+from prelingual.datasets_scripts.tokens import ROLES, save_tokenizer
 from prelingual.files import atomic, scratch
 from prelingual.modeling.architectures import max_length_of
+from prelingual.modeling.locations import WHOLE
 from prelingual.runs import Json
 
 
@@ -45,7 +46,7 @@ class Trainee(Protocol):
 
 
 class Whole:
-    files: Sequence[str] = ("config.json", "model.safetensors", *TOKENIZER_FILES)
+    files: Sequence[str] = WHOLE
 
     def __init__(self, model: Any, tokenizer: Tokenizer, roles: Mapping[str, Any] = ROLES) -> None:
         self.model, self.tokenizer, self.roles = model, tokenizer, roles

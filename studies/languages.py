@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.sources import is_built
+from prelingual.datasets_scripts.sources import is_built, open_reference
 from prelingual.errors import require
 from prelingual.evaluation.publishing.packages import Desk, Release
 from prelingual.model_cards.remaking import language_name
@@ -39,6 +38,6 @@ def languages_release(desk: Desk) -> Release:
                 prepare(need)
         config = PretrainConfig(**job.flags)
         reference = config.reference and Path(config.reference)
-        recipe = corpus_for(config, Reference.load(reference) if reference else None).recipe
+        recipe = corpus_for(config, open_reference(reference)).recipe
         shelf.add(language_name(recipe), recipe["seed"], recipe["tokens"], reference)
     return Release(shelf.packages(), desk.name)

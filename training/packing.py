@@ -14,12 +14,20 @@ from prelingual.files import read_json
 from prelingual.model_cards.cards import CURVE, Comparison, base_card
 from prelingual.model_cards.figures import draw, loss_panel
 from prelingual.model_cards.markdown import points
-from prelingual.modeling.locations import ADAPTER, ADAPTER_CONFIG, BASE, LINK, base_of, locate, model_digest
+from prelingual.modeling.locations import (
+    ADAPTER,
+    ADAPTER_CONFIG,
+    BASE,
+    LINK,
+    OF_ADAPTER,
+    WHOLE,
+    base_of,
+    locate,
+    model_digest,
+)
 from prelingual.runs import KEPT, METRICS, RESULT, RUN, Json, loss_curve, read_result, read_run
 from prelingual.training.provenance import model_card, own_context
 
-WHOLE = ("config.json", "model.safetensors", *TOKENIZER_FILES)
-OF_ADAPTER = (ADAPTER, ADAPTER_CONFIG, LINK)
 STEP = re.compile(r"step-\d+")
 
 
@@ -50,8 +58,8 @@ def model_packages(desk: Desk, folder: Path, repo: str, **known: Any) -> list[Pa
     folders, bases = {"main": folder, **{path.name: path for path in kept}}, list[Package]()
     if (folder / LINK).is_file():
         bases, base = _bases(desk, folders, repo, context.start)
-        context = context._replace(base=base, start=context.start or (None if (folder / BASE).is_dir() else base))
         own_bases = (folder / BASE).is_dir()
+        context = context._replace(base=base, start=context.start or (None if own_bases else base))
         branches = {
             branch: _adapter(path, f"{split_revision(base)[0]}@{branch}" if own_bases and branch != "main" else base)
             for branch, path in folders.items()
