@@ -10,6 +10,7 @@ import torch
 from long_rows import MODELS
 
 from prelingual.datasets_scripts.languages import LANGUAGES
+from prelingual.datasets_scripts.languages.base import CHIANG_LEE
 from prelingual.modeling.runtime import has_bf16
 from prelingual.training.presets import PRESETS
 
@@ -21,7 +22,7 @@ AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE
 TRAINERS = {
     "`Trainer`, tuned": [],
     "`Trainer`, tuned, with our allocator settings": ["--tune-allocator"],
-    "`Trainer`, tuned and compiled": ["--compile", "--pad-to", 64],  # few shapes, as the compiler wants
+    "`Trainer`, tuned and compiled": ["--compile", "--pad-to", 8],  # few shapes, as the compiler wants
     "`Trainer` at its defaults": ["--precision", "fp32"],
     "`run_glue.py`'s defaults": ["--precision", "fp32", "--pad-to", 128],
 }
@@ -58,8 +59,9 @@ class Workshop:
             f"rows-{preset}", "build", f"flat-parentheses:L128{shape}", "--tokens", 10 ** (7 if GPU else 6)
         )
 
-    def untrained(self, preset):
-        return self.make(preset, "pretrain", "--language", self.corpus(preset), "--preset", preset, "--steps", 0)
+    def untrained(self, preset, architecture="roberta"):
+        flags = ["--language", self.corpus(preset), "--preset", preset, "--architecture", architecture]
+        return self.make(f"{preset}-{architecture}", "pretrain", *flags, "--steps", 0)
 
     @cached_property
     def reference(self):
@@ -76,16 +78,21 @@ class Workshop:
 def training(title, ours, stock, peers, batch, warm, timed, precision=None, **rest):
     """Both sides have the same weights, rows, batch, optimiser and dropout."""
     warm, timed = (100, 200) if GPU else (warm, timed)
-    shared = ["--batch-size", batch, "--steps", warm + timed, "--log-every", warm, *OUT]
-    shared += ["--precision", precision or ("bf16" if BF16 else "fp32")]
-    sides = {peer: [*script("stock_training.py"), *stock, *shared, *TRAINERS[peer]] for peer in peers}
-    return Contest(title, [*OURS, *ours, *shared], sides, **{"units": ("tokens/s",), **rest})
+    shared = ["--batch-size", batch, "--precision", precision or ("bf16" if BF16 else "fp32"), *OUT]
+
+    def steps(peer=None):
+        share = 4 if peer in (DEFAULTS, RUN_GLUE) else 1  # these take minutes over the others' steps
+        return ["--steps", (warm + timed) // share, "--log-every", warm // share]
+
+    sides = {peer: [*script("stock_training.py"), *stock, *shared, *steps(peer), *TRAINERS[peer]] for peer in peers}
+    return Contest(title, [*OURS, *ours, *shared, *steps()], sides, **{"units": ("tokens/s",), **rest})
 
 
-def pretraining(shop, title, preset, peers, batch, warm, timed, **rest):
+def pretraining(shop, title, preset, peers, batch, warm, timed, architecture="roberta", **rest):
     # A run of the paper's length compiles by itself. This short one has to be told.
     ours = ["pretrain", "--language", shop.corpus(preset), "--preset", preset, *["--compile", "on"] * (GPU and BF16)]
-    stock = ["--model", shop.untrained(preset), "--corpus", shop.corpus(preset), "--preset", preset]
+    ours += ["--architecture", architecture]
+    stock = ["--model", shop.untrained(preset, architecture), "--corpus", shop.corpus(preset), "--preset", preset]
     return training(title, ours, stock, peers, batch, warm, timed, **rest)
 
 
@@ -102,6 +109,12 @@ def without_bf16(shop):
 
 def tiny(shop):
     yield pretraining(shop, "Pre-training `tiny`", "tiny", [TUNED, ALLOCATOR], 40, 40, 80)
+
+
+def causal(shop):
+    for architecture in ("gpt2", "gpt-neox"):
+        title, peers = f"Pre-training `tiny`, `{architecture}`", [TUNED, COMPILED, ALLOCATOR]
+        yield pretraining(shop, title, "tiny", peers, 40, 40, 80, architecture)
 
 
 def finetuning(shop, title, model, task, mode, peers, batch, warm, timed):
@@ -128,7 +141,8 @@ def build(shop):
         reference = ["--reference", shop.reference] if kind.needs_reference else []
         built = shop.make(name, "build", name, *reference)
         plain = [*script("plain_languages.py"), *reference, *OUT]
-        peers = {"A row at a time": [*plain, "--draw", name], "Writing rows that are ready": [*plain, "--write", built]}
+        peers = {"A row at a time": [*plain, "--draw", name]} if kind.origin == CHIANG_LEE else {}
+        peers["Writing rows that are ready"] = [*plain, "--write", built]
         yield Contest(f"`build {name}`", [*OURS, "build", name, *reference, *OUT], peers, ("tokens/s",))
 
 
@@ -149,4 +163,6 @@ def starting(shop):
         )
 
 
-CONTESTS = {each.__name__: each for each in (paper, without_bf16, tiny, glue, architectures, build, scoring, starting)}
+CONTESTS = {
+    each.__name__: each for each in (paper, without_bf16, tiny, causal, glue, architectures, build, scoring, starting)
+}

@@ -14,7 +14,7 @@ from datasets import Dataset, load_dataset
 
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.modeling.architectures import dropout_settings, head_names, is_norm
+from prelingual.modeling.architectures import dropout_settings, head_names, is_causal, is_norm, language_model_for
 from prelingual.modeling.runtime import keep_freed_memory
 from prelingual.training.presets import PRESETS
 
@@ -42,8 +42,11 @@ def pretraining(args, tokenizer):
     rows = load_dataset(args.corpus, split="train")
     first, last = tokenizer.bos_token_id, tokenizer.eos_token_id
     rows = rows.map(lambda row: {"input_ids": [first, *row["input_ids"], last]}, keep_in_memory=True)
-    collator = transformers.DataCollatorForLanguageModeling(tokenizer, pad_to_multiple_of=args.pad_to)
-    return transformers.AutoModelForMaskedLM.from_pretrained(args.model), rows, collator
+    config = transformers.AutoConfig.from_pretrained(args.model, use_cache=False)
+    collator = transformers.DataCollatorForLanguageModeling(
+        tokenizer, mlm=not is_causal(config), pad_to_multiple_of=args.pad_to
+    )
+    return language_model_for(config).from_pretrained(args.model, config=config), rows, collator
 
 
 def finetuning(args, tokenizer, recipe):

@@ -1,4 +1,4 @@
-"""The tables through which the command line reaches the folders above it.
+"""The tables through which the command line and the Python functions reach the folders above it.
 
 Entries are `module:name` strings, so that nothing heavy loads before the arguments are parsed.
 """
@@ -29,6 +29,11 @@ COMMANDS = {
         "datasets_scripts.config:SampleConfig",
         "datasets_scripts.sample:sample",
     ),
+    "inspect": Command(
+        "Show a language's dependencies, frequencies and entropy",
+        "datasets_scripts.config:InspectConfig",
+        "datasets_scripts.inspection:inspect",
+    ),
     "reference": Command(
         "Make a tokenizer and token counts from natural text",
         "datasets_scripts.config:ReferenceConfig",
@@ -40,7 +45,7 @@ COMMANDS = {
         "datasets_scripts.build:build",
     ),
     "pretrain": Command(
-        "Pre-train RoBERTa on a language",
+        "Pre-train a model on a language",
         "training.config:PretrainConfig",
         "training.pretrain:pretrain",
     ),
@@ -80,6 +85,14 @@ COMMANDS = {
         "evaluation.publish:publish",
     ),
 }
+TYPES = {
+    "Outcome": "outcomes:Outcome",
+    "Inspection": "datasets_scripts.inspection:Inspection",
+    "Report": "studies.report.results:Report",
+    "InputError": "errors:InputError",
+    "RunError": "errors:RunError",
+}
+"""What the commands return and raise as Python functions."""
 PACKAGERS = {
     "dataset": "evaluation.publishing.configs:dataset_release",
     "pretrain": "training.packing:model_release",

@@ -11,13 +11,15 @@ from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.errors import require
 from prelingual.files import remove, scratch, write_text
 from prelingual.model_cards.cards import dataset_card
+from prelingual.model_cards.remaking import config_name
 from prelingual.model_cards.seals import CARD, is_untouched
-from prelingual.runs import Json, Run, lock, read_result, require_unused
+from prelingual.outcomes import Outcome
+from prelingual.runs import Run, lock, read_result, require_unused
 
 
-def build(config: BuildConfig) -> Json:
+def build(config: BuildConfig) -> Outcome:
     contents = contents_of(config)
-    run = Run(config.out / contents.recipe["config"], "build", contents.recipe, contents.files)
+    run = Run(config.out / config_name(contents.recipe), "build", contents.recipe, contents.files)
     _check(run, config.overwrite)
     with lock(config.out):
         _check(run, config.overwrite)
@@ -35,7 +37,7 @@ def build(config: BuildConfig) -> Json:
         _write_card(config.out)
     sizes = " and ".join(f"{split['rows']:,} {name} rows" for name, split in result["splits"].items())
     print(f"{run.folder}: {sizes}. Open it with load_dataset({str(config.out)!r}, {run.folder.name!r}).")
-    return result
+    return Outcome.of(run, result)
 
 
 def contents_of(config: BuildConfig) -> TaskContents | LanguageContents:

@@ -13,6 +13,7 @@ from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.shards import as_table, id_type
 from prelingual.datasets_scripts.sources import open_corpus
 from prelingual.digests import digest
+from prelingual.model_cards.remaking import config_name
 
 
 class LanguageBuilder(datasets.ArrowBasedBuilder):
@@ -33,7 +34,7 @@ class LanguageBuilder(datasets.ArrowBasedBuilder):
         super().__init__(
             cache_dir=cache_dir,
             dataset_name=recipe["name"],
-            config_name=recipe["config"],
+            config_name=config_name(recipe),
             version=recipe["version"],
             hash=self.corpus.digest,  # a part of the cache's path, so that other rows never share one
         )

@@ -39,6 +39,7 @@ class BuiltCorpus(Corpus):
         if result is None:
             raise InputError(f"The build of {self.folder} did not finish. Run the same `prelingual build` again.")
         self._splits = result["splits"]
+        self._about = {key: result[key] for key in ("rule", "differences", "origin", "frequencies") if key in result}
         self._places = {
             split: [(shard, group) for shard in self._splits[split]["shards"] for group in range(len(shard["blocks"]))]
             for split in SPLITS
@@ -47,6 +48,9 @@ class BuiltCorpus(Corpus):
             path = self.folder / shard["file"]
             require(path.is_file() and path.stat().st_size == shard["bytes"], self._damaged(path, "missing or changed"))
         self.reference = Reference.load(self.folder / REFERENCE) if self.recipe["reference"] else None
+
+    def about(self) -> dict[str, str]:
+        return self._about
 
     def block_sizes(self, split: str) -> list[int]:
         return [shard["blocks"][group]["rows"] for shard, group in self._places[split]]

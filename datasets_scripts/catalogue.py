@@ -3,7 +3,8 @@
 from textwrap import fill
 
 from prelingual.datasets_scripts.config import LanguagesConfig, TasksConfig
-from prelingual.datasets_scripts.languages import KEYS, LANGUAGES
+from prelingual.datasets_scripts.languages import LANGUAGES
+from prelingual.datasets_scripts.languages.base import KEYS
 from prelingual.datasets_scripts.tasks import TASKS
 
 
@@ -13,7 +14,11 @@ def languages(config: LanguagesConfig) -> None:
     _print_entry(
         "text:PATH, or text:HUB_ID[:CONFIG]", "Your own natural text. The key column names a table's text column."
     )
-    print(f"Name one as NAME[:CONFIG][,key=value...].\nThe keys are {', '.join(KEYS)}.")
+    _print_entry("FILE.py", "Your own language: a function row(rng, length, tokens) that returns a list of integers.")
+    print(
+        f"Name one as NAME[:CONFIG][,key=value...].\nThe keys are {', '.join(KEYS)}.\n"
+        "control=shuffled and control=unigram give its matched controls.\nMix several as A,weight=3+B."
+    )
 
 
 def tasks(config: TasksConfig) -> None:

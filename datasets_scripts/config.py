@@ -46,7 +46,7 @@ class SampleConfig:
     """Print the first training rows of a language."""
 
     language: LanguageName
-    """NAME[:CONFIG][,key=value...], where NAME is a built-in language, a built folder, or text:PATH."""
+    """NAME[:CONFIG][,key=value...], where NAME is a built-in language, FILE.py, a built folder, or text:PATH."""
     rows: int = 5
     """How many rows."""
     seed: int = 0
@@ -57,6 +57,22 @@ class SampleConfig:
     def __post_init__(self) -> None:
         require_range("--rows", self.rows, 1, 1_000_000)
         require_range("--seed", self.seed, 0, MAX_SEED)
+
+
+@dataclass(frozen=True)
+class InspectConfig(SampleConfig):
+    """Show rows with arcs between their dependent tokens, rank against frequency, dependency lengths and entropy."""
+
+    rows: int = 2
+    """How many rows to show."""
+    out: Path | None = None
+    """A folder for the same as a picture, and the figures as JSON."""
+    overwrite: bool = False
+    """Replace the run that is in --out."""
+
+    def __post_init__(self) -> None:
+        require_range("--rows", self.rows, 1, 50)
+        super().__post_init__()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +119,7 @@ class BuildConfig:
     """Write one config of a dataset in the Hub's layout, beside the folder's other configs."""
 
     language: LanguageName
-    """NAME[:CONFIG][,key=value...]: a built-in language, a generated task, or text:PATH."""
+    """NAME[:CONFIG][,key=value...]: a built-in language, FILE.py, a generated task, or text:PATH."""
     out: Path
     """The dataset's folder."""
     reference: Path | None = None
@@ -113,7 +129,7 @@ class BuildConfig:
     seed: int = 0
     """Seed of the corpus."""
     workers: int = 2
-    """Threads that draw rows. They never change the data."""
+    """Threads that draw and write rows. They never change the data."""
     overwrite: bool = False
     """Replace this config if it is already there."""
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from prelingual.console import progress
-from prelingual.datasets_scripts.built import REFERENCE
+from prelingual.datasets_scripts.built import REFERENCE, BuiltCorpus
 from prelingual.datasets_scripts.config import BuildConfig, TaskConfig
 from prelingual.datasets_scripts.corpus import SPLITS, Corpus
 from prelingual.datasets_scripts.frequencies import entropy
-from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.shards import shard_names, write_split
-from prelingual.datasets_scripts.sources import is_built, open_corpus, open_reference
+from prelingual.datasets_scripts.sources import open_corpus, open_reference
+from prelingual.datasets_scripts.statistics import repeat_rate
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require
@@ -26,8 +26,8 @@ SAMPLES = 3
 class LanguageContents:
     def __init__(self, config: BuildConfig) -> None:
         reference = open_reference(config.reference)
-        require(not is_built(config.language), f"{config.language} is already built.")
         self.corpus = open_corpus(config.language, reference=reference, tokens=config.tokens, seed=config.seed)
+        require(not isinstance(self.corpus, BuiltCorpus), f"{config.language} is already built.")
         self.recipe, self.workers = self.corpus.recipe, config.workers
         self.blocks = {split: len(self.corpus.block_sizes(split)) for split in SPLITS}
         self.files = [file for split in SPLITS for file in shard_names(split, self.blocks[split])]
@@ -44,9 +44,7 @@ class LanguageContents:
             (folder / REFERENCE).mkdir()
             corpus.reference.save(folder / REFERENCE)
         return {
-            "rule": corpus.rule,
-            "differences": corpus.differences,
-            "frequencies": corpus.frequency_source,
+            **corpus.about(),
             "splits": splits,
             "statistics": _statistics(corpus),
             "sample": "\n".join(
@@ -84,13 +82,8 @@ def generated_task(name: str, seed: int) -> Task:
 
 def _statistics(corpus: Corpus) -> Json:
     """Measured on the validation split."""
-    counts, distinct = np.zeros(corpus.vocab_size, np.int64), 0
+    counts, repeats = np.zeros(corpus.vocab_size, np.int64), 0.0
     for rows in corpus.blocks("validation"):
         counts += np.bincount(rows.ids, minlength=len(counts))
-        distinct += _distinct_in_rows(rows, len(counts))
-    return {"unigram_entropy": entropy(counts), "repeat_rate": float(1 - distinct / counts.sum())}
-
-
-def _distinct_in_rows(rows: Rows, vocab_size: int) -> int:
-    keys = np.sort(np.repeat(np.arange(len(rows)), rows.lengths) * vocab_size + rows.ids)
-    return 1 + int(np.count_nonzero(np.diff(keys)))
+        repeats += repeat_rate(rows) * len(rows.ids)
+    return {"unigram_entropy": entropy(counts), "repeat_rate": float(repeats / counts.sum())}

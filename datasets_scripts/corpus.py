@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from functools import cached_property
 from itertools import count
 
@@ -12,16 +11,19 @@ from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages import find_language
 from prelingual.datasets_scripts.languages.base import Language
-from prelingual.datasets_scripts.layout import FIRST_ID
+from prelingual.datasets_scripts.languages.user import UserLanguage
+from prelingual.datasets_scripts.layout import EOS, FIRST_ID
 from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.seeds import stream
 from prelingual.digests import digest
 from prelingual.errors import require
+from prelingual.model_cards.remaking import title_of
 from prelingual.runs import Json
 
 SPLITS = ("train", "validation")
+SPELLED_SEPARATOR = "|"
 VALIDATION_ROWS = 10_000
 BLOCK_TOKENS = 2**19  # at most; like the two above, a part of every language's version
 
@@ -30,12 +32,14 @@ class Corpus(ABC):
     recipe: Json
     """All that the rows depend on."""
     reference: Reference | None
-    rule: str
-    """For a card, as are the next two."""
-    differences: str
-    frequency_source: str
+    is_drawn = False
+    """Whether more tokens could be had for the asking."""
     published: str | None = None
     """ORG/NAME@COMMIT:CONFIG, if it came from the Hub."""
+
+    @abstractmethod
+    def about(self) -> dict[str, str]:
+        """For a card: its `rule`, that rule's `origin`, its `differences` from it, and whose `frequencies` it has."""
 
     @abstractmethod
     def block_sizes(self, split: str) -> list[int]:
@@ -52,16 +56,20 @@ class Corpus(ABC):
         """A row for people to read: a language's integers, or a text's own pieces."""
         if self.reference and "text" in self.recipe:
             return " ".join(str(self.reference.tokenizer.id_to_token(token)) for token in ids)
-        return " ".join(str(token - FIRST_ID) for token in ids)
+        return " ".join(SPELLED_SEPARATOR if token == EOS else str(token - FIRST_ID) for token in ids)
 
     @property
     def title(self) -> str:
-        return f"{self.recipe['name']}:{self.recipe['config']}".removesuffix(":default")
+        return title_of(self.recipe)
 
     @property
     def vocab_size(self) -> int:
         """The embedding rows that a model needs for this corpus and its tokenizer."""
         return max(self.reference.vocab_size if self.reference else 0, self.recipe["parameters"]["vocab_size"])
+
+    @property
+    def longest(self) -> int:
+        return self.recipe["parameters"]["max_length"]
 
     @cached_property
     def digest(self) -> str:
@@ -74,7 +82,7 @@ def even_blocks(rows: int, block_rows: int) -> list[int]:
     return [block_rows] * whole + [rest] * bool(rest)
 
 
-def language_under(name: Name, reference_size: int | None, defaults: Mapping[str, int]) -> Language:
+def language_under(name: Name, reference_size: int | None, defaults: Mapping[str, int]) -> Language | UserLanguage:
     """With the vocabulary of a reference of this size, if there is one."""
     language = find_language(name, {**defaults, "vocab_size": reference_size} if reference_size else defaults)
     if reference_size:
@@ -92,7 +100,9 @@ def language_under(name: Name, reference_size: int | None, defaults: Mapping[str
 
 
 class DrawnCorpus(Corpus):
-    """A built-in language, drawn as it is read. Each block has its own random stream."""
+    """A built-in language or the user's file, drawn as it is read. Each block has its own random stream."""
+
+    is_drawn = True
 
     def __init__(
         self,
@@ -108,27 +118,34 @@ class DrawnCorpus(Corpus):
             reference.frequencies.most_frequent(language.size) if reference else Frequencies.zipf(language.size)
         )
         self.language, self.reference, self.seed, self.tokens = language, reference, seed, tokens or PAPER_TOKENS
-        self.rule, self.differences = language.rule, language.differences
-        self.frequency_source = "uniform" if not language.uses_frequencies else "reference" if reference else "zipf"
         self.recipe = {
             "name": language.name,
             "config": language.config,
             "version": language.version,
-            "parameters": asdict(language),
+            "parameters": language.parameters,
             "tokens": self.tokens,
             "seed": seed,
             "reference": reference.digest if reference else None,
         }
         self._block_rows = BLOCK_TOKENS // language.max_length
 
+    def about(self) -> dict[str, str]:
+        language = self.language
+        source = "uniform" if not language.uses_frequencies else "reference" if self.reference else "zipf"
+        return {**{key: getattr(language, key) for key in ("rule", "differences", "origin")}, "frequencies": source}
+
     def block_sizes(self, split: str) -> list[int]:
-        return even_blocks(self._train_rows if split == "train" else VALIDATION_ROWS, self._block_rows)
+        return even_blocks(self._rows_in(split), self._block_rows)
 
     def block(self, split: str, index: int) -> Rows:
         # Drawn whole and then cut, so that a smaller corpus is the start of a larger one.
         rng, lengths = self._start(split, index)
-        rows = Rows.of(self.language.draw(rng, lengths, self.frequencies) + FIRST_ID, lengths)
-        return rows.slice(0, self.block_sizes(split)[index])
+        rows = self.language.rows(rng, lengths, self.frequencies)
+        rows = rows.slice(0, self._rows_in(split) - index * self._block_rows)
+        return Rows(rows.ids + FIRST_ID, rows.offsets)
+
+    def _rows_in(self, split: str) -> int:
+        return self._train_rows if split == "train" else VALIDATION_ROWS
 
     def _start(self, split: str, index: int) -> tuple[np.random.Generator, np.ndarray]:
         rng = stream(self.seed, split, index)

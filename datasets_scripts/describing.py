@@ -1,6 +1,9 @@
 """What a card says of one config, from its run files."""
 
+from prelingual.datasets_scripts.corpus import SPELLED_SEPARATOR
 from prelingual.datasets_scripts.languages import LANGUAGES
+from prelingual.datasets_scripts.languages.base import Language
+from prelingual.datasets_scripts.layout import SEPARATOR
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.model_cards.figures import arcs_picture
 from prelingual.runs import Json
@@ -15,7 +18,7 @@ def describe_config(name: str, recipe: Json, result: Json) -> Json:
         "config": name,
         "made_as": recipe["config"],
         "columns": task and task.columns,
-        "pictured": recipe["name"] in LANGUAGES or bool(task),
+        "pictured": bool(task or language_of(recipe)),
     }
 
 
@@ -26,4 +29,12 @@ def picture_of(config: Json) -> str | None:
     words = config["sample"].splitlines()[0].split()
     if config["name"] in TASKS:
         return arcs_picture(words, TASKS[config["name"]].dependencies(words))
-    return arcs_picture(words, LANGUAGES[config["name"]](**config["parameters"]).dependencies(list(map(int, words))))
+    row = [SEPARATOR if word == SPELLED_SEPARATOR else int(word) for word in words]
+    language = language_of(config)
+    return language and arcs_picture(words, language.dependencies(row))
+
+
+def language_of(recipe: Json) -> Language | None:
+    """The built-in language whose rule these rows follow."""
+    kind = LANGUAGES.get(recipe["name"])
+    return kind(**recipe["parameters"]) if kind and "control" not in recipe else None

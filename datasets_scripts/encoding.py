@@ -11,12 +11,13 @@ from prelingual.datasets_scripts.layout import FIRST_ID, SEGMENT, SPECIALS, UNK
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks.base import Task
-from prelingual.datasets_scripts.tokens import integer_tokenizer, is_ours, literal, reads_text
+from prelingual.datasets_scripts.tokens import encode_texts, integer_tokenizer, is_ours, literal, reads_text
 from prelingual.datasets_scripts.wordpiece import learn_reference
 from prelingual.errors import InputError, require
 from prelingual.runs import Json
 
 MIN_TEXT_VOCAB = 32
+TEXTS_AT_ONCE = 2000  # the tokenizer's own form of a token takes far more memory than its id
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,8 @@ def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int
     """With `segments`, each id carries its token's type: see `SEGMENT`."""
     if task.alphabet:
         return _look_up(task, examples, tokenizer, max_length)
+    if task.models_language:
+        return _run_on(examples, tokenizer, max_length)
     tokenizer, is_pair = literal(tokenizer), len(task.text_columns) == 2
     tokenizer.enable_truncation(max_length)
     if task.symbolic:
@@ -85,6 +88,19 @@ def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int
     words = len(rows.ids) - len(rows) * tokenizer.num_special_tokens_to_add(is_pair)
     return Encoded(
         rows, examples, {"rows": len(rows), "cut_rows": cut / len(rows), "unknown_tokens": int(unknown) / max(words, 1)}
+    )
+
+
+def _run_on(examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
+    """The texts end to end, in rows of one length. The objective adds the special tokens."""
+    texts, length = list(examples.all_texts()), max_length - 2
+    ids = Rows.join(
+        encode_texts(tokenizer, texts[first : first + TEXTS_AT_ONCE]) for first in range(0, len(texts), TEXTS_AT_ONCE)
+    ).ids
+    require(len(ids) >= length, f"A split has {len(ids)} tokens, too few for a row. Lower --max-length.")
+    rows = Rows(ids[: len(ids) - len(ids) % length], np.arange(0, len(ids) + 1, length))
+    return Encoded(
+        rows, examples, {"rows": len(rows), "cut_rows": 0.0, "unknown_tokens": float(np.mean(rows.ids == UNK))}
     )
 
 

@@ -1,6 +1,6 @@
 """How often a language's integers occur: by a reference's counts, or by the built-in Zipf law."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ class Frequencies:
     """The weight of each integer, most frequent first."""
     bigrams: Any = None
     """A reference's sparse counts, `[first, second]`."""
+    _guides: dict[int | None, "Guide"] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def zipf(cls, size: int) -> Self:
@@ -31,10 +32,27 @@ class Frequencies:
 
     def draw(self, rng: np.random.Generator, count: int, below: int | None = None) -> np.ndarray:
         """Independent integers from the uni-gram distribution, or from its part under `below`."""
-        from scipy.stats.sampling import DiscreteGuideTable  # scipy.stats takes a second to import
+        if below not in self._guides:
+            self._guides[below] = Guide(self.unigrams[:below])
+        return self._guides[below].look_up(rng.random(count))
 
-        table = DiscreteGuideTable(self.unigrams[:below].astype(np.float64), random_state=rng)
-        return table.rvs(int(count)).astype(np.int32, copy=False)
+
+class Guide:
+    """Inverts a distribution by Chen and Asau's guide table. SciPy's takes a second to import, and holds the GIL."""
+
+    def __init__(self, weights: np.ndarray) -> None:
+        self.running = np.cumsum(weights, dtype=np.float64)
+        self.cells = 8 << len(weights).bit_length()  # a power of two, so that no draw is rounded into the next cell
+        self.firsts = self.running.searchsorted(np.arange(self.cells) / self.cells * self.running[-1]).astype(np.int32)
+
+    def look_up(self, chances: np.ndarray) -> np.ndarray:
+        tokens = self.firsts.take((chances * self.cells).astype(np.intp))
+        chances *= self.running[-1]
+        short = np.flatnonzero(self.running.take(tokens) < chances)
+        tokens[short] += 1  # which settles nearly all, since few cells hold the ends of two tokens
+        short = short[self.running[tokens[short]] < chances[short]]
+        tokens[short] = self.running.searchsorted(chances[short])
+        return tokens
 
 
 def entropy(counts: np.ndarray) -> float:

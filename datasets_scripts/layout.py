@@ -3,6 +3,8 @@
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
 BOS, PAD, EOS, UNK, MASK = range(len(SPECIALS))
 FIRST_ID = len(SPECIALS)
+SEPARATOR = EOS - FIRST_ID
+"""As a language's integer: what fine-tuning puts between two sentences, and the only special token of a row."""
 POSITIONS = 128
 """Of a new model, unless its rows need more."""
 MAX_POSITIONS = 16_384

@@ -5,12 +5,14 @@ from prelingual.datasets_scripts.config import ReferenceConfig
 from prelingual.datasets_scripts.frequencies import entropy
 from prelingual.datasets_scripts.reference import REFERENCE_FILES
 from prelingual.datasets_scripts.spool import Spool
-from prelingual.datasets_scripts.texts import read_texts, text_task
+from prelingual.datasets_scripts.tasks import text_task
+from prelingual.datasets_scripts.texts import read_texts
 from prelingual.datasets_scripts.wordpiece import learn_reference
-from prelingual.runs import Json, Run, read_result, read_run, require_unused
+from prelingual.outcomes import Outcome
+from prelingual.runs import Run, read_result, read_run, require_unused
 
 
-def reference(config: ReferenceConfig) -> Json:
+def reference(config: ReferenceConfig) -> Outcome:
     if read_run(config.out) is None:
         require_unused(config.out)  # before a long download
     if config.corpus:
@@ -40,4 +42,4 @@ def reference(config: ReferenceConfig) -> Json:
         f"{config.out}: a vocabulary of {result['vocab_size']:,}, counted on {result['tokens']:,} tokens. "
         f"Uni-gram entropy {result['unigram_entropy']:.2f} nats."
     )
-    return result
+    return Outcome.of(run, result)

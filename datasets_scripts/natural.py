@@ -5,23 +5,24 @@ from dataclasses import asdict, dataclass
 from tempfile import TemporaryFile
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from prelingual.console import note
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.corpus import BLOCK_TOKENS, VALIDATION_ROWS, Corpus, even_blocks
-from prelingual.datasets_scripts.languages import KEYS
-from prelingual.datasets_scripts.languages.base import Shape
+from prelingual.datasets_scripts.languages.base import KEYS, Shape
 from prelingual.datasets_scripts.names import Name, parse_name
+from prelingual.datasets_scripts.parts import TEXT
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows, offsets_of
 from prelingual.datasets_scripts.seeds import stream
 from prelingual.datasets_scripts.spool import Spool
 from prelingual.datasets_scripts.texts import read_texts
 from prelingual.datasets_scripts.tokens import encode_texts
-from prelingual.datasets_scripts.wordpiece import learn_reference
+from prelingual.datasets_scripts.wordpiece import count_reference, learn_reference
 from prelingual.errors import require
 
-NAME, PREFIX, VERSION = "text", "text:", "1.0.0"
+NAME, VERSION = "text", "1.0.0"
 RULE = "Natural text, tokenised with its reference and cut into rows that run on from one paragraph to the next."
 VALIDATION_SHARE = 0.05
 MIN_ROWS = 200
@@ -36,13 +37,13 @@ class TextName:
 
     @classmethod
     def parse(cls, text: str) -> "TextName":
-        source, config, settings = parse_name(text.removeprefix(PREFIX))
+        source, config, settings = parse_name(text.removeprefix(TEXT))
         column = settings.pop("column", "text")
         return cls(source, config, column, Name(NAME, None, settings).integers(KEYS))
 
     def __str__(self) -> str:
         settings = "".join(f",{key}={value}" for key, value in {"column": self.column, **self.keys}.items())
-        return f"{PREFIX}{self.source}{f':{self.config}' if self.config else ''}{settings}"
+        return f"{TEXT}{self.source}{f':{self.config}' if self.config else ''}{settings}"
 
     def shape(self, reference_size: int | None, defaults: Mapping[str, int]) -> Shape:
         """A text too small to fill `vocab_size` leaves the model's last embedding rows unused."""
@@ -53,12 +54,18 @@ class TextName:
 class TextCorpus(Corpus):
     """The ids lie in a temporary file. The end of the text is the validation split."""
 
-    rule, differences, frequency_source = RULE, "", "text"
     reference: Reference
 
     def __init__(
-        self, name: TextName, *, reference: Reference | None, tokens: int | None, defaults: Mapping[str, int] | None
+        self,
+        name: TextName,
+        *,
+        reference: Reference | None,
+        tokens: int | None,
+        defaults: Mapping[str, int] | None,
+        tokenizer: Tokenizer | None = None,
     ) -> None:
+        """With no reference it makes its own, around `tokenizer` if there is one."""
         shape = name.shape(reference.vocab_size if reference else None, defaults or {})
         require(
             not reference or reference.vocab_size <= shape.vocab_size,
@@ -70,7 +77,9 @@ class TextCorpus(Corpus):
         spool = Spool(
             read_texts(name.source, name.config, [name.column]), limit, name.source
         )  # a word is a token or more
-        self.reference = reference or learn_reference(spool.replay, shape.vocab_size)
+        self.reference = reference or (
+            count_reference(spool.replay, tokenizer) if tokenizer else learn_reference(spool.replay, shape.vocab_size)
+        )
         self._ids = self._tokenise(spool, limit)
 
         offsets = offsets_of(shape.lengths(stream(0, "text rows"), len(self._ids) // shape.min_length))
@@ -92,6 +101,9 @@ class TextCorpus(Corpus):
             "text": spool.identity,
             "reference": self.reference.digest,
         }
+
+    def about(self) -> dict[str, str]:
+        return {"rule": RULE, "differences": "", "origin": "", "frequencies": "text"}
 
     def block_sizes(self, split: str) -> list[int]:
         return even_blocks(len(self._offsets[split]) - 1, self._block_rows)

@@ -1,11 +1,11 @@
-"""Writing a split as Parquet files, a few blocks in memory at a time."""
+"""Writing a split as Parquet files, each by one worker that holds one block at a time."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import count, takewhile
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from prelingual.digests import digest
 from prelingual.runs import Json
 
 SHARD = re.compile(r"[a-z]+-\d+-of-\d+\.parquet")
-BLOCKS_PER_SHARD = 256  # about 200 MB
+SHARDS = 8
 
 
 def id_type(corpus: Corpus) -> str:
@@ -29,38 +29,34 @@ def as_table(rows: Rows, dtype: str) -> pa.Table:
 
 
 def shard_names(split: str, blocks: int) -> list[str]:
-    shards = -(-blocks // BLOCKS_PER_SHARD)
+    shards = -(-blocks // _blocks_per_shard(blocks))
     return [f"{split}-{index:05d}-of-{shards:05d}.parquet" for index in range(shards)]
 
 
 def write_split(corpus: Corpus, split: str, folder: Path, workers: int, on_block: Callable[[], None]) -> Json:
-    dtype, tokens = id_type(corpus), 0
-    shards: list[Json] = []
-    schema = pa.schema({"input_ids": pa.list_(pa.type_for_alias(dtype))})
-    drawn = _draw_ahead(corpus, split, workers)
-    for name in shard_names(split, len(corpus.block_sizes(split))):
-        blocks = []
+    dtype, sizes, stop = id_type(corpus), corpus.block_sizes(split), Event()
+    schema, span = pa.schema({"input_ids": pa.list_(pa.type_for_alias(dtype))}), _blocks_per_shard(len(sizes))
+
+    def write(first: int, name: str) -> tuple[Json, int]:
+        blocks, tokens = [], 0
         with pq.ParquetWriter(folder / name, schema, compression="zstd", use_dictionary=False) as writer:
-            for rows, rows_digest in islice(drawn, BLOCKS_PER_SHARD):
+            for index in takewhile(lambda _: not stop.is_set(), range(len(sizes))[first : first + span]):
+                rows = corpus.block(split, index)
                 writer.write_table(as_table(rows, dtype), row_group_size=len(rows))
-                blocks.append({"rows": len(rows), "digest": rows_digest})
+                blocks.append({"rows": len(rows), "digest": rows.digest})
                 tokens += len(rows.ids)
                 on_block()
-        shards.append({"file": name, "bytes": (folder / name).stat().st_size, "blocks": blocks})
-    content = digest([block["digest"] for shard in shards for block in shard["blocks"]])
-    return {"rows": sum(corpus.block_sizes(split)), "tokens": tokens, "digest": content, "shards": shards}
-
-
-def _draw_ahead(corpus: Corpus, split: str, workers: int) -> Iterator[tuple[Rows, str]]:
-    """The blocks in order. `Executor.map` would draw them all at once, however slow the disk."""
-
-    def draw(index: int) -> tuple[Rows, str]:
-        rows = corpus.block(split, index)
-        return rows, rows.digest
+        return {"file": name, "bytes": (folder / name).stat().st_size, "blocks": blocks}, tokens
 
     with ThreadPoolExecutor(workers) as pool:
-        futures = (pool.submit(draw, index) for index in range(len(corpus.block_sizes(split))))
-        waiting = deque(islice(futures, workers + 1))
-        while waiting:
-            waiting.extend(islice(futures, 1))
-            yield waiting.popleft().result()
+        try:
+            shards, tokens = zip(*pool.map(write, count(0, span), shard_names(split, len(sizes))), strict=True)
+        finally:  # so that an error or Ctrl-C need not wait for whole shards
+            stop.set()
+    content = digest([block["digest"] for shard in shards for block in shard["blocks"]])
+    return {"rows": sum(sizes), "tokens": sum(tokens), "digest": content, "shards": list(shards)}
+
+
+def _blocks_per_shard(blocks: int) -> int:
+    """Enough shards for workers to share, of about 10 to 200 MB. The number of workers never changes them."""
+    return min(max(-(-blocks // SHARDS), 16), 256)

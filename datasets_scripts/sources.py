@@ -3,14 +3,22 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from tokenizers import Tokenizer
+
 from prelingual.datasets_scripts.built import REFERENCE, BuiltCorpus
+from prelingual.datasets_scripts.config import MAX_SEED, PAPER_TOKENS
+from prelingual.datasets_scripts.controls import Control
 from prelingual.datasets_scripts.corpus import Corpus, DrawnCorpus
 from prelingual.datasets_scripts.downloads import download_config
 from prelingual.datasets_scripts.hub import HubDataset
 from prelingual.datasets_scripts.languages import LANGUAGES
-from prelingual.datasets_scripts.names import parse_name
-from prelingual.datasets_scripts.natural import PREFIX, TextCorpus, TextName
+from prelingual.datasets_scripts.languages.user import SUFFIX
+from prelingual.datasets_scripts.mixtures import Mixture
+from prelingual.datasets_scripts.names import Name, parse_name
+from prelingual.datasets_scripts.natural import TextCorpus, TextName
+from prelingual.datasets_scripts.parts import TEXT, Part, split_parts
 from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.seeds import stream
 from prelingual.errors import require
 
 
@@ -21,14 +29,58 @@ def open_corpus(
     tokens: int | None = None,
     seed: int = 0,
     defaults: Mapping[str, int] | None = None,
+    tokenizer: Tokenizer | None = None,
 ) -> Corpus:
-    """A built-in language or a text, with these settings; or a built or published one, whose rows are fixed."""
-    if text.startswith(PREFIX):
-        return TextCorpus(TextName.parse(text), reference=reference, tokens=tokens, defaults=defaults)
+    """`tokenizer` is for a text with no reference."""
+
+    def open_part(part: Part, reference: Reference | None, tokens: int | None, seed: int) -> Corpus:
+        corpus: Corpus
+        if part.is_text:
+            name = TextName.parse(part.language)
+            corpus = TextCorpus(name, reference=reference, tokens=tokens, defaults=defaults, tokenizer=tokenizer)
+        elif is_built(part.language):
+            corpus = _open_built(parse_name(part.language), reference, tokens)
+        else:
+            corpus = DrawnCorpus(
+                drawn_name(part.language), reference=reference, tokens=tokens, seed=seed, defaults=defaults
+            )
+        require(not (part.control and "control" in corpus.recipe), f"{part.language} is a control already.")
+        return Control(corpus, part.control) if part.control else corpus
+
+    parts = split_parts(text)
+    if len(parts) == 1:
+        return open_part(parts[0], reference, tokens, seed)
+    opened, tokens = dict[int, Corpus](), tokens or PAPER_TOKENS
+    # One reference serves all the parts, so those that bring or make one come first.
+    for number, part in sorted(
+        enumerate(parts), key=lambda each: (not is_built(each[1].language), not each[1].is_text)
+    ):
+        own_seed = int(stream(seed, "part", number).integers(MAX_SEED))
+        opened[number] = open_part(part, reference, None if is_built(part.language) else tokens, own_seed)
+        reference = reference or opened[number].reference
+    return Mixture([opened[number] for number in sorted(opened)], [part.weight for part in parts], tokens, seed)
+
+
+def drawn_name(text: str) -> Name:
     name = parse_name(text)
-    if not is_built(text):
-        require("/" not in name.base, f"The language {name.base} is not a folder. Build it with `prelingual build`.")
-        return DrawnCorpus(name, reference=reference, tokens=tokens, seed=seed, defaults=defaults)
+    require(
+        "/" not in name.base or is_file(text),
+        f"The language {name.base} is not a folder. Build it with `prelingual build`.",
+    )
+    return name
+
+
+def is_file(text: str) -> bool:
+    """Whether it is the user's own language."""
+    return parse_name(text).base.lower().endswith(SUFFIX) and not text.startswith(TEXT)
+
+
+def language_files(text: str) -> list[str]:
+    """For each part in turn, the user's file, or nothing."""
+    return [parse_name(part.language).base * is_file(part.language) for part in split_parts(text)]
+
+
+def _open_built(name: Name, reference: Reference | None, tokens: int | None) -> BuiltCorpus:
     fixed = [*name.settings, *(["--tokens"] if tokens else [])]
     require(not fixed, f"{name.base} is already built, so {', '.join(fixed)} cannot change it.")
     if Path(name.base).is_dir():
@@ -47,9 +99,9 @@ def open_corpus(
 def is_built(text: str) -> bool:
     """A built-in name wins over a folder of that name; `./NAME` asks for the folder."""
     base = parse_name(text).base
-    if not base or base in LANGUAGES or text.startswith(PREFIX):
+    if not base or base in LANGUAGES or text.startswith(TEXT):
         return False
-    return Path(base).is_dir() or bool(HubDataset.parse(base))
+    return Path(base).is_dir() or bool(HubDataset.parse(base) and not is_file(text))
 
 
 def open_reference(folder: Path | None) -> Reference | None:

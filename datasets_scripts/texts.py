@@ -4,11 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from prelingual.datasets_scripts.columns import Columns, pick
-from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.hub import HubDataset, looks_like_hub_id
 from prelingual.datasets_scripts.tables import TABLE_SUFFIXES, read_table, suffix_of
-from prelingual.datasets_scripts.tasks import open_task
-from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require
 from prelingual.files import open_text
 
@@ -24,12 +21,6 @@ def read_texts(corpus: str, config: str | None, columns: Sequence[str], split: s
             chosen = pick(list(batch.values()), Columns.named(*columns).find(corpus, list(batch)))
             for cells in zip(*chosen, strict=True):
                 yield from (str(cell) for cell in cells if cell is not None)
-
-
-def text_task(config: TaskConfig) -> Task:
-    task = open_task(config)
-    require(not task.symbolic, f"{task.name} holds symbols, and a reference needs natural text.")
-    return task
 
 
 def corpus_files(corpus: str) -> list[Path]:

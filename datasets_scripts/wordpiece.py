@@ -28,6 +28,11 @@ def learn_reference(batches: Batches, vocab_size: int) -> Reference:
     return Reference(text_tokenizer([pieces[index] for index in order]), Frequencies(unigrams[order], bigrams))
 
 
+def count_reference(batches: Batches, tokenizer: Tokenizer) -> Reference:
+    """For a model that has learned these pieces already, whose ids must stay as they are."""
+    return Reference(tokenizer, Frequencies(*_count(batches, tokenizer)))
+
+
 def _learn_pieces(batches: Batches, size: int) -> list[str]:
     rules = text_tokenizer([])
     learner = Tokenizer(models.WordPiece())

@@ -15,13 +15,15 @@ from prelingual.evaluation.metrics import best_constant, measure
 from prelingual.evaluation.predictions import describe_task, predictions_file, write_predictions
 from prelingual.evaluation.shortcuts import shortcuts_for
 from prelingual.model_cards.markdown import points
+from prelingual.outcomes import Outcome
 from prelingual.runs import Json, Run
 
 CONSTANT = "constant"
 
 
-def baselines(config: BaselinesConfig) -> Json:
+def baselines(config: BaselinesConfig) -> Outcome:
     task = open_task(config)
+    require(not task.models_language, f"{task.name} has no shortcuts. Its control is `finetune --reinit all`.")
     teacher = task
     if task.trained_on:
         data = None if config.train_data == "hub" else Path(config.train_data) if config.train_data else config.data
@@ -59,7 +61,7 @@ def baselines(config: BaselinesConfig) -> Json:
         for split, scores in by_split.items()
     ]
     print_table(["Baseline", "Split", "Rows", *task.metrics], rows)
-    return result
+    return Outcome.of(run, result)
 
 
 def _scores(task: Task, examples: Examples, predictions: np.ndarray | None) -> Json:

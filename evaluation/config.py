@@ -105,7 +105,7 @@ class PublishConfig:
     suffix: str | None = None
     """For a dataset: publish each config as CONFIG-SUFFIX, beside other rows of the same config."""
     base: str | None = None
-    """For a fine-tuned model: the published copy of the local model that it started from."""
+    """For a fine-tuned or continued model: the published copy of the local model that it started from."""
     scratch: Path | None = None
     """For a fine-tuned model: a run with --reinit all, for its card to compare with."""
     data: Path | None = None

@@ -54,8 +54,18 @@ def spearmanr(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -
     return pearson(counts, _ranks(counts, labels), _ranks(counts, predictions))
 
 
+def loss(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """Of a language model, in nats a token. A row's label counts its tokens, and its prediction sums their losses."""
+    return _ratio(counts @ predictions, counts @ labels)
+
+
+def perplexity(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    return np.exp(loss(counts, labels, predictions))
+
+
 METRICS: dict[str, Metric] = {
-    metric.__name__: metric for metric in (accuracy, f1, macro_f1, matthews_correlation, pearson, spearmanr)
+    metric.__name__: metric
+    for metric in (accuracy, f1, macro_f1, matthews_correlation, pearson, spearmanr, loss, perplexity)
 }
 CORRELATIONS = ("pearson", "spearmanr")
 
@@ -64,6 +74,11 @@ def measure(metric: str, labels: np.ndarray, predictions: np.ndarray) -> float |
     """None where it is undefined, since JSON has no NaN."""
     [score] = METRICS[metric](np.ones((1, len(labels))), labels, predictions)
     return None if np.isnan(score) else float(score)
+
+
+def direction(metric: str) -> int:
+    """What a score is multiplied by so that higher is better."""
+    return -1 if metric in ("loss", "perplexity") else 1
 
 
 def best_constant(metric: str, labels: np.ndarray) -> float:

@@ -27,6 +27,7 @@ from prelingual.modeling.processes import Processes
 from prelingual.modeling.roberta import Roberta
 from prelingual.modeling.runtime import choose_runtime
 from prelingual.modeling.stored import open_model
+from prelingual.outcomes import Outcome
 from prelingual.runs import Json, Run
 
 OFFSETS, HISTOGRAM = "offsets.csv", "histogram.svg"
@@ -34,7 +35,7 @@ NEAR = 3
 PASSAGES_FOR_A_TOKENIZER = 100_000
 
 
-def probe(config: ProbeConfig) -> Json:
+def probe(config: ProbeConfig) -> Outcome:
     stored = open_model(config.model)
     model = stored.for_masked_tokens()
     longest = config.max_length or min(POSITIONS, stored.max_length) - 2
@@ -87,7 +88,7 @@ def probe(config: ProbeConfig) -> Json:
             f"{run.folder}: in {result['near']:.1%} of {result['n']:,} passages, the token that leans most on the "
             f"centre lies within {NEAR} of it. The histogram is {run.folder / HISTOGRAM}."
         )
-    return result
+    return Outcome.of(run, result)
 
 
 def entropy_rises(

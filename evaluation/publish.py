@@ -48,7 +48,7 @@ def _kind(config: PublishConfig) -> str:
         require(any(folder.glob("*/run.json")), f"{folder} holds no dataset, model or study that prelingual made.")
     for flag, kinds in {
         "suffix": ["dataset"],
-        "base": ["finetune"],
+        "base": ["pretrain", "finetune"],
         "scratch": ["finetune"],
         "data": ["languages"],
     }.items():

@@ -1,6 +1,7 @@
 """Scoring a model on a task's splits: the `evaluate` command, and the end of `finetune`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,28 +16,37 @@ from prelingual.datasets_scripts.tokens import tokenizer_digest
 from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH, EvaluateConfig
 from prelingual.evaluation.hub_metric import TaskMetric
+from prelingual.evaluation.language import token_losses
 from prelingual.evaluation.predict import predict
 from prelingual.evaluation.predictions import describe_task, predictions_file, write_predictions
-from prelingual.model_cards.markdown import points
+from prelingual.model_cards.markdown import shown
 from prelingual.modeling.heads import classes_of, head_order
 from prelingual.modeling.models import saved_length
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, choose_runtime
 from prelingual.modeling.stored import StoredModel, open_model
+from prelingual.outcomes import Outcome
 from prelingual.runs import Json, Run
 
 
-def evaluate(config: EvaluateConfig) -> Json:
+def evaluate(config: EvaluateConfig) -> Outcome:
     stored = open_model(config.model)
-    model = stored.for_scoring()
-    task = open_task(config, classes_of(model.config))
+    task = open_task(config, classes_of(stored.config) if stored.has_head else None)
+    if task.models_language:
+        stored.require_language_model()
+        require(
+            config.max_length or hasattr(stored.config, "prelingual_max_length"),
+            f"Give --max-length, at most 2 above the rows that {stored.name} was pre-trained on.",
+        )
+    model = stored.for_scoring(task.models_language)
     reads = f"the symbols of {stored.symbols}" if stored.symbols else "text"
     require(
         stored.symbols == (task.name if task.alphabet else None),
         f"{stored.name} reads {reads}. Fine-tune a model on {task.name} first.",
     )
-    order = head_order(model.config, task, config.model)
-    names = [config.split] if config.split else task.scored[: 1 if config.data and config.data.is_file() else None]
+    order = None if task.models_language else head_order(model.config, task, config.model)
+    is_one_split = config.data and config.data.is_file() and not task.models_language
+    names = [config.split] if config.split else task.scored[: 1 if is_one_split else None]
     examples = {name: task.load(name) for name in names}
     tokenizer, max_length = _reading(config, stored, task, examples)
     splits = {
@@ -60,7 +70,7 @@ def evaluate(config: EvaluateConfig) -> Json:
             result = processes.on_main(lambda: run.finish(scores))
     if processes.is_main:
         print(summary(run.folder, result))
-    return result
+    return Outcome.of(run, result)
 
 
 def _reading(
@@ -97,25 +107,36 @@ def score(
 
     `order` has the task's class for each of the model's outputs, if they differ.
     """
-    predictions = {name: predict(model, split.rows, processes, runtime) for name, split in splits.items()}
+    answered = {name: answer(model, task, split, processes, runtime) for name, split in splits.items()}
     if order:
-        predictions = {name: np.take(order, outputs.astype(int)) for name, outputs in predictions.items()}
+        answered = {name: (asked, np.take(order, said.astype(int))) for name, (asked, said) in answered.items()}
 
     def write() -> Json:
-        for name, split in splits.items():
-            write_predictions(folder / predictions_file(name), task, split.examples, predictions[name])
+        for name, (asked, said) in answered.items():
+            write_predictions(folder / predictions_file(name), task, asked, said)
         return {
-            "metrics": {name: _metrics(task, splits[name].examples.labels, predictions[name]) for name in splits},
+            "metrics": {name: _metrics(task, asked.labels, said) for name, (asked, said) in answered.items()},
             "encoding": {name: split.losses for name, split in splits.items()},
         }
 
     return processes.on_main(write)
 
 
+def answer(
+    model: Any, task: Task, split: Encoded, processes: Processes, runtime: Runtime
+) -> tuple[Examples, np.ndarray]:
+    """The rows with their labels, and a prediction for each, as the task's metrics take them."""
+    if not task.models_language:
+        return split.examples, predict(model, split.rows, processes, runtime)
+    exact = replace(runtime, precision="fp32")
+    counts, sums = token_losses(model, split.rows, model.config.vocab_size, processes, exact).by_row()
+    return Examples([], counts), sums
+
+
 def summary(folder: Path, result: Json) -> str:
     lines = []
     for split, metrics in result["metrics"].items():
-        scores = ", ".join(f"{name} {points(value)}" for name, value in metrics.items() if name != "n")
+        scores = ", ".join(f"{name} {shown(value, name)}" for name, value in metrics.items() if name != "n")
         lost = result["encoding"][split]
         unscored = f"{rest:,} more have no label; " if (rest := lost.get("rows", metrics["n"]) - metrics["n"]) else ""
         lines.append(

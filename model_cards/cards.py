@@ -11,6 +11,7 @@ from prelingual.model_cards.seals import sealed
 from prelingual.runs import Json
 
 PICTURE, CURVE = "dependencies.svg", "loss.svg"
+PIPELINES = {"mlm": "fill-mask", "causal": "text-generation"}
 TAGS = ["prelingual", "artificial-language"]
 
 
@@ -62,16 +63,17 @@ def dataset_card(configs: list[Json], repo: str | None = None, licence: str | No
 
 def pretrained_card(recipe: Json, result: Json, context: Context, finetuning: Json) -> str:
     """`finetuning` is the recipe that `finetune` would follow on STS-B."""
-    corpus = recipe["corpus"]
+    corpus, pipeline = recipe["corpus"], PIPELINES[recipe["objective"]["name"]]
     metadata = {
         "library_name": "transformers",
-        "pipeline_tag": "fill-mask",
+        "pipeline_tag": pipeline,
         "license": context.licence,
         "tags": TAGS[: 1 if "text" in corpus else None],
         "datasets": _repos(context.dataset),
-        "model-index": _model_index(context, "fill-mask", corpus["name"], result),
+        "base_model": next(iter(_repos(context.start)), None),
+        "model-index": _model_index(context, pipeline, corpus["name"], result),
     }
-    command = pretrain_command(recipe, context.dataset)
+    command = pretrain_command(recipe, context.dataset, context.start)
     return _card(
         metadata,
         "pretrained",
@@ -85,19 +87,22 @@ def pretrained_card(recipe: Json, result: Json, context: Context, finetuning: Js
 
 def finetuned_card(recipe: Json, result: Json, context: Context) -> str:
     is_adapter = recipe["mode"] == "layernorm"
+    pipeline = PIPELINES.get(recipe.get("objective", ""), "text-classification")
     parents = _repos(context.base if is_adapter else None if recipe["reinit"] == "all" else context.start)
     metadata = {
         "library_name": "peft" if is_adapter else "transformers",
-        "pipeline_tag": None if recipe.get("readout") else "text-classification",
+        "pipeline_tag": None if recipe.get("readout") else pipeline,
         "license": context.licence,
         "tags": TAGS[:1],
         "base_model": parents and parents[0],
         "datasets": _repos(context.dataset),
-        "model-index": _model_index(context, "text-classification", task_name(recipe["task"]), result),
+        "model-index": _model_index(context, pipeline, task_name(recipe["task"]), result),
     }
     outline = result.get("task", {"texts": 2, "classes": []})  # version 0.1 had no other kind
     start = context.start or "path/to/the/pre-trained/model"
-    command = finetune_command(recipe, start, context.data, context.reference, selects="example" in outline)
+    command = finetune_command(
+        recipe, start, context.data, context.reference, selects="example" in outline or "objective" in recipe
+    )
     return _card(
         metadata, "finetuned", recipe=recipe, result=result, task=outline, command=command, **context._asdict()
     )

@@ -38,23 +38,29 @@ class Series(NamedTuple):
     high: Sequence[float]
 
 
-def draw(panels: Sequence[Panel], columns: int = 3, inches: tuple[float, float] = PANEL_INCHES) -> str:
+def draw(panels: Sequence[Panel], columns: int = 3, inches: tuple[float, float] = PANEL_INCHES, wide: int = 0) -> str:
+    """The first `wide` panels have a row each."""
     import matplotlib  # half a second, which most commands can spare themselves
     from matplotlib.figure import Figure
 
     columns = min(columns, len(panels))
-    rows, text = -(-len(panels) // columns), io.StringIO()
+    rows, text = wide - (wide - len(panels)) // columns, io.StringIO()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure((inches[0] * columns, inches[1] * rows), layout="constrained")
         for number, panel in enumerate(panels, 1):
             title = "".join(filter(str.isprintable, panel.title))[:40]
-            panel.plot(figure.add_subplot(rows, columns, number, title=title, xlabel=panel.x, ylabel=panel.y))
+            place = (columns * (number - 1) + 1, columns * number) if number <= wide else number + wide * (columns - 1)
+            panel.plot(figure.add_subplot(rows, columns, place, title=title, xlabel=panel.x, ylabel=panel.y))
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()
 
 
-def arcs_picture(words: Sequence[str], pairs: Sequence[tuple[int, int]], shown: int = 40) -> str:
+def arcs_picture(words: Sequence[str], pairs: Sequence[tuple[int, int]]) -> str:
+    return draw([arcs_panel(words, pairs)], inches=(7.5, 1.9 if pairs else 1.1))
+
+
+def arcs_panel(words: Sequence[str], pairs: Sequence[tuple[int, int]], shown: int = 40) -> Panel:
     """The start of a row. An arc to a later token runs off the edge."""
     turns = [math.pi * step / 60 for step in range(61)]
 
@@ -70,9 +76,7 @@ def arcs_picture(words: Sequence[str], pairs: Sequence[tuple[int, int]], shown: 
         axes.set(xlim=(-0.5, len(words[:shown]) - 0.5), ylim=(0, max(1.5, axes.get_ylim()[1])), yticks=[])
         axes.spines["left"].set_visible(False)
 
-    return draw(
-        [Panel("" if pairs else "No token depends on another", "", "", plot)], inches=(7.5, 1.9 if pairs else 1.1)
-    )
+    return Panel("" if pairs else "No token depends on another", "", "", plot)
 
 
 def probe_panel(title: str, histogram: Mapping[str, int]) -> Panel:
@@ -102,6 +106,16 @@ def loss_panel(
         axes.locator_params(axis="x", nbins=4)
 
     return Panel(title, "Step", y, plot)
+
+
+def curves_panel(title: str, x: str, y: str, lines: Mapping[str, tuple[Any, Any]]) -> Panel:
+    def plot(axes: Any) -> None:
+        for number, line in enumerate(lines.values()):
+            (colour, marker), dashes = SERIES[number % len(SERIES)], ["-", *LEVELS][number // len(SERIES) % 4]
+            axes.plot(*line, color=colour, marker=marker, markersize=2.5, linewidth=1.1, linestyle=dashes)
+        axes.legend(axes.lines, [name[:24] for name in lines], frameon=False, fontsize=7.5)
+
+    return Panel(title, x, y, plot)
 
 
 def length_panel(title: str, metric: str, series: Sequence[Series], levels: Mapping[str, float]) -> Panel:

@@ -12,7 +12,7 @@ def render(package: str, template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader(package), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    environment.filters.update(text=text, count="{:,}".format, points=points)
+    environment.filters.update(text=text, count="{:,}".format, points=points, shown=shown)
     environment.globals.update(table=table)
     return environment.get_template(template).render(values)
 
@@ -24,6 +24,12 @@ def text(value: object) -> str:
 def points(fraction: float | None) -> str:
     """A score as the papers print it. A correlation with constant predictions has none."""
     return "undefined" if fraction is None else f"{100 * fraction:z.1f}"
+
+
+def shown(value: float | None, metric: str) -> str:
+    """A language model's scores are no fractions."""
+    digits = {"loss": 3, "perplexity": 1}.get(metric)
+    return points(value) if digits is None or value is None else f"{value:z.{digits}f}"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

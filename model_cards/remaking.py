@@ -1,24 +1,44 @@
 """The command that gives a run's recipe again."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from prelingual.runs import Json
 
-SHAPE = ("vocab_size", "min_length", "max_length")
+KEYS = ("digest", "vocab_size", "min_length", "max_length")
 
 
-def language_name(corpus: Json) -> str:
+def title_of(corpus: Json) -> str:
+    if "parts" in corpus:
+        return "+".join(map(title_of, corpus["parts"])) + _control(corpus)
+    return _with_config(corpus["name"], corpus["config"]) + _control(corpus)
+
+
+def config_name(corpus: Json) -> str:
+    """Of its folder in a dataset."""
+    control = f"-control-{corpus['control']}" if "control" in corpus else ""
+    return (corpus["config"] + control).removeprefix("default-")
+
+
+def language_name(corpus: Json, files: Sequence[str] = ()) -> str:
+    """`files` say, part by part, where the user's own languages lie."""
+    if "parts" in corpus:
+        return "+".join(
+            f"{language_name(part, files[number:])},weight={part['weight']:f}".rstrip("0").rstrip(".")
+            for number, part in enumerate(corpus["parts"])
+        )
     base = (
         "text:path/to/the/text"
         if "text" in corpus
-        else _with_config(corpus["name"], corpus.get("made_as") or corpus["config"])
+        else _with_config(next(iter(files), "") or corpus["name"], corpus.get("made_as") or corpus["config"])
     )
-    return base + "".join(f",{key}={corpus['parameters'][key]}" for key in SHAPE)
+    keys = "".join(f",{key}={corpus['parameters'][key]}" for key in KEYS if key in corpus["parameters"])
+    return base + keys + _control(corpus)
 
 
 def task_name(task: Json) -> str:
-    keys = "".join(f",{key}={task[key]}" for key in ("vocab_size", "seed") if task.get(key))
+    keys = "".join(f",{key}={task[key]}" for key in ("vocab_size", "train", "words", "seed") if task.get(key))
     return _with_config(task["name"], task.get("config", "default")) + keys
 
 
@@ -30,10 +50,17 @@ def build_command(config: Json, reference: str) -> str:
     return _command(f"build {shlex.quote(language_name(config))}", **flags, out="dataset")
 
 
-def pretrain_command(recipe: Json, dataset: str | None) -> str:
+def pretrain_command(recipe: Json, dataset: str | None, start: str | None) -> str:
     corpus = recipe["corpus"]
     drawn = {"tokens": corpus["tokens"], "reference": corpus["reference"] and "path/to/the/reference"}
     source = {"language": dataset} if dataset else {"language": language_name(corpus), **drawn}
+    if "model" in recipe:
+        source["from"] = start or "path/to/the/earlier/model"
+    if "model" in recipe or recipe["objective"]["name"] != "mlm":
+        source |= {
+            "objective": recipe["objective"]["name"],
+            "architecture": recipe["architecture"].get("type", "roberta"),
+        }
     return _command("pretrain", **source, **_training(recipe, recipe["training"]["dropout"]))
 
 
@@ -48,7 +75,7 @@ def finetune_command(recipe: Json, start: str, data: str | None, reference: str 
         reference=reference,
         **{name: recipe.get(name) for name in ("mode", "reinit", "readout", "max_length")},
         validate_every=recipe.get("validate_every", max(training["steps"], 1) if selects else None),
-        train_rows=rows["train"] + held,
+        train_rows=None if "objective" in recipe else rows["train"] + held,
         holdout=round(held / (rows["train"] + held), 6) if held else None,
         **_training(recipe, training["dropout"] if training["dropout"] == training["head_dropout"] else None),
     )
@@ -57,6 +84,10 @@ def finetune_command(recipe: Json, start: str, data: str | None, reference: str 
 def _training(recipe: Json, dropout: float | None) -> Json:
     flags = {name: recipe["training"][name] for name in ("steps", "batch_size", "lr", "seed")}
     return {"preset": recipe["preset"], **flags, "dropout": dropout}
+
+
+def _control(corpus: Json) -> str:
+    return f",control={corpus['control']}" if "control" in corpus else ""
 
 
 def _with_config(name: str, config: str) -> str:

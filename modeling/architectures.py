@@ -4,7 +4,12 @@ import re
 from typing import Any
 
 from torch import nn
-from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_MASKED_LM_MAPPING,
+    MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
+    MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
+)
 
 from prelingual.datasets_scripts.layout import MAX_POSITIONS
 from prelingual.runs import Json
@@ -12,6 +17,8 @@ from prelingual.runs import Json
 READOUTS = {"stock": MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, "mean": MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING}
 """The model's own classifier, or the mean of its token classifier's outputs, which for T5 needs no decoder."""
 TESTED = ("bart", "bert", "gpt2", "roberta", "t5")
+DECODERS = ("gpt2", "gpt_neox")
+"""With RoBERTa, the types that prelingual trains as language models."""
 COUNT_FROM_PADDING = re.compile(r".*roberta.*|camembert|data2vec-text|esm|ibert|longformer|luke|mpnet|xmod")
 """The types whose first position is the row after the padding id's."""
 
@@ -24,8 +31,30 @@ def classifier_for(config: Any) -> Any:
     return READOUTS[readout_of(config)].get(type(config), None)
 
 
-def has_fast_path(config: Any) -> bool:
-    return config.model_type == "roberta" and not getattr(config, "is_decoder", False) and readout_of(config) == "stock"
+def is_causal(config: Any) -> bool:
+    return config.model_type in DECODERS or getattr(config, "is_decoder", False)
+
+
+def language_model_for(config: Any) -> Any:
+    return (MODEL_FOR_CAUSAL_LM_MAPPING if is_causal(config) else MODEL_FOR_MASKED_LM_MAPPING)[type(config)]
+
+
+def models_language(model: Any) -> bool:
+    return type(model).__name__.endswith(("LM", "LMHeadModel"))
+
+
+def has_fast_path(model: Any) -> bool:
+    config = model.config
+    return models_language(model) or (
+        config.model_type == "roberta" and not is_causal(config) and readout_of(config) == "stock"
+    )
+
+
+def sizes_of(config: Any) -> Json:
+    """Under RoBERTa's names."""
+    names = ("num_hidden_layers", "hidden_size", "num_attention_heads", "vocab_size")
+    inner = getattr(config, "intermediate_size", None) or config.n_inner or 4 * config.hidden_size
+    return {**{name: getattr(config, name) for name in names}, "intermediate_size": inner}
 
 
 def max_length_of(config: Any) -> int:

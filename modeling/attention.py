@@ -16,31 +16,33 @@ class Attention(Protocol):
         """From `[tokens, 3, heads, width]` to `[tokens, heads, width]`."""
 
 
-def plain_attention(packed: Packed) -> Attention:
-    return RowAttention(packed) if packed.offsets.diff().max() > POSITIONS else PaddedAttention(packed)
+def plain_attention(packed: Packed, causal: bool) -> Attention:
+    return (RowAttention if packed.offsets.diff().max() > POSITIONS else PaddedAttention)(packed, causal)
 
 
 class RowAttention:
     """For long rows, one at a time: no padding, and without dropout no matrix of scores in memory."""
 
-    def __init__(self, packed: Packed) -> None:
-        self.lengths = [length for length in packed.offsets.diff().tolist() if length]
+    def __init__(self, packed: Packed, causal: bool) -> None:
+        self.lengths, self.causal = [length for length in packed.offsets.diff().tolist() if length], causal
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         rows = (row.permute(1, 2, 0, 3)[:, None] for row in qkv.split(self.lengths))
-        attended = [F.scaled_dot_product_attention(query, key, value, dropout_p=dropout) for query, key, value in rows]
+        attended = [F.scaled_dot_product_attention(*row, dropout_p=dropout, is_causal=self.causal) for row in rows]
         return torch.cat([row[0].transpose(0, 1) for row in attended])
 
 
 class PaddedAttention:
     """For any device. Rows are padded here and nowhere else; on a CPU, plain products beat SDPA at these lengths."""
 
-    def __init__(self, packed: Packed) -> None:
+    def __init__(self, packed: Packed, causal: bool) -> None:
         lengths = packed.offsets.diff()
         self.shape = len(lengths), int(lengths.max())
         real = torch.arange(self.shape[1], device=lengths.device) < lengths[:, None]
         self.slots = real.flatten().nonzero().squeeze(1)
-        self.bias = torch.where(real, 0.0, -1e30)[:, None, None, :]  # finite, since a filler row may be empty
+        # Padding comes last in its row, so a token that looks only backward never meets it.
+        seen = real.new_ones(self.shape[1], self.shape[1]).tril() if causal else real[:, None, None, :]
+        self.bias = torch.where(seen, 0.0, -1e30)  # finite, since a filler row may be empty
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         rows, length = self.shape
@@ -55,11 +57,11 @@ class PaddedAttention:
 class FlashAttention:
     """For CUDA in bf16: no padding, and nothing read back to the host, so that a CUDA graph can hold it."""
 
-    def __init__(self, packed: Packed, max_length: int) -> None:
-        self.offsets, self.max_length = packed.offsets, max_length
+    def __init__(self, packed: Packed, max_length: int, causal: bool) -> None:
+        self.offsets, self.max_length, self.causal = packed.offsets, max_length, causal
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         # torch.nn.attention.varlen wraps this operator, but leaves out its dropout.
         return torch.ops.aten._flash_attention_forward(
-            *qkv.unbind(1), self.offsets, self.offsets, self.max_length, self.max_length, dropout, False, False
+            *qkv.unbind(1), self.offsets, self.offsets, self.max_length, self.max_length, dropout, self.causal, False
         )[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 LEVELS = 2**16
@@ -18,3 +18,17 @@ def drop(x: Tensor, p: float) -> tuple[Tensor, float]:
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-x.numel() // 4))
     keep = bits.view(np.uint16)[: x.numel()] >= cut
     return x * torch.from_numpy(keep.view(np.uint8)).view(x.shape).to(x.dtype), LEVELS / (LEVELS - cut)
+
+
+def rate(dropout: nn.Dropout) -> float:
+    return dropout.p if dropout.training else 0.0
+
+
+def dropped(x: Tensor, dropout: nn.Dropout) -> Tensor:
+    x, scale = drop(x, rate(dropout))
+    return x if scale == 1 else x * scale
+
+
+def add_dropped(residual: Tensor, update: Tensor, dropout: nn.Dropout) -> Tensor:
+    update, scale = drop(update, rate(dropout))
+    return torch.add(residual, update, alpha=scale)

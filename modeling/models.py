@@ -8,30 +8,38 @@ from typing import Any, Protocol
 import torch
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
-from transformers import RobertaConfig, RobertaForMaskedLM
+from transformers import AutoConfig
 from transformers.utils import logging
 
 from prelingual.datasets_scripts.layout import BOS, EOS, PAD, POSITIONS
 from prelingual.datasets_scripts.tokens import ROLES, save_tokenizer
 from prelingual.files import atomic, scratch
-from prelingual.modeling.architectures import max_length_of
+from prelingual.modeling.architectures import dropout_settings, language_model_for, max_length_of
 from prelingual.modeling.locations import WHOLE
 from prelingual.runs import Json
 
 
-def new_roberta(architecture: Json, preset: str, seed: int, longest: int = 0) -> Any:
-    config = RobertaConfig(
-        **architecture,
-        max_position_embeddings=max(POSITIONS, longest) + PAD + 1,  # RoBERTa's positions start after the padding id
-        type_vocab_size=1,
-        layer_norm_eps=1e-5,
-        bos_token_id=BOS,
-        pad_token_id=PAD,
-        eos_token_id=EOS,
-        prelingual_preset=preset,  # in the model's own file, so that it survives a copy or an upload
-    )
+def new_model(
+    kind: str, causal: bool, sizes: Json, dropout: float | None, preset: str, seed: int, longest: int = 0
+) -> Any:
+    """All kinds have the exact GELU, and an output layer that is tied to their embeddings."""
+    positions, sizes = max(POSITIONS, longest), dict(sizes)
+    own: Json = {"max_position_embeddings": positions}
+    if kind == "roberta":  # whose positions start after the padding id
+        own = {
+            "max_position_embeddings": positions + PAD + 1,
+            "type_vocab_size": 1,
+            "layer_norm_eps": 1e-5,
+            "is_decoder": causal,
+        }
+    elif kind == "gpt2":
+        own |= {"n_inner": sizes.pop("intermediate_size"), "activation_function": "gelu"}
+    tokens = {"bos_token_id": BOS, "pad_token_id": PAD, "eos_token_id": EOS, "tie_word_embeddings": True}
+    # The preset is in the model's own file, so that it survives a copy or an upload.
+    config = AutoConfig.for_model(kind.replace("-", "_"), **sizes, **own, **tokens, prelingual_preset=preset)
+    config.update(dropout_settings(config, dropout, None))
     torch.manual_seed(seed)
-    return RobertaForMaskedLM(config)
+    return language_model_for(config)(config)
 
 
 class Trainee(Protocol):

@@ -16,6 +16,7 @@ from prelingual.modeling.architectures import (
     classifier_for,
     embedding_deviation,
     head_names,
+    language_model_for,
     max_length_of,
     mend_new_head,
 )
@@ -46,6 +47,8 @@ class Preparation:
     """For each new embedding row, the pieces to make it from."""
     used: Sequence[int] | None = None
     """The only tokens that the task has, if it has so few."""
+    language: bool = False
+    """Whether it is to predict tokens, not labels."""
 
     @property
     def growth(self) -> int:
@@ -57,7 +60,7 @@ class Preparation:
 
     def __call__(self) -> Prepared:
         config = with_settings(self.stored.config, self.settings)
-        kind, first = classifier_for(config), config.vocab_size
+        kind, first = (language_model_for if self.language else classifier_for)(config), config.vocab_size
         require(kind, f"transformers has no token classifier for {config.model_type}. Leave --readout mean out.")
         torch.manual_seed(self.seed)
         model, fresh = (
@@ -85,6 +88,14 @@ class Preparation:
                 new_rows[name] = np.arange(len(parameter))
         poolers = {name[: name.index("pooler") + len("pooler")] for name in fresh if ".pooler." in name}
         return Prepared(model, [*head_names(model), *poolers], new_rows)
+
+    def with_frozen_body(self) -> Any:
+        """Only its token embeddings and its output layer are left to train."""
+        model, head, _ = self()
+        model.requires_grad_(False)
+        for module in (model.get_input_embeddings(), *map(model.get_submodule, head)):
+            module.requires_grad_(True)
+        return model
 
     @torch.no_grad()
     def _add_tokens(self, model: Any) -> None:

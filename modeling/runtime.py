@@ -14,13 +14,16 @@ import torch
 
 from prelingual.datasets_scripts.layout import POSITIONS
 from prelingual.errors import require
-from prelingual.modeling.architectures import attention_blocks, has_fast_path
+from prelingual.modeling.architectures import attention_blocks, has_fast_path, is_causal
 from prelingual.modeling.batches import Batch
+from prelingual.modeling.decoders import Gpt2, NeoX
+from prelingual.modeling.fast import FastPath
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.roberta import Roberta
 from prelingual.modeling.stock import Stock
 from prelingual.runs import Json
 
+FAST_PATHS: dict[str, Any] = {"roberta": Roberta, "gpt2": Gpt2, "gpt_neox": NeoX}
 CPU_MICRO_TOKENS = 4096  # more gains no speed, and outgrows the caches
 CPU_PADDING, GPU_PADDING = 256, 8192
 FLOPS_WORTH_COMPILING = 2e16  # on an H100, about where the time saved repays the compiler's
@@ -42,9 +45,13 @@ class Runtime:
     """The tokens of padding that cost as much as one more micro-batch."""
     checkpointing: bool = False
 
-    def wrap(self, model: Any) -> Roberta | Stock:
+    def wrap(self, model: Any) -> FastPath | Stock:
         bf16 = self.precision == "bf16"
-        return Roberta(model, bf16, self.flash, self.compiled) if has_fast_path(model.config) else Stock(model, bf16)
+        return (
+            FAST_PATHS[model.config.model_type](model, bf16, self.flash, self.compiled)
+            if has_fast_path(model)
+            else Stock(model, bf16)
+        )
 
     def split(self, batch: Batch, micro_batch: int) -> Iterator[Batch]:
         """The order of the rows is kept if it is by length, or if they are not grouped."""
@@ -77,10 +84,13 @@ def choose_runtime(
         precision = "bf16" if has_bf16(device) else "fp32"
     cuda = device.type == "cuda"
     require(not cuda or precision == "fp32" or has_bf16(device), "This GPU has no bf16. Leave --precision out.")
-    fast = has_fast_path(config)
+    fast = has_fast_path(model)
     flash = fast and cuda and precision == "bf16" and config.hidden_size % (8 * config.num_attention_heads) == 0
     can_compile = flash and bool(find_spec("triton") and shutil.which("gcc"))
-    require(compilation != "on" or can_compile, "--compile on needs RoBERTa, a CUDA GPU in bf16, Triton and gcc.")
+    require(
+        compilation != "on" or can_compile,
+        "--compile on needs RoBERTa or a language model, a CUDA GPU in bf16, Triton and gcc.",
+    )
     flops = 6 * model.num_parameters() * rows * max_length / processes.count
     fitting = _spare_memory(model, device) // 2 // _row_memory(model, max_length, flash)
     return Runtime(
@@ -128,5 +138,5 @@ def _row_memory(model: Any, length: int, flash: bool) -> int:
     """The bytes that the backward pass needs for one row."""
     config = model.config
     scores = 0 if flash else 16 * getattr(config, "num_attention_heads", 12) * length
-    logits = 2 * config.vocab_size if has_fast_path(config) else 0
+    logits = (14 if is_causal(config) else 2) * config.vocab_size * has_fast_path(model)  # causal: at every token
     return length * (attention_blocks(model) * (64 * config.hidden_size + scores) + logits)

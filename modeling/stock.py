@@ -1,10 +1,13 @@
 """Any `transformers` classifier, by its own forward pass on padded rows."""
 
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.func import functional_call
 from torch.nn import functional as F
+from transformers.pytorch_utils import Conv1D
 
 from prelingual.datasets_scripts.layout import SEGMENT
 from prelingual.modeling.architectures import TESTED, readout_of
@@ -33,10 +36,26 @@ class Stock:
         real = grid >= 0
         grid = grid.where(real, self.model.config.pad_token_id)
         segments = {"token_type_ids": grid // SEGMENT} if grid.max() >= SEGMENT else {}
-        logits = self.model(input_ids=grid % SEGMENT, attention_mask=real.long(), **segments).logits.float()
+        inputs = {"input_ids": grid % SEGMENT, "attention_mask": real.long(), **segments}
+        # A checkpointed layer runs again outside this call, and must then meet the same weights.
+        casts = torch.is_autocast_enabled(grid.device.type) and not self.model.is_gradient_checkpointing
+        logits = functional_call(
+            self.model, self._frozen_in_bf16 if casts else {}, kwargs=inputs, tie_weights=False
+        ).logits.float()
         if readout_of(self.model.config) == "stock":
             return logits
         return (logits * real[..., None]).sum(1) / real.sum(1, keepdim=True)
+
+    @cached_property
+    def _frozen_in_bf16(self) -> dict[str, Tensor]:
+        """The weights that autocast would cast anew at every pass, though they never change."""
+        return {
+            name: weight.to(torch.bfloat16)
+            for prefix, module in self.model.named_modules()
+            if type(module) in (torch.nn.Linear, Conv1D) and self.model.config.model_type in TESTED
+            for name, weight in module.named_parameters(prefix)
+            if not weight.requires_grad
+        }
 
     @torch.no_grad()
     def _ignores_padding(self) -> bool:

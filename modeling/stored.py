@@ -12,9 +12,18 @@ from safetensors import SafetensorError
 from tokenizers import Tokenizer, processors
 from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer, RobertaForMaskedLM
 
+from prelingual.datasets_scripts.tokens import is_ours
 from prelingual.errors import InputError, first_line, require
 from prelingual.files import read_json
-from prelingual.modeling.architectures import classifier_for, head_names, max_length_of, takes_segments
+from prelingual.modeling.architectures import (
+    DECODERS,
+    classifier_for,
+    head_names,
+    is_causal,
+    language_model_for,
+    max_length_of,
+    takes_segments,
+)
 from prelingual.modeling.locations import ADAPTER_CONFIG, LINK, Location, base_of, locate, model_digest
 from prelingual.modeling.models import quieten_transformers
 from prelingual.runs import Json, read_result, read_run
@@ -69,16 +78,38 @@ class StoredModel:
 
     def for_masked_tokens(self) -> Any:
         require(self.config.model_type == "roberta", f"{self.name} is a {self.config.model_type} model, not RoBERTa.")
+        require(not is_causal(self.config), f"{self.name} is a causal model, which predicts no masked tokens.")
         require(
             "RobertaForMaskedLM" in (self.config.architectures or ()) and not self.link,
             f"{self.name} has no head for masked tokens. Name the pre-trained model, not a fine-tuned one.",
         )
         return self.load(RobertaForMaskedLM, self.config)[0]
 
-    def for_scoring(self) -> Any:
-        kind = classifier_for(self.config)
+    def require_language_model(self) -> None:
+        """That it can be trained as one. A language's ids would mean other tokens to a model from elsewhere."""
+        config = self.config
+        plain = getattr(config, "scale_attn_weights", True) and not getattr(
+            config, "scale_attn_by_inverse_layer_idx", False
+        )
         require(
-            self.link or kind.__name__ in (self.config.architectures or ()),
+            is_ours(self.tokenizer) and config.model_type in ("roberta", *DECODERS) and plain and not self.symbols,
+            f"{self.name} has no language model's tokens in order of frequency. Start from one that `pretrain` made.",
+        )
+
+    def require_apart_from(self, out: Path | None) -> None:
+        require(
+            not out or out.resolve() not in (self.folder.resolve(), self.weights.resolve()),
+            f"--out {out} is the model's own folder. Choose another.",
+        )
+        require(
+            not out or out.resolve() not in self.folder.resolve().parents[:2] or not read_run(out),
+            f"--out {out} is the run that holds {self.name}. Choose another.",
+        )
+
+    def for_scoring(self, language: bool = False) -> Any:
+        kind = (language_model_for if language else classifier_for)(self.config)
+        require(
+            (self.link and not language) or kind.__name__ in (self.config.architectures or ()),
             f"{self.name} has no head for this task, so its scores would be noise. Run `prelingual finetune` first.",
         )
         return self.load(kind, self.config)[0]

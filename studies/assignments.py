@@ -7,6 +7,7 @@ from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.tasks import TASKS, open_task
 from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.errors import require
 from prelingual.runs import Json
 from prelingual.studies.design import TaskEntry
 from prelingual.studies.jobs import Job, folder_for
@@ -27,7 +28,12 @@ class Assignment:
 
 def task_flags(name: str, flags: Json, sources: Sources) -> Json:
     kind = TASKS.get(parse_name(flags["task"]).base)
-    return {**flags, "data": sources.find(name, flags.get("data"), generated=bool(kind and kind.generated))}
+    data = sources.find(name, flags.get("data"), generated=bool(kind and kind.generated))
+    if kind and kind.models_language and data and data == sources.data:  # its other files are not the text
+        require(
+            (data / kind.folder).exists(), f"{data} has no {kind.folder}. Put it there, or pass --source {name}=PATH."
+        )
+    return {**flags, "data": data}
 
 
 def lacks_a_source(entry: TaskEntry, sources: Sources) -> bool:

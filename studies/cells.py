@@ -78,8 +78,7 @@ class FineTuning:
         name, task = self.task.name, self.task.task
         limit = self.settings.get("max_length", POSITIONS)
         if model.jobs and not task.alphabet:
-            positions = max(POSITIONS, model.identity["corpus"]["parameters"]["max_length"] + 2)
-            require(limit <= positions, f"max_length is above the model's {positions}.")
+            require(limit <= model.positions, f"max_length is above the model's {model.positions}.")
         require(
             task.selects or "validate_every" not in self.settings,
             f"{name} has no split for validate_every to choose by.",
@@ -117,6 +116,7 @@ class FineTuning:
         mode = f", {flags['mode']}" if len(arm.modes) > 1 else ""
         start = Path(model.location).name.rpartition("-")[0] if model.jobs else "model"
         preset, tokens = PRESETS[model.preset], identity["batch_size"] * task.task.typical_tokens
+        scored = task.task.models_language * (1 if model.kind[1] == "causal" else 0.15)
         sizes: Json = model.architecture or {**preset.architecture, "vocab_size": model.vocab_size}
         return Job(
             stage,
@@ -126,7 +126,7 @@ class FineTuning:
             needs=(*model.jobs, *(reference.jobs if reference else ())),
             trials=trials,
             metric=task.task.metrics[0],
-            work=Work(sizes, sizes["vocab_size"], identity["steps"], tokens),
+            work=Work(sizes, sizes["vocab_size"], identity["steps"], tokens, scored),
         )
 
     def _decisive(self, flags: Json, model: Input) -> Json:

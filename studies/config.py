@@ -14,7 +14,7 @@ class StudyConfig:
     """Run arms × tasks × seeds and report them. The same command runs only what is not yet done."""
 
     study: Annotated[Positional[str], arg(metavar="NAME|FILE.toml")]
-    """A built-in study (demo, stsb, controls; chiang-lee, ballout, cross-domain, each also -small), or a file."""
+    """A file, or demo, stsb, best, controls, pre-pretraining; chiang-lee, ballout, cross-domain (each also -small)."""
     data: Path | None = None
     """A folder with the tasks' files, such as glue/STS-B. Without it they come from the Hub."""
     source: tuple[str, ...] = ()

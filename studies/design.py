@@ -1,18 +1,16 @@
 """A study file: its arms, tasks and seeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from prelingual.datasets_scripts.config import MAX_SEED
-from prelingual.datasets_scripts.languages import LANGUAGES
-from prelingual.datasets_scripts.names import parse_name
-from prelingual.datasets_scripts.natural import PREFIX
 from prelingual.errors import require, require_range, unknown
 from prelingual.runs import Json
 from prelingual.studies import keys
 from prelingual.studies.papers import PAPERS
-from prelingual.studies.toml_files import check_table, read_toml, within
+from prelingual.studies.stages import controlled, read_stages
+from prelingual.studies.toml_files import beside, check_table, read_toml, within
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "builtin").glob("*.toml"))}
 MAX_RUNS = 100_000
@@ -32,9 +30,10 @@ class TaskEntry:
 @dataclass(frozen=True)
 class Arm:
     name: str
-    language: str | None
+    stages: list[Json]
     model: str | None
     pretrain: Json
+    """Those that its stages share."""
     finetune: Json
     """Its own settings, which win over the task's and the study's."""
     modes: list[str]
@@ -45,7 +44,7 @@ class Arm:
 
     @property
     def is_scratch(self) -> bool:
-        return self.language is None and self.model is None
+        return not (self.stages or self.model)
 
 
 @dataclass(frozen=True)
@@ -96,8 +95,8 @@ def read_design(name: str) -> Design:
             reference=_reference(table.get("reference"), home),
             finetune=table.get("finetune", {}),
             probe=_located(table["probe"], "data", home) if "probe" in table else None,
-            arms=[_arm(name, table, names, home) for name in table["arms"]],
-            contrasts=table.get("contrasts", {}),
+            arms=[arm for name in table["arms"] for arm in _arms(name, table, names, home)],
+            contrasts={**table.get("contrasts", {}), **_matched_contrasts(table["arms"])},
         )
         _check_whole(design)
     return design
@@ -105,6 +104,7 @@ def read_design(name: str) -> Design:
 
 def _check_whole(design: Design) -> None:
     arms, tasks = [arm.name for arm in design.arms], [task.name for task in design.tasks]
+    _distinct("arms", arms)
     _require_among("paper", [design.paper] if design.paper else [], list(PAPERS))
     _require_among("arm to probe", (design.probe or {}).get("arms", []), arms)
     _require_among("control", [arm.control for arm in design.arms if arm.control], arms)
@@ -146,28 +146,44 @@ def _task(entry: str | Json, home: Path) -> TaskEntry:
     return TaskEntry(name, _located(table, "data", home), pretrain, finetune)
 
 
-def _arm(name: str, study: Json, tasks: list[str], home: Path) -> Arm:
+def _arms(name: str, study: Json, tasks: list[str], home: Path) -> list[Arm]:
+    """The arm, and its matched controls."""
     table = study["arms"][name]
     with within(f"arms.{name}"):
         require(isinstance(table, dict), f"An arm is a table, such as [arms.{name}].")
         check_table(table, keys.ARM)
         _check_parts(table, pretrain=keys.PRETRAIN, finetune=keys.FINETUNE)
-        language, model = table.get("language"), table.get("model")
-        require(language is None or model is None, "An arm starts from a language or from a model, not both.")
-        require(language or "pretrain" not in table, "Only an arm with a language has pretrain settings.")
-        pretrain = {**study.get("pretrain", {}), **table.get("pretrain", {})}
-        if "reference" in pretrain:
-            pretrain["reference"] = str(home / pretrain["reference"])
+        stages, model = read_stages(table, study.get("pretrain", {}), home), table.get("model")
+        require(
+            not (model and "language" in table),
+            "An arm starts from a language or from a model, not both. To continue a model, list stages.",
+        )
         finetune = table.get("finetune", {})
         mode = finetune.get("mode", study.get("finetune", {}).get("mode"))
         modes = [mode] if mode else _distinct("modes", study.get("modes", ["full"]))
         _require_among("task", _distinct("tasks", table.get("tasks", tasks)), tasks)
-    if language and language.startswith(PREFIX):
-        language = PREFIX + _beside(language.removeprefix(PREFIX), home)
-    elif language and parse_name(language).base not in LANGUAGES:
-        language = _beside(language, home)
-    own = table.get("tasks", tasks), table.get("control"), table.get("published", name)
-    return Arm(name, language, model and _beside(model, home), pretrain, finetune, modes, *own)
+        pretrain = {**study.get("pretrain", {}), **table.get("pretrain", {})}
+        own = table.get("tasks", tasks), table.get("control"), table.get("published", name)
+        arm = Arm(name, stages, model and beside(model, home), pretrain, finetune, modes, *own)
+        matched = {_matched_name(name, kind): controlled(stages, kind) for kind in table.get("matched", [])}
+    return [arm, *(replace(arm, name=title, stages=each, published=title) for title, each in matched.items())]
+
+
+def _matched_name(arm: str, control: str) -> str:
+    return f"{arm}, {control}"
+
+
+def _matched_contrasts(arms: Json) -> Json:
+    """An arm against each of its matched controls, on the tasks that it runs."""
+    return {
+        f"{name} over {control}": {
+            "arms": [name],
+            "against": [_matched_name(name, control)],
+            "tasks": arm.get("tasks", []),
+        }
+        for name, arm in arms.items()
+        for control in arm.get("matched", [])
+    }
 
 
 def _check_parts(table: Json, **parts: Json) -> None:
@@ -185,12 +201,7 @@ def _reference(value: str | Json | None, home: Path) -> str | Json | None:
 
 
 def _located(table: Json, key: str, home: Path) -> Json:
-    return {**table, key: _beside(table[key], home)} if key in table else table
-
-
-def _beside(name: str, home: Path) -> str:
-    """A path in a study file starts from the file's folder. What is not there may be a Hub id."""
-    return str(home.absolute() / name) if Path(parse_name(str(home / name)).base).exists() else name
+    return {**table, key: beside(table[key], home)} if key in table else table
 
 
 def _require_among(kind: str, names: list[str], choices: list[str]) -> None:

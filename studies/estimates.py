@@ -33,8 +33,7 @@ def print_plan(grid: Grid) -> None:
 def _cost(job: Job) -> Cost:
     if (work := job.work) is None:
         return Cost(START, START, 0)
-    head = 0.15 * work.embeddings if job.stage == "pretrain" else 0
-    flops = 6 * (work.parameters - work.embeddings + head) * work.tokens_per_step
+    flops = 6 * (work.parameters - (1 - work.scored) * work.embeddings) * work.tokens_per_step
     saves = job.stage not in ("evaluate", "probe")
     on_a_gpu = max(flops / GPU_FLOPS, GPU_SHORTEST_STEP)
     return Cost(START + work.steps * flops / CORE_FLOPS, START + work.steps * on_a_gpu, 4 * work.parameters * saves)

@@ -18,7 +18,8 @@ USUAL_SIZE = (12, 768, 40_000)
 
 
 def given_model(name: str, fetch: bool) -> Input:
-    from prelingual.modeling.stored import open_model  # torch, which the other arms are planned without
+    from prelingual.modeling.architectures import is_causal  # torch, which the other arms are planned without
+    from prelingual.modeling.stored import open_model
 
     on_hub = not Path(name).is_dir() and looks_like_hub_id(name)
     try:
@@ -35,6 +36,8 @@ def given_model(name: str, fetch: bool) -> Input:
         config.vocab_size if is_ours(stored.tokenizer) else None,
         preset=stored.preset or "paper",
         architecture=_architecture(layers, config.hidden_size, config.vocab_size),
+        kind=(config.model_type.replace("_", "-"), "causal" if is_causal(config) else "mlm"),
+        positions=stored.max_length,
     )
 
 

@@ -1,12 +1,15 @@
 """From a study file to its jobs. Everything is checked here, before any of them starts."""
 
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from prelingual.datasets_scripts.config import PAPER_VOCAB_SIZE
 from prelingual.errors import require
 from prelingual.runs import Json
 from prelingual.studies.assignments import Assignment, assign, baselines_job, task_flags
 from prelingual.studies.cells import Cell, FineTuning
+from prelingual.studies.corpora import Corpora
 from prelingual.studies.design import Arm, Design
 from prelingual.studies.given import given_model
 from prelingual.studies.jobs import STAGES, Job
@@ -50,9 +53,10 @@ class Grid:
                     if cell.task is taught and task.name in cell.arm.tasks
                 ]
             )
-            self.baselines[task.name] = baselines_job(
-                task, taught, design.settings(taught.finetune).get("train_rows"), out
-            )
+            if not task.task.models_language:
+                self.baselines[task.name] = baselines_job(
+                    task, taught, design.settings(taught.finetune).get("train_rows"), out
+                )
         with within("probe"):
             self.probes = plan_probes(design, self.models, self.reference, sources, out, fetch)
         sources.check_all_used()
@@ -97,18 +101,23 @@ class Grid:
         return planned_reference(flags, self.out)
 
     def _models(self, arm: Arm, for_task: Json) -> Models:
-        if arm.model:
-            model = self._given(arm.model)
-            foreign = self.fetch and model.vocab_size is None
+        given = self._given(arm.model) if arm.model else None
+        if given and not arm.stages:
+            foreign = self.fetch and given.vocab_size is None
             for task in (task for task in self.tasks if task.name in arm.tasks and not task.task.alphabet):
-                require(not (foreign and task.task.symbolic), f"{task.name} needs a model made by `pretrain`.")
-            return {None: model}
+                ours_alone = task.task.symbolic or task.task.models_language
+                require(not (foreign and ours_alone), f"{task.name} needs a model made by `pretrain`.")
+            return {None: given}
+        if given and not (self.fetch or given.vocab_size):  # a dry run has not seen a Hub model
+            given = replace(given, vocab_size=self.reference.vocab_size if self.reference else PAPER_VOCAB_SIZE)
         seeds: list[int | None] = [None] if arm.is_scratch else [*self.design.pretrain_seeds]
-        planner = PreTraining(self.design.preset, self.reference, self.sources, self.out)
-        return {seed: planner.model(arm, seed or 0, for_task) for seed in seeds}
+        planner = PreTraining(self.design.preset, Corpora(self.reference, self.sources, self.out), self.out)
+        return {seed: planner.model(arm, seed or 0, for_task, given) for seed in seeds}
 
     def _cells(self, task: Assignment) -> list[Cell]:
         cells, shared = [], self._finetuning_reference(task)
+        if task.task.models_language:
+            self._require_comparable(task)
         for arm in (arm for arm in self.design.arms if task.name in arm.tasks):
             models = self.models_for(arm, task)
             reference = shared if next(iter(models.values())).vocab_size else None
@@ -119,6 +128,18 @@ class Grid:
                         FineTuning(arm, task, settings, reference, self.out).cell(models, self.design.finetune_seeds)
                     )
         return cells
+
+    def _require_comparable(self, task: Assignment) -> None:
+        """Losses compare only where the same tokens are predicted."""
+        found = set()
+        for arm in (arm for arm in self.design.arms if task.name in arm.tasks):
+            model, settings = (
+                next(iter(self.models_for(arm, task).values())),
+                self.design.settings(task.finetune, arm.finetune),
+            )
+            usual = PRESETS[settings.get("preset", model.preset)].language["max_length"] + 2
+            found.add(f"{model.kind[1]} on rows of {settings.get('max_length', usual)}")
+        require(len(found) < 2, f"The losses of {task.name} would not compare: {' and '.join(sorted(found))}.")
 
     def _finetuning_reference(self, task: Assignment) -> Input | None:
         """One for all our own arms, so that they differ in their weights alone."""

@@ -3,10 +3,12 @@
 import shlex
 import sys
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
 from prelingual.digests import digest
+from prelingual.evaluation.metrics import direction
 from prelingual.files import slug
 from prelingual.runs import RESULT, Json, read_result
 
@@ -15,6 +17,7 @@ PREPARED = {"references": "reference", "corpora": "build", "baselines": "baselin
 STAGES = {
     **PREPARED,
     "pretrain": "pretrain",
+    "taught": "finetune",
     "trials": "finetune",
     "finetune": "finetune",
     "evaluate": "evaluate",
@@ -41,6 +44,8 @@ class Work(NamedTuple):
     vocab_size: int
     steps: int
     tokens_per_step: float
+    scored: float = 0
+    """The share of the tokens at which it predicts a token."""
 
     def reading(self, tokens: float) -> "Work":
         """The same model's forward passes alone, which cost a third of training."""
@@ -88,15 +93,16 @@ class Job:
             sys.exit(1)
         arguments = [STAGES[self.stage]]
         for name, value in {**self.flags, "lr": self.lr(), "out": self.folder}.items():
-            if value not in (None, []):
-                arguments += [f"--{name.replace('_', '-')}", *map(str, value if isinstance(value, list) else [value])]
+            if value not in (None, []) and value is not False:
+                values = value if isinstance(value, list) else [] if value is True else [value]
+                arguments += [f"--{name.rstrip('_').replace('_', '-')}", *map(str, values)]
         print("prelingual", shlex.join(arguments), flush=True)
         return arguments
 
     def lr(self) -> float | None:
         """The best on held-out training rows. A tie goes to the lower rate, and an undefined score loses."""
         scores = self.trial_scores()
-        ranked = {rate: -2 if score is None else score for rate, score in scores.items()}
+        ranked = {rate: -inf if score is None else direction(self.metric) * score for rate, score in scores.items()}
         return max(sorted(ranked), key=lambda rate: ranked[rate]) if ranked else self.flags.get("lr")
 
     def trial_scores(self) -> dict[float, float | None]:

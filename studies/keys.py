@@ -1,6 +1,6 @@
 """The keys that each table of a study file may have, with their types."""
 
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.evaluation.config import ProbeConfig
@@ -10,13 +10,15 @@ from prelingual.training.config import FinetuneConfig, Mode, PresetName, Pretrai
 
 def _flags(config: type, **changed: Any) -> Json:
     """A command's flags, less those that the study sets."""
-    ours = ("out", "seed", "overwrite", "reference", "language", "model", *get_type_hints(TaskConfig))
+    ours = ("out", "seed", "overwrite", "reference", "language", "model", "from_", *get_type_hints(TaskConfig))
     return {**{name: hint for name, hint in get_type_hints(config).items() if name not in ours}, **changed}
 
 
 ROW_LENGTHS = ("min_length", "max_length")
 PRETRAIN = _flags(PretrainConfig, reference=str, track=list[str], **dict.fromkeys(ROW_LENGTHS, int))
 FINETUNE = _flags(FinetuneConfig, lr=float | list[float], track=list[str])
+LANGUAGE_STAGE = {"language": str, **PRETRAIN}
+TASK_STAGE = {"task": str, **{key: FINETUNE[key] for key in ("steps", "epochs", "batch_size", "dropout")}, "lr": float}
 PROBE = _flags(ProbeConfig, data=str, arms=list[str])
 REFERENCE = {"task": str, "corpus": str, "config": str, "column": list[str], "tokens": int, "vocab_size": int}
 TASK = {
@@ -29,6 +31,8 @@ TASK = {
 }
 ARM = {
     "language": str,
+    "stages": list[dict],
+    "matched": list[Literal["shuffled", "unigram"]],
     "model": str,
     "pretrain": dict,
     "finetune": dict,

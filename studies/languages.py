@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from prelingual.datasets_scripts.sources import is_built, open_reference
+from prelingual.datasets_scripts.parts import split_parts
+from prelingual.datasets_scripts.sources import is_built, language_files, open_reference
 from prelingual.errors import require
 from prelingual.evaluation.publishing.packages import Desk, Release
 from prelingual.model_cards.remaking import language_name
@@ -29,15 +30,20 @@ def languages_release(desk: Desk) -> Release:
     jobs = [
         job
         for job in jobs
-        if not is_built(job.flags["language"]) and all(need.stage != "corpora" for need in job.needs)
+        if not any(
+            is_built(part.language) or Path(part.language).is_relative_to(out)
+            for part in split_parts(job.flags["language"])
+        )
     ]
     require(jobs, f"{name} draws no artificial language.")
     for job in jobs:
         for need in job.needs:
-            if not need.done:
+            if need.stage == "references" and not need.done:
                 prepare(need)
         config = PretrainConfig(**job.flags)
         reference = config.reference and Path(config.reference)
-        recipe = corpus_for(config, open_reference(reference)).recipe
-        shelf.add(language_name(recipe), recipe["seed"], recipe["tokens"], reference)
+        recipe = corpus_for(
+            config, open_reference(reference), vocab_size=job.work and job.work.vocab_size if config.from_ else None
+        ).recipe
+        shelf.add(language_name(recipe, language_files(config.language)), recipe["seed"], recipe["tokens"], reference)
     return Release(shelf.packages(), desk.name)

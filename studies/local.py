@@ -6,7 +6,10 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import wait
+from types import ModuleType
 from typing import Any
 
 import psutil
@@ -50,7 +53,8 @@ def run_locally(every_job: list[Job], at_once: int | None) -> None:
                 waiting.remove(job)
                 slot = free.pop(0)
                 process = context.Process(target=_work, args=(job, threads, gpus[slot % len(gpus)] if gpus else None))
-                process.start()
+                with _no_main_script():
+                    process.start()
                 running[process.sentinel] = process, job, slot, time.monotonic()
                 if job.stage == "pretrain":
                     note(f"{job.title}: started")
@@ -67,6 +71,16 @@ def run_locally(every_job: list[Job], at_once: int | None) -> None:
             process.join()
         if stop.is_set():
             raise Interrupted("Stopped, with the runs in progress saved. The same command goes on from there.")
+
+
+@contextmanager
+def _no_main_script() -> Iterator[None]:
+    """A new process would run the user's script again, and with it the call of `study`."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
 
 
 def _work(job: Job, threads: int, gpu: str | None) -> None:

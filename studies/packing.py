@@ -7,17 +7,17 @@ from typing import Any
 from prelingual.datasets_scripts.built import REFERENCE
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.reference import COUNTS, Reference
+from prelingual.datasets_scripts.sources import language_files
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.digests import digest
 from prelingual.errors import require
 from prelingual.evaluation.publishing.packages import Desk, Files, Package, Release
 from prelingual.files import slug
 from prelingual.model_cards.cards import Comparison, study_card
-from prelingual.model_cards.markdown import points
 from prelingual.model_cards.remaking import language_name, task_name
-from prelingual.runs import Json, read_run
+from prelingual.runs import Json
 from prelingual.studies.design import BUILT_IN
-from prelingual.studies.report.comparisons import metric_name, signed
+from prelingual.studies.report.comparisons import metric_name
 from prelingual.studies.report.record import Finished, Record, Row
 from prelingual.studies.report.results import RESULTS
 from prelingual.studies.report.scores import Column, score_columns
@@ -38,7 +38,6 @@ class _Packing:
         self.record = Record(desk.config.folder, self.run)
         require(not self.record.holes, f"{desk.config.folder} lacks runs. Run its `prelingual study` again.")
         self.columns = score_columns(self.record)
-        self.children = {place: run for place in self.run["children"] if (run := read_run(desk.config.folder / place))}
         self.packages: list[Package] = []
         self.models: dict[Path, Package] = {}
         self.datasets: dict[Path, str] = {}
@@ -62,17 +61,24 @@ class _Packing:
             next((row for row in self.record.rows if row.arm is arm), None),
         )
         for run in (run for run in runs if run.folder not in self.models):
-            corpus, seed = run.recipe["corpus"], run.recipe["training"]["seed"]
+            corpus, seed = run.recipe["corpus"], self.record.first_seed(run)
             dataset = self._inputs(run).get("published")
             if not dataset and "text" not in corpus:  # a text's ids would decode back to it
                 reference = self._reference(run)
-                dataset = self.shelf.add(language_name(corpus), corpus["seed"], corpus["tokens"], reference)
+                language = language_name(corpus, language_files(self._inputs(run)["language"]))
+                dataset = self.shelf.add(language, corpus["seed"], corpus["tokens"], reference)
                 self.references |= {reference.name: dataset} if reference else {}
             self.datasets |= {run.folder: dataset} if dataset else {}
             longest = corpus["parameters"]["max_length"]
-            varies = any(other.recipe["corpus"]["parameters"]["max_length"] != longest for other in runs)
-            name = self._name(arm["name"], *[f"rows{longest}"] * varies, *[f"p{seed}"] * bool(seed))
-            self._add(run, name, dataset=dataset, comparison=row and self._against(row, self.columns))
+            stage = self.record.stage_of(run, runs)
+            peers = [other for other in runs if self.record.stage_of(other, runs) == stage]
+            varies = any(other.recipe["corpus"]["parameters"]["max_length"] != longest for other in peers)
+            name = self._name(
+                arm["name"], *[f"stage{stage}"] * bool(stage), *[f"rows{longest}"] * varies, *[f"p{seed}"] * bool(seed)
+            )
+            is_last = not any(run.folder == start.folder for other in runs for start in self.record.ancestors(other))
+            comparison = self._against(row, self.columns) if row and is_last else None
+            self._add(run, name, dataset=dataset, comparison=comparison, **self._start(run))
         return {
             "name": arm["name"],
             "languages": [self.datasets[run.folder] for run in runs if run.folder in self.datasets],
@@ -90,19 +96,23 @@ class _Packing:
                 listed.append((" ".join(parts), self.models[run.folder].remote.repo))
         return listed
 
+    def _start(self, run: Finished) -> Json:
+        """The published name of the study's own model that a run started from."""
+        if not (start := next(self.record.ancestors(run), None)):
+            return {}
+        if start.folder not in self.models and "task" in start.recipe:
+            self._add(start, self._name(start.folder.name), **self._origins(start))
+        elif start.folder not in self.models:
+            self._add(start, self._name("untrained"))
+        package = self.models[start.folder]
+        if run.recipe.get("mode") != "layernorm":
+            return {"start": package.remote.repo}
+        package.tags[:] = package.tags or [weights_tag(start.folder)]
+        return {"start": f"{package.remote.repo}@{package.tags[0]}"}
+
     def _origins(self, run: Finished) -> Json:
         """The published names of what a fine-tuning run started from."""
-        inputs, known = self._inputs(run), Json()
-        parent = next((place for place, child in self.children.items() if child["id"] == inputs["parent"]), None)
-        if parent and (start := self.record.open(parent)):
-            if start.folder not in self.models:
-                self._add(start, self._name("untrained"))
-            package = self.models[start.folder]
-            known["start"] = package.remote.repo
-            if run.recipe["mode"] == "layernorm":
-                tag = weights_tag(start.folder)
-                package.tags[:] = [tag]
-                known["start"] += f"@{tag}"
+        inputs, known = self._inputs(run), self._start(run)
         if TASKS[run.recipe["task"]["name"]].generated and not inputs["data"]:
             task = run.recipe["task"]
             known["dataset"] = self.shelf.add(task_name({**task, "seed": 0}), task["seed"])
@@ -131,12 +141,12 @@ class _Packing:
         for column in (column for column in columns if control and {row, control} <= column.scores.keys()):
             assert control
             gain = column.scores[row] - column.scores[control]
-            scores = [points(column.scores[each].value) for each in (row, control)]
-            interval = " to ".join(map(signed, gain.interval()))
-            rows.append([column.title, metric_name(column), *scores, f"{signed(gain.value)} ({interval})"])
+            scores = [column.show(column.scores[each].value) for each in (row, control)]
+            interval = " to ".join(map(column.signed, gain.interval()))
+            rows.append([column.title, metric_name(column), *scores, f"{column.signed(gain.value)} ({interval})"])
         if not (control and rows):
             return None
-        caption = "Scores × 100 after fine-tuning, as means over the study's seeds. The difference has a 95% interval."
+        caption = "Scores × 100, or losses, after fine-tuning: means over seeds. The difference has a 95% interval."
         return Comparison(caption, ["Task", "Metric", row.title, control.title, "Difference"], rows)
 
     def _results(self, arms: list[Json]) -> Package:
@@ -169,7 +179,7 @@ class _Packing:
         self.models[run.folder] = self.packages[-1]
 
     def _inputs(self, run: Finished) -> Json:
-        return self.children[run.folder.relative_to(self.record.folder).as_posix()]["inputs"]
+        return self.record.files[run.folder]["inputs"]
 
     def _name(self, *parts: str) -> str:
         """Where letters would be lost, a digest keeps the names apart."""

@@ -14,7 +14,8 @@ def plan_of(grid: Grid, left_out: list[str]) -> Json:
 
     def pretrained(arm: Arm) -> list[str]:
         used = [grid.models_for(arm, task) for task in grid.tasks if task.name in arm.tasks]
-        return list({place(model.jobs[-1]): None for models in used for model in models.values()})
+        jobs = [job for models in used for model in models.values() for job in model.jobs]
+        return list({place(job): None for job in jobs if job.stage == "pretrain" and job.title != "pretrain scratch"})
 
     tasks = [
         {
@@ -23,10 +24,10 @@ def plan_of(grid: Grid, left_out: list[str]) -> Json:
             "config": task.task.config,
             "metrics": task.task.metrics,
             "splits": task.task.scored,
-            "whole": dict(task.task.rows),
+            "whole": {} if task.task.models_language else dict(task.task.rows),
             "selects": task.task.selects,
             "tests": grid.teacher_of(task).name if task.task.trained_on else None,
-            "baselines": place(grid.baselines[task.name]),
+            "baselines": place(grid.baselines[task.name]) if task.name in grid.baselines else None,
         }
         for task in grid.tasks
     ]
@@ -36,7 +37,7 @@ def plan_of(grid: Grid, left_out: list[str]) -> Json:
             "scratch": arm.is_scratch,
             "control": arm.control,
             "published": arm.published,
-            "pretrain": pretrained(arm) if arm.language else [],
+            "pretrain": pretrained(arm) if arm.stages else [],
             "probes": [place(job) for job in grid.probes.get(arm.name, ())],
         }
         for arm in design.arms

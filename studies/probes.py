@@ -22,7 +22,7 @@ def plan_probes(
     if design.probe is None:
         return {}
     flags = dict(design.probe)
-    arms = flags.pop("arms", [arm.name for arm in design.arms if arm.language])
+    arms = flags.pop("arms", [arm.name for arm in design.arms if arm.stages])
     flags["data"] = data = sources.find("squad", flags.get("data"))
     if data and data == sources.data:  # its other files are no passages
         flags["data"] = data = data / "squad"
@@ -38,6 +38,10 @@ def plan_probes(
     tokens = config.passages * 4 * config.window * (config.max_length or POSITIONS)
 
     def job(arm: str, seed: int | None, model: Input) -> Job:
+        require(
+            model.kind[1] == "mlm" and not (model.jobs and model.jobs[-1].stage == "taught"),
+            f"{arm} predicts no masked tokens.",
+        )
         used = reference if model.vocab_size else None
         folder = folder_for(
             out,

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prelingual.datasets_scripts.config import ReferenceConfig
+from prelingual.datasets_scripts.layout import MAX_POSITIONS
 from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.texts import corpus_files, text_task
+from prelingual.datasets_scripts.tasks import text_task
+from prelingual.datasets_scripts.texts import corpus_files
 from prelingual.digests import digest_file
 from prelingual.runs import Json
 from prelingual.studies.jobs import Job, folder_for
@@ -24,6 +26,9 @@ class Input:
     preset: str = "paper"
     architecture: Json | None = None
     """Of a given model, for estimates."""
+    kind: tuple[str, str] = ("roberta", "mlm")
+    """A model's architecture and objective."""
+    positions: int = MAX_POSITIONS
 
 
 def stored_reference(folder: str) -> Input:

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from prelingual.datasets_scripts.build import build, contents_of
 from prelingual.datasets_scripts.config import PAPER_TOKENS, BuildConfig
+from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import Shape
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.evaluation.publishing.configs import dataset_package, published_configs
 from prelingual.evaluation.publishing.packages import Desk, Package
+from prelingual.model_cards.remaking import config_name
 from prelingual.runs import Json
 
 
@@ -25,7 +27,7 @@ class Shelf:
         """Returns its name on the Hub, as ORG/NAME:CONFIG. What is there already is not built."""
         config = BuildConfig(name, self.desk.scratch, reference, tokens, seed)
         recipe = contents_of(config).recipe
-        repo = f"{self.desk.owner}/{recipe['name']}"
+        repo = f"{self.desk.owner}/{recipe['name'].replace('.', '-')}"
         if repo not in self._recipes:
             self._recipes[repo], self._folders[repo] = published_configs(self.desk.look(repo, "dataset")), {}
         known, alias = self._recipes[repo], _sized(recipe)
@@ -35,7 +37,7 @@ class Shelf:
             out = self.desk.scratch / "datasets" / recipe["name"] / alias
             with redirect_stdout(io.StringIO()):
                 build(replace(config, out=out))
-            known[alias], self._folders[repo][alias] = recipe, out / recipe["config"]
+            known[alias], self._folders[repo][alias] = recipe, out / config_name(recipe)
         return f"{repo}:{alias}"
 
     def packages(self) -> list[Package]:
@@ -52,10 +54,13 @@ def _same(known: Json, recipe: Json) -> bool:
 def _sized(recipe: Json) -> str:
     """The plain name is kept for the paper's sizes and seed 0."""
     task, shape = TASKS.get(recipe["name"]), recipe["parameters"]
-    parts = [recipe["config"]]
+    parts = [config_name(recipe), *([shape["digest"][:8]] if "digest" in shape else [])]
     if "vocab_size" in shape and shape["vocab_size"] != getattr(task or Shape, "vocab_size", None):
         parts.append(f"vocab{shape['vocab_size']}")
-    if not task and (shape["min_length"], shape["max_length"]) != (Shape.min_length, Shape.max_length):
+    usual = LANGUAGES.get(recipe["name"], Shape)
+    if "train" in shape:
+        parts.append(f"train{shape['train']}")
+    if not task and (shape["min_length"], shape["max_length"]) != (usual.min_length, usual.max_length):
         parts.append(f"rows{shape['min_length']}to{shape['max_length']}")
     if recipe.get("tokens", PAPER_TOKENS) != PAPER_TOKENS:
         parts.append(f"tokens{recipe['tokens']}")

@@ -1,23 +1,25 @@
-"""The models that a study pre-trains for its arms."""
+"""The models that a study pre-trains for its arms, stage by stage."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from prelingual.datasets_scripts import natural
-from prelingual.datasets_scripts.config import PAPER_TOKENS
-from prelingual.datasets_scripts.corpus import language_under
-from prelingual.datasets_scripts.names import parse_name
-from prelingual.datasets_scripts.sources import is_built
+from prelingual.datasets_scripts.layout import POSITIONS
+from prelingual.datasets_scripts.parts import join_parts, split_parts
+from prelingual.datasets_scripts.tasks import open_task
+from prelingual.errors import require
 from prelingual.runs import Json
+from prelingual.studies.corpora import Corpora
 from prelingual.studies.design import Arm
 from prelingual.studies.jobs import Job, Work, folder_for
 from prelingual.studies.keys import ROW_LENGTHS
-from prelingual.studies.references import Input, planned_reference, stored_reference, text_identity
-from prelingual.studies.sources import Sources
-from prelingual.training.config import PretrainConfig
-from prelingual.training.corpora import corpus_for, require_fit
+from prelingual.studies.references import Input
+from prelingual.training.config import FinetuneConfig, PretrainConfig
+from prelingual.training.corpora import fresh_tokens, require_fit
 from prelingual.training.presets import PRESETS
 from prelingual.training.trackers import check_trackers
+
+STAGE_STRIDE = 1000
+OF_THE_MODEL = ("preset", "objective", "architecture")
 
 
 @dataclass(frozen=True)
@@ -25,69 +27,104 @@ class PreTraining:
     """Plans the study's own models."""
 
     preset: str
-    reference: Input | None
-    sources: Sources
+    corpora: Corpora
     out: Path
 
-    def model(self, arm: Arm, seed: int, for_task: Json) -> Input:
+    def model(self, arm: Arm, seed: int, for_task: Json, given: Input | None) -> Input:
         """Scratch is a run of no steps, which gives it the other arms' architecture and tokenizer."""
-        flags: Json = {"preset": self.preset, **arm.pretrain, **for_task, "seed": seed}
-        flags["language"] = (
-            f"{arm.language}{''.join(f',{key}={flags.pop(key)}' for key in ROW_LENGTHS if key in flags)}"
+        model = given
+        require(
+            not given or given.vocab_size, f"{arm.model} cannot be pre-trained further: `pretrain` did not make it."
         )
-        if arm.is_scratch:
-            flags = {"preset": flags["preset"], "language": "uniform", "steps": 0}
-        config = PretrainConfig(**flags)
+        if not given and (not arm.stages or "task" in arm.stages[0]):
+            own = {key: value for key, value in {**arm.pretrain, **for_task}.items() if key in OF_THE_MODEL}
+            model = self._pretrained({**own, "language": "uniform", "steps": 0}, None, "scratch")
+        for number, stage in enumerate(arm.stages):
+            # Another seed for each stage, or two in one language would meet the same rows.
+            flags = {**stage, "seed": (seed + number * STAGE_STRIDE) % 2**32}
+            model = (
+                self._taught(flags, model) if model and "task" in stage else self._pretrained(flags | for_task, model)
+            )
+        assert model
+        return model
+
+    def _pretrained(self, flags: Json, start: Input | None, title: str = "") -> Input:
+        flags = {"preset": start.preset if start else self.preset, **flags, "from_": start and start.location}
+        lengths = "".join(f",{key}={flags.pop(key)}" for key in ROW_LENGTHS if key in flags)
+        flags["language"] = join_parts(
+            [part._replace(language=part.language + lengths) for part in split_parts(flags["language"])]
+        )
+        config, recipe = PretrainConfig(**flags), PRESETS[flags["preset"]]
         check_trackers(config.track)
-        corpus, own = self._corpus(config)
-        rows, recipe, vocab_size = corpus.identity, PRESETS[flags["preset"]], corpus.vocab_size or 0
-        require_fit(rows["parameters"]["max_length"])
-        training = asdict(recipe.pretraining.with_flags(config))
-        identity = {"corpus": rows, "architecture": recipe.architecture, "training": training}
-        title = "scratch" if arm.is_scratch else f"{Path(config.language).name}, seed {seed}"
-        folder = folder_for(self.out, "pretrain", f"{rows['name']} {seed}" if arm.language else title, identity)
-        mean_length = (rows["parameters"]["min_length"] + rows["parameters"]["max_length"]) / 2 + 2
-        work = Work(recipe.architecture, vocab_size, training["steps"], training["batch_size"] * mean_length)
+        defaults = {**recipe.language, **({"vocab_size": start.vocab_size} if start and start.vocab_size else {})}
+        corpus, own = self.corpora.plan(config, defaults, continues=bool(start))
+        rows, training = corpus.identity, recipe.pretraining.with_flags(config)
+        longest = rows["parameters"]["max_length"]
+        require_fit(longest)
+        identity: Json = {"corpus": rows, "architecture": recipe.architecture, "training": asdict(training)}
+        if config.fresh:
+            identity["fresh"] = fresh_tokens(training, longest)
+        model = (
+            _continued(config, corpus, start)
+            if start
+            else replace(corpus, kind=config.new_model, positions=max(POSITIONS, longest + 2))
+        )
+        identity |= {"from": start.identity} if start else {}
+        identity |= {"kind": list(model.kind)} if model.kind != Input.kind else {}
+
+        folder = folder_for(self.out, "pretrain", title or f"{rows['name']} {config.seed}", identity)
+        named = "+".join(Path(str(part)).name for part in split_parts(config.language))
+        title = title or f"{'on with ' * bool(start)}{named}, seed {config.seed}"
+        tokens = training.batch_size * ((rows["parameters"]["min_length"] + longest) / 2 + 2)
+        work = Work(
+            recipe.architecture, model.vocab_size or 0, training.steps, tokens, 1 if model.kind[1] == "causal" else 0.15
+        )
+        needs = (*corpus.jobs, *(start.jobs if start else ()))
         job = Job(
-            "pretrain",
-            f"pretrain {title}",
+            "pretrain", f"pretrain {title}", folder, {**flags, "language": corpus.location, **own}, needs, work=work
+        )
+        return replace(model, location=str(folder), identity=identity, jobs=(*needs, job), preset=flags["preset"])
+
+    def _taught(self, flags: Json, start: Input) -> Input:
+        config = FinetuneConfig(**flags, model=start.location)
+        task, recipe = open_task(config), PRESETS[config.preset or start.preset]
+        require(task.generated and not task.alphabet, f"A stage takes a generated task of integers, not {task.name}.")
+        needed = task.parameters["vocab_size"]
+        require(
+            needed <= (start.vocab_size or 0), f"{task.name} has {needed:,} tokens, and the model {start.vocab_size:,}."
+        )
+        training = recipe.finetuning_for(config, task.name, task.rows["train"])
+        identity = {
+            "task": {"name": task.name, **task.parameters},
+            "training": asdict(training),
+            "from": start.identity,
+        }
+        folder = folder_for(self.out, "taught", task.name, identity)
+        work = Work(
+            recipe.architecture, start.vocab_size or 0, training.steps, training.batch_size * task.typical_tokens
+        )
+        job = Job(
+            "taught",
+            f"teach {config.task}, seed {config.seed}",
             folder,
-            {**flags, "language": corpus.location, **own},
-            corpus.jobs,
+            {**flags, "model": start.location},
+            start.jobs,
             work=work,
         )
-        return Input(str(folder), identity, vocab_size, (*job.needs, job), flags["preset"])
+        return replace(start, location=str(folder), identity=identity, jobs=(*start.jobs, job))
 
-    def _corpus(self, config: PretrainConfig) -> tuple[Input, Json]:
-        """With the flags that `pretrain` takes for it."""
-        defaults = PRESETS[config.preset or self.preset].language
-        reference = stored_reference(str(config.reference)) if config.reference else self.reference
-        if config.language.startswith(natural.PREFIX):
-            return self._text(config, reference, defaults), {"reference": None, "tokens": None}
-        if is_built(config.language):
-            corpus = corpus_for(config, None)
-            return Input(corpus.published or config.language, corpus.recipe, corpus.vocab_size), {"reference": None}
-        size = reference.vocab_size if reference else None
-        language = language_under(parse_name(config.language), size, defaults)
-        rows: Json = {"name": language.name, "version": language.version, "parameters": asdict(language)}
-        rows |= {"tokens": config.tokens, "reference": reference and reference.identity}
-        planned = Input(config.language, rows, size or language.vocab_size, reference.jobs if reference else ())
-        return planned, {"reference": reference and reference.location}
 
-    def _text(self, config: PretrainConfig, reference: Input | None, defaults: dict[str, int]) -> Input:
-        """Built once for all its seeds. It gets a tokenizer of its own, unless the study's was made from it."""
-        name = natural.TextName.parse(config.language)
-        source, part = self.sources.text(name.source, name.config)
-        shape = name.shape(reference.vocab_size if reference else None, defaults)
-        text = {"text": text_identity(source), "config": part, "column": [name.column]}
-        made_from = reference and {**reference.identity, "column": list(reference.identity.get("column", ()))}
-        if not reference or not (config.reference or (made_from and text.items() <= made_from.items())):
-            own = {"corpus": source, "config": part, "column": [name.column], "tokens": config.tokens or PAPER_TOKENS}
-            reference = planned_reference({**own, "vocab_size": shape.vocab_size}, self.out)
-        rows = {"name": natural.NAME, "version": natural.VERSION, "parameters": asdict(shape), **text}
-        rows |= {"tokens": config.tokens, "reference": reference.identity}
-        folder = folder_for(self.out, "corpora", Path(source).name, rows)
-        language = str(natural.TextName(source, part, name.column, asdict(shape)))
-        flags = {"language": language, "reference": Path(reference.location), "tokens": config.tokens, "out": folder}
-        job = Job("corpora", f"tokenise {Path(name.source).name}", folder / "default", flags, reference.jobs)
-        return Input(str(folder), rows, shape.vocab_size, (*reference.jobs, job))
+def _continued(config: PretrainConfig, corpus: Input, start: Input) -> Input:
+    """What `pretrain --from` would refuse is refused before any stage runs."""
+    architecture, objective = start.kind[0], config.objective or start.kind[1]
+    require(config.architecture in (None, architecture), f"A stage cannot change the architecture, {architecture}.")
+    require(objective == "causal" or architecture == "roberta", f"{architecture} reads one way, and cannot take mlm.")
+    require(
+        (corpus.vocab_size or 0) <= (start.vocab_size or 0),
+        f"{config.language} has a vocabulary of {corpus.vocab_size:,}, and the model before it {start.vocab_size:,}.",
+    )
+    require(
+        corpus.identity["parameters"]["max_length"] + 2 <= start.positions,
+        f"The rows of {config.language} do not fit the {start.positions} positions of the model before it.",
+    )
+    return replace(start, kind=(architecture, objective))

@@ -11,7 +11,7 @@ from prelingual.commands import COMMANDS, load
 from prelingual.console import note
 from prelingual.errors import RunError, require
 from prelingual.files import slug
-from prelingual.runs import Json, Run
+from prelingual.runs import Run
 from prelingual.studies.assignments import lacks_a_source
 from prelingual.studies.config import ReportConfig, StudyConfig
 from prelingual.studies.design import read_design
@@ -19,6 +19,7 @@ from prelingual.studies.estimates import print_plan
 from prelingual.studies.grid import Grid
 from prelingual.studies.jobs import LOGS, PREPARED, STAGES, Job
 from prelingual.studies.plan import plan_of
+from prelingual.studies.report.results import Report
 from prelingual.studies.report.write import REPORT_FILES, report
 from prelingual.studies.site_file import read_site
 from prelingual.studies.slurm import SLURM, run_on_slurm
@@ -26,7 +27,7 @@ from prelingual.studies.sources import Sources
 from prelingual.studies.toml_files import within
 
 
-def study(config: StudyConfig) -> Json | None:
+def study(config: StudyConfig) -> Report | None:
     design, sources = read_design(config.study), Sources(config.data, config.source)
     out = config.out or Path("runs") / slug(design.path.stem)
     execute = _executor(config, out)
@@ -60,7 +61,7 @@ def study(config: StudyConfig) -> Json | None:
         report(ReportConfig(out))
         if unfinished := [job for job in jobs if not job.done]:
             raise RunError(_failures(unfinished, len(jobs)))
-        return run.finish({"runs": len(jobs)})
+        return Report.of(run, run.finish({"runs": len(jobs)}))
 
 
 def prepare(job: Job) -> None:

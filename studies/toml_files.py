@@ -8,6 +8,7 @@ from typing import Any
 
 from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
 
+from prelingual.datasets_scripts.names import parse_name
 from prelingual.errors import InputError, unknown
 from prelingual.files import open_text
 from prelingual.runs import Json
@@ -43,3 +44,8 @@ def within(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+def beside(name: str, home: Path) -> str:
+    """A path in a study file starts from the file's folder. What is not there may be a Hub id."""
+    return str(home.absolute() / name) if Path(parse_name(str(home / name)).base).exists() else name

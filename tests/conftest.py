@@ -13,7 +13,7 @@ os.environ |= {"HF_HOME": _home.name, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": 
 import pytest  # noqa: E402
 from support.client import Client  # noqa: E402
 from support.commands import SMALL, run  # noqa: E402
-from support.data import write_stsb  # noqa: E402
+from support.data import pairs, write_stsb  # noqa: E402
 from support.hub import serve  # noqa: E402
 from support.models import TINY, download, write_tiny  # noqa: E402
 from support.sequences import write_sequences  # noqa: E402
@@ -28,6 +28,14 @@ def _own_folder(tmp_path, monkeypatch):
 def stsb(tmp_path_factory):
     """A folder shaped like GLUE's, with made-up sentences."""
     return write_stsb(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="session")
+def text(tmp_path_factory):
+    """About 20,000 words of the same sentences."""
+    path = tmp_path_factory.mktemp("text") / "text.txt"
+    path.write_text("\n".join(f"{first} It is {second}" for first, second, _ in pairs(1500, 5)), encoding="utf-8")
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from tyro.conf import arg
 
 from prelingual.datasets_scripts.config import MAX_SEED, MAX_TOKENS, TaskConfig
 from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH
 
-PresetName = Literal["tiny", "paper"]
-Mode = Literal["full", "layernorm"]
+PresetName = Literal["tiny", "small", "paper"]
+Mode = Literal["full", "layernorm", "embeddings"]
 MAX_STEPS = 100_000_000
 MAX_BATCH = 1_000_000
 
@@ -62,16 +64,35 @@ class TrainingConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainConfig(TrainingConfig):
-    """Pre-train RoBERTa by masked language modelling. The same command resumes an unfinished run."""
+    """Pre-train a model on a language. The same command resumes an unfinished run."""
 
     language: str = "nesting-parentheses"
-    """NAME[:CONFIG][,key=value...], where NAME is a built-in language, a built folder, or text:PATH."""
+    """NAME[:CONFIG][,key=value...]: built in, FILE.py, a built folder, or text:PATH. A+B is a mixture."""
     tokens: int | None = None
     """The size of a corpus given by name, or the most to take of a text; 100,000,000 if not given."""
+    fresh: bool = False
+    """In place of --tokens: draw as many rows as the run needs, so that no epoch repeats them."""
+    objective: Literal["mlm", "causal"] | None = None
+    """Masked tokens, or each next one. If not given: mlm for a new RoBERTa, and else the model's own."""
+    architecture: Literal["roberta", "gpt2", "gpt-neox"] | None = None
+    """Of a new model. If not given: roberta, or gpt2 for --objective causal."""
+    from_: Annotated[str | None, arg(name="from", metavar="MODEL")] = None
+    """Continue from this model's weights, with a new optimiser and schedule."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range("--tokens", self.tokens, 1, MAX_TOKENS)
+        require(not (self.fresh and self.tokens), "Give one of --fresh and --tokens, not both.")
+        require(
+            self.objective != "mlm" or self.architecture in (None, "roberta"),
+            f"{self.architecture} reads one way: it takes --objective causal.",
+        )
+
+    @property
+    def new_model(self) -> tuple[str, str]:
+        """Its architecture and objective."""
+        architecture = self.architecture or ("gpt2" if self.objective == "causal" else "roberta")
+        return architecture, self.objective or ("mlm" if architecture == "roberta" else "causal")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +102,7 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
     model: str
     """A run's folder, or a Hub model as ORG/NAME[@REVISION]."""
     mode: Mode = "full"
-    """layernorm trains only the norms, the output layer and rows that are not pre-trained, and saves an adapter."""
+    """What is trained besides the output layer: everything, the norms (as an adapter), or new token embeddings."""
     readout: Literal["stock", "mean"] | None = None
     """The model's own classifier, if not given; or the mean over tokens, which leaves T5's decoder out."""
     reinit: Literal["all", "embeddings", "permute"] | None = None
@@ -105,7 +126,12 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
         require_range("--validate-every", self.validate_every, 1)
         require_range("--holdout", self.holdout, 0.001, 0.5)
         require_range("--train-rows", self.train_rows, 2)
+        name = self.task.partition(",")[0]
         require(
-            not (self.data and self.data.is_file()) or self.task == "custom",
+            name != "lm" or (self.mode != "layernorm" and not self.readout),
+            "lm takes --mode full or embeddings, and no --readout.",
+        )
+        require(
+            not (self.data and self.data.is_file()) or name in ("custom", "lm"),
             f"--data {self.data} is one file, but {self.task} needs a folder with a train file and others.",
         )

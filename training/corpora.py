@@ -1,23 +1,47 @@
 """The corpus that a pre-training run asks for. No torch, so that a study can check all its arms at once."""
 
+from functools import partial
+
+from tokenizers import Tokenizer
+
+from prelingual.datasets_scripts.config import MAX_TOKENS
 from prelingual.datasets_scripts.corpus import Corpus
 from prelingual.datasets_scripts.layout import MAX_SYMBOLS
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.sources import open_corpus
 from prelingual.errors import require
 from prelingual.training.config import PretrainConfig
-from prelingual.training.presets import PRESETS
+from prelingual.training.presets import PRESETS, Training
 
 DEFAULT_PRESET = "tiny"
 
 
-def corpus_for(config: PretrainConfig, reference: Reference | None) -> Corpus:
-    defaults = PRESETS[config.preset or DEFAULT_PRESET].language
-    corpus = open_corpus(
-        config.language, reference=reference, tokens=config.tokens, seed=config.seed, defaults=defaults
+def corpus_for(
+    config: PretrainConfig,
+    reference: Reference | None,
+    preset: str = DEFAULT_PRESET,
+    vocab_size: int | None = None,
+    tokenizer: Tokenizer | None = None,
+) -> Corpus:
+    """The last three are those of the model that the run continues."""
+    recipe = PRESETS[config.preset or preset]
+    defaults = {**recipe.language, "vocab_size": vocab_size or recipe.language["vocab_size"]}
+    sized = partial(
+        open_corpus, config.language, reference=reference, seed=config.seed, defaults=defaults, tokenizer=tokenizer
     )
-    require_fit(corpus.recipe["parameters"]["max_length"])
+    corpus = sized(tokens=config.tokens)
+    require_fit(corpus.longest)
+    if config.fresh:
+        require(corpus.is_drawn, f"The rows of {config.language} are fixed, so --fresh cannot draw more.")
+        return sized(tokens=fresh_tokens(recipe.pretraining.with_flags(config), corpus.longest))
     return corpus
+
+
+def fresh_tokens(training: Training, longest: int) -> int:
+    """Enough that the run ends within its first epoch."""
+    tokens = max(1, training.steps * training.batch_size * longest)
+    require(tokens <= MAX_TOKENS, f"--fresh would draw up to {tokens:,} tokens, and the limit is {MAX_TOKENS:,}.")
+    return tokens
 
 
 def require_fit(longest: int) -> None:

@@ -9,49 +9,61 @@ from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tokens import tokenizer_digest
 from prelingual.errors import require
-from prelingual.evaluation.metrics import measure
-from prelingual.evaluation.predict import predict
+from prelingual.evaluation.metrics import direction, measure
 from prelingual.evaluation.predictions import describe_task, predictions_file
-from prelingual.evaluation.score import score, summary
-from prelingual.modeling.architectures import dropout_settings, readout_of
+from prelingual.evaluation.score import answer, score, summary
+from prelingual.modeling.architectures import dropout_settings, is_causal, readout_of
 from prelingual.modeling.heads import head_settings
 from prelingual.modeling.models import Trainee, Whole
 from prelingual.modeling.preparing import Preparation
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
 from prelingual.modeling.stored import StoredModel, open_model
+from prelingual.outcomes import Outcome
 from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig
 from prelingual.training.inputs import Inputs, read_inputs
 from prelingual.training.loop import Selection
-from prelingual.training.objectives import supervised
+from prelingual.training.objectives import language_modelling, supervised
 from prelingual.training.presets import PRESETS, Training
 from prelingual.training.stage import Stage
 
+CURVE_POINTS = 10
 
-def finetune(config: FinetuneConfig) -> Json:
+
+def finetune(config: FinetuneConfig) -> Outcome:
     task = open_task(config)
     require(
         not task.trained_on,
         f"{task.name} is a challenge set. Fine-tune on {task.trained_on}, then `prelingual evaluate`.",
     )
     stored = open_model(config.model)
-    require(
-        not config.out or config.out.resolve() not in (stored.folder.resolve(), stored.weights.resolve()),
-        f"--out {config.out} is the model's own folder. Choose another.",
-    )
-    inputs = read_inputs(config, task, stored)
-    train, preset = inputs.train.examples, config.preset or stored.preset or "paper"
-    training = PRESETS[preset].finetuning_for(config, task.name, len(train))
-    trainee = _prepare(config, task, stored, inputs, training)
-    model = trainee.model
-    every = config.validate_every or ceil(len(train) / training.batch_size)
+    stored.require_apart_from(config.out)
+    if task.models_language:
+        stored.require_language_model()
+    preset = config.preset or stored.preset or "paper"
+    inputs = read_inputs(config, task, stored, PRESETS[preset].language["max_length"] + 2)
+    train, rows = inputs.train.examples, inputs.train.rows
+    training = PRESETS[preset].finetuning_for(config, task.name, len(rows))
+    reinit = config.reinit or ("embeddings" if config.mode == "embeddings" else None)
+    trainee = _prepare(config, task, stored, inputs, training, reinit)
+    model, metric = trainee.model, task.metrics[0]
+    if task.models_language:
+        objective = language_modelling(
+            [len(rows)], lambda _: rows, model.config.vocab_size, training, is_causal(model.config)
+        )
+        every = config.validate_every or ceil(training.steps / CURVE_POINTS)
+    else:
+        objective = supervised(rows, train.labels.astype(int if task.classes else float), training)
+        every = config.validate_every or ceil(len(rows) / training.batch_size)
 
     def validate(processes: Processes, runtime: Runtime) -> float:
-        split = inputs.scored["holdout" if config.holdout else "validation"]
-        return measure(task.metrics[0], split.examples.labels, predict(model, split.rows, processes, runtime)) or 0.0
+        asked, said = answer(
+            model, task, inputs.scored["holdout" if config.holdout else "validation"], processes, runtime
+        )
+        return measure(metric, asked.labels, said) or 0.0
 
-    def scores(folder: Path, processes: Processes, runtime: Runtime) -> Json:
+    def scores(folder: Path, processes: Processes, runtime: Runtime, cost: Json) -> Json:
         result = score(model, task, inputs.scored, folder, processes, runtime)
         return {
             **result,
@@ -61,6 +73,7 @@ def finetune(config: FinetuneConfig) -> Json:
 
     selects = task.selects and every < training.steps
     optional = {"readout": readout_of(model.config), "validate_every": every if selects else None}
+    optional["objective"] = ("causal" if is_causal(model.config) else "mlm") if task.models_language else None
     return Stage(
         name="finetune",
         title=task.name,
@@ -73,7 +86,7 @@ def finetune(config: FinetuneConfig) -> Json:
                 task, {"train": train, **{name: each.examples for name, each in inputs.scored.items()}}
             ),
             "mode": config.mode,
-            "reinit": config.reinit,
+            "reinit": reinit,
             "max_length": inputs.max_length,
             **{name: value for name, value in optional.items() if value not in (None, "stock")},
         },
@@ -85,29 +98,42 @@ def finetune(config: FinetuneConfig) -> Json:
         trainee=trainee,
         longest=inputs.max_length,
         training=training,
-        objective=supervised(inputs.train.rows, train.labels.astype(int if task.classes else float), training),
-        selection=Selection(every, validate) if selects else None,
+        objective=objective,
+        selection=Selection(every, validate, direction(metric)) if selects else None,
         score=scores,
         scored_files=[predictions_file(split) for split in inputs.scored],
         summary=summary,
     ).run(config)
 
 
-def _prepare(config: FinetuneConfig, task: Task, stored: StoredModel, inputs: Inputs, training: Training) -> Trainee:
+def _prepare(
+    config: FinetuneConfig, task: Task, stored: StoredModel, inputs: Inputs, training: Training, reinit: str | None
+) -> Trainee:
     tokenizer, added = inputs.spelling
     settings = {
-        **head_settings(task.classes),
+        **({} if task.models_language else head_settings(task.classes)),
         **dropout_settings(stored.config, training.dropout, training.head_dropout),
         "use_cache": False,
         "prelingual_max_length": inputs.max_length,
         "prelingual_readout": config.readout or readout_of(stored.config),
     }
+    if (
+        stored.preset
+        and stored.config.model_type == "roberta"
+        and is_causal(stored.config)
+        and not task.models_language
+    ):
+        settings["is_decoder"] = False  # its classifier reads the first token, which would see no other
     if task.alphabet:
         settings |= {"prelingual_symbols": task.name, "prelingual_cut_to": config.max_length and inputs.max_length}
     used = tokenizer.encode(" ".join(task.alphabet)).ids if task.alphabet else None
-    preparation = Preparation(stored, settings, training.seed, config.reinit, inputs.max_length, added, used)
+    preparation = Preparation(
+        stored, settings, training.seed, reinit, inputs.max_length, added, used, task.models_language
+    )
     if config.mode == "full":
         return Whole(preparation().model, tokenizer, stored.roles)
+    if config.mode == "embeddings":
+        return Whole(preparation.with_frozen_body(), tokenizer, stored.roles)
     from prelingual.modeling.adapters import Adapted  # peft takes seconds to import
 
     return Adapted(preparation, tokenizer)

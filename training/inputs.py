@@ -7,6 +7,7 @@ from prelingual.datasets_scripts.layout import MAX_POSITIONS, POSITIONS
 from prelingual.datasets_scripts.sources import open_reference
 from prelingual.datasets_scripts.symbols import Spelling, spell_symbols
 from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.lm import SCORED_PASSAGES
 from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH
 from prelingual.modeling.stored import StoredModel
@@ -21,7 +22,8 @@ class Inputs:
     scored: dict[str, Encoded]
 
 
-def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel) -> Inputs:
+def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrained_length: int) -> Inputs:
+    """`pretrained_length` is that of the preset's rows, which a language model goes on with."""
     require(
         stored.symbols in (None, task.name),
         f"{stored.name} reads only the symbols of {stored.symbols}. Start from the model that it was fine-tuned from.",
@@ -43,11 +45,11 @@ def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel) -> Inpu
         spelling = Spelling(stored.tokenizer) if stored.symbols else spell_symbols(task, stored.tokenizer, rows, train)
     if config.holdout:  # the reported split is not even read, so no choice can lean on it
         train, held = train.hold_out(config.holdout, whole_texts=task.name == "custom")
-        scored = {"holdout": held}
+        scored = {"holdout": held.at_most(SCORED_PASSAGES if task.models_language else None)}
     else:
         scored = {split: task.load(split) for split in task.scored}
 
-    max_length = config.max_length or min(POSITIONS, stored.max_length)
+    max_length = config.max_length or min(pretrained_length if task.models_language else POSITIONS, stored.max_length)
     if task.alphabet:
         max_length = min(config.max_length or MAX_POSITIONS, longest_row([train, *scored.values()], spelling.tokenizer))
     encoded = {

@@ -44,6 +44,8 @@ class Selection(NamedTuple):
 
     every: int
     measure: Callable[[Processes, Runtime], float]
+    direction: int = 1
+    """-1 where lower is better."""
 
 
 class Loop:
@@ -107,7 +109,7 @@ class Loop:
             return {}
         self._require_finite_weights()
         score = selection.measure(self.processes, self.stepper.runtime)
-        if now.best_score is None or score > now.best_score:
+        if now.best_score is None or selection.direction * (score - now.best_score) > 0:
             now.best_step, now.best_score = now.step, score
             self.checkpoints.keep_as_best()
         self.stepper.model.train()

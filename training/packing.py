@@ -13,7 +13,7 @@ from prelingual.evaluation.publishing.remote import Remote
 from prelingual.files import read_json
 from prelingual.model_cards.cards import CURVE, Comparison, base_card
 from prelingual.model_cards.figures import draw, loss_panel
-from prelingual.model_cards.markdown import points
+from prelingual.model_cards.markdown import shown
 from prelingual.modeling.locations import (
     ADAPTER,
     ADAPTER_CONFIG,
@@ -38,7 +38,7 @@ def model_release(desk: Desk) -> Release:
         location = locate(config.base)
         require(location.repo, f"--base {config.base} is a folder. It takes the published model, as ORG/NAME.")
         require(
-            model_digest(location.folder) == run["recipe"]["model"],
+            model_digest(location.folder) == run["recipe"].get("model"),
             f"{config.folder} was not fine-tuned from {config.base}.",
         )
         known["start"] = str(location)
@@ -142,11 +142,13 @@ def _against(run: Json, result: Json, scratch: Path) -> Comparison:
         other["recipe"]["task"] == run["recipe"]["task"], f"--scratch {scratch} was trained or scored on other rows."
     )
     rows = [
-        [split, metric, points(value), points(scores["metrics"][split][metric])]
+        [split, metric, shown(value, metric), shown(scores["metrics"][split][metric], metric)]
         for split, metrics in result["metrics"].items()
         for metric, value in metrics.items()
         if metric != "n"
     ]
     return Comparison(
-        "Scores × 100 on the same rows, of one run each.", ["Split", "Metric", "This model", "From scratch"], rows
+        "Scores (× 100, but for a loss or perplexity) on the same rows, of one run each.",
+        ["Split", "Metric", "This model", "From scratch"],
+        rows,
     )

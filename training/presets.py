@@ -1,4 +1,4 @@
-"""The two recipes, and how flags change them."""
+"""The recipes, and how flags change them."""
 
 from dataclasses import dataclass, field, replace
 from math import ceil
@@ -53,10 +53,11 @@ class Preset:
     """Recipes of their own."""
 
     def finetuning_for(self, config: FinetuneConfig, task: str, rows: int) -> Training:
-        training = self.by_task.get(task, self.finetuning)
-        usual = BALLOUT_EPOCHS if training is BALLOUT else None if task in self.by_task else self.epochs
-        if config.mode == "layernorm" and training is not BALLOUT:
-            training = replace(training, lr=LAYERNORM_LR)
+        own = {"lm": self.pretraining, **self.by_task}
+        training = own.get(task, self.finetuning)
+        usual = BALLOUT_EPOCHS if training is BALLOUT else None if task in own else self.epochs
+        if config.mode != "full" and training is not BALLOUT:
+            training = replace(training, lr=FROZEN_BODY_LR)
         training, epochs = training.with_flags(config), usual if config.epochs is None else config.epochs
         if epochs is None or config.steps is not None:
             return training
@@ -81,7 +82,7 @@ BALLOUT = Training(
     steps=0, batch_size=128, lr=3e-4, warmup=0, decay=0, weight_decay=5e-5, dropout=None, head_dropout=None
 )
 BALLOUT_EPOCHS = 20
-LAYERNORM_LR = 1e-3  # at Table 6's rates, norms would hardly move
+FROZEN_BODY_LR = 1e-3  # at Table 6's rates, norms and new embeddings would hardly move
 
 PRESETS = {
     "tiny": Preset(
@@ -94,6 +95,20 @@ PRESETS = {
             "initializer_range": 0.05,
         },
         language={"vocab_size": 2000, "min_length": 8, "max_length": 48},
+        pretraining=Training(steps=3000, batch_size=40, lr=1.5e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
+        finetuning=Training(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
+        epochs=3,
+    ),
+    # Chosen for `study best`, on held-out training rows of STS-B.
+    "small": Preset(
+        architecture={
+            "num_hidden_layers": 3,
+            "hidden_size": 128,
+            "num_attention_heads": 4,
+            "intermediate_size": 512,
+            "initializer_range": 0.05,
+        },
+        language={"vocab_size": 4000, "min_length": 8, "max_length": 48},
         pretraining=Training(steps=3000, batch_size=40, lr=1.5e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
         finetuning=Training(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
         epochs=3,

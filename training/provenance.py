@@ -12,13 +12,14 @@ from prelingual.training.presets import PRESETS
 
 def own_context(recipe: Json, inputs: Json) -> Context:
     """No local path is kept."""
+    start = f"{split_revision(inputs['model'])[0]}@{inputs['commit']}" if inputs.get("commit") else None
     if "corpus" in recipe:
-        return Context(dataset=inputs.get("published"))
+        return Context(dataset=inputs.get("published"), start=start)
     kind, splits = TASKS[recipe["task"]["name"]], recipe["task"]["splits"]
     # A score on a part of a dataset must not stand on the Hub as a score on that dataset.
     whole = kind.hub and all(split["rows"] == kind.rows.get(name) for name, split in splits.items() if name != "train")
     return Context(
-        start=f"{split_revision(inputs['model'])[0]}@{inputs['commit']}" if inputs.get("commit") else None,
+        start=start,
         dataset=str(kind.hub) if whole else None,
         data="path/to/the/data" if inputs.get("data") else None,
         reference="path/to/the/reference" if inputs.get("reference") else None,

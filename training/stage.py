@@ -10,6 +10,7 @@ from prelingual.model_cards.seals import CARD
 from prelingual.modeling.models import Trainee
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, choose_runtime
+from prelingual.outcomes import Outcome
 from prelingual.runs import KEPT, METRICS, Json, Run, default_folder
 from prelingual.training.checkpoints import CHECKPOINTS
 from prelingual.training.config import TrainingConfig
@@ -37,7 +38,8 @@ class Stage:
     training: Training
     objective: Objective
     selection: Selection | None = None
-    score: Callable[[Path, Processes, Runtime], Json]
+    score: Callable[[Path, Processes, Runtime, Json], Json]
+    """Its last argument is what training cost."""
     scored_files: Sequence[str] = ()
     summary: Callable[[Path, Json], str]
 
@@ -45,7 +47,7 @@ class Stage:
     def trained(self) -> int:
         return self.trainee.model.num_parameters(only_trainable=True)
 
-    def run(self, config: TrainingConfig) -> Json:
+    def run(self, config: TrainingConfig) -> Outcome:
         check_trackers(config.track)
         processes, rows = Processes(), self.training.steps * self.training.batch_size
         runtime = choose_runtime(
@@ -70,7 +72,7 @@ class Stage:
             processes.on_main(lambda: remove(run.folder / CHECKPOINTS))
         if processes.is_main:
             print(self.summary(run.folder, result))
-        return result
+        return Outcome.of(run, result)
 
     def _train(self, run: Run, config: TrainingConfig, processes: Processes, runtime: Runtime) -> Json:
         def finish() -> Json:
@@ -83,7 +85,7 @@ class Stage:
             stepper = Stepper(self.trainee.model, self.training, processes, runtime)
             cost = Loop(run, stepper, config, self.trainee, self.selection).train(self.objective, stop)
             del stepper  # scoring can use the optimiser's memory
-            scores = self.score(run.folder, processes, runtime)
+            scores = self.score(run.folder, processes, runtime, cost)
             result = {
                 **scores,
                 "parameters": self.trainee.parameters,

@@ -5,22 +5,21 @@ from typing import Any
 import numpy as np
 
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, cut_into_blocks, shuffled_places, twins
-from prelingual.datasets_scripts.rows import offsets_of
+from prelingual.datasets_scripts.languages.base import MAX_LENGTH, cut_into_blocks, shuffled_within
+from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, matched
 from prelingual.errors import require, require_range, unknown
 
 
 @dataclass(frozen=True, kw_only=True)
-class FlatParentheses(Language):
+class FlatParentheses(Parentheses):
     name = "flat-parentheses"
     version = "1.0.0"
     rule = (
         "Twin tokens that may cross. A row is blocks of L tokens (any even L), the last one shorter. "
-        "A block holds uni-gram tokens, each twice, shuffled, so twins are under L apart."
+        f"A block holds uni-gram tokens, each twice, shuffled, so twins are under L apart. {PAIRED_RULE}"
     )
-    configs = ("L128", "L2", "L4", "L6")
+    configs = ("L128", "L2", "L4", "L6", f"L128-{PAIRED}")
     differences = "The authors' code mixes blocks of 4 and 6 tokens in L6."
-    even_rows = True
 
     block: int = 128
 
@@ -32,19 +31,24 @@ class FlatParentheses(Language):
 
     @classmethod
     def parse_config(cls, config: str) -> dict[str, Any]:
-        if match := re.fullmatch(r"L(\d{1,9})", config):
-            return {"block": int(match[1])}
+        if match := re.fullmatch(rf"L(\d{{1,9}})(-{PAIRED})?", config):
+            return {"block": int(match[1]), PAIRED: bool(match[2])}
         raise unknown(f"config of {cls.name}", config, cls.configs)
 
     @property
     def config(self) -> str:
-        return f"L{self.block}"
+        return f"L{self.block}{self.suffix}"
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
-        return twins(row)
+        return matched(row, self.paired)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
-        sizes = cut_into_blocks(lengths, self.block)
-        doubled = np.repeat(frequencies.draw(rng, lengths.sum() // 2), 2)
+        openers = self.openers(rng, lengths.sum() // 2, frequencies)
         # Every size is even, so each block starts on a pair, and only its order is left to draw.
-        return doubled[np.repeat(offsets_of(sizes)[:-1], sizes) + shuffled_places(rng, sizes)]
+        order = shuffled_within(rng, cut_into_blocks(lengths, self.block))
+        tokens = openers[order >> 1]
+        if self.paired:
+            places = np.empty_like(order)
+            places[order] = np.arange(len(order))
+            tokens[np.maximum(places[::2], places[1::2])] += 1
+        return tokens

@@ -1,53 +1,41 @@
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import Language, compiled
+from prelingual.datasets_scripts.languages.base import MAX_LENGTH, compiled
+from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, nest, nested
 
 PUSH = 0.4
 
 
 @dataclass(frozen=True, kw_only=True)
-class NestingParentheses(Language):
+class NestingParentheses(Parentheses):
     name = "nesting-parentheses"
     version = "1.0.0"
     rule = (
         f"Twin tokens that nest. With probability {PUSH}, or on an empty stack, push and emit a uni-gram token; "
-        "else pop and emit. Every row closes all its pairs."
+        f"else pop and emit. Every row closes all its pairs. {PAIRED_RULE}"
     )
+    configs = ("default", PAIRED)
     differences = (
         "The authors' code cuts one long stream into rows, so pairs can straddle rows, "
         "and makes about 24M tokens where the paper has 100M."
     )
-    even_rows = True
+
+    @classmethod
+    def parse_config(cls, config: str) -> dict[str, Any]:
+        return {**super().parse_config(config), PAIRED: config == PAIRED}
+
+    @property
+    def config(self) -> str:
+        return PAIRED if self.paired else "default"
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
-        opened, pairs = list[int](), []
-        for place, token in enumerate(row):
-            if opened and row[opened[-1]] == token:
-                pairs.append((opened.pop(), place))
-            else:
-                opened.append(place)
-        return pairs
+        return nested(row, self.paired)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()
-        return compiled(_nest)(lengths, frequencies.draw(rng, total // 2), rng.random(total) < PUSH)
-
-
-def _nest(lengths: np.ndarray, openers: np.ndarray, pushes: np.ndarray) -> np.ndarray:
-    tokens = np.empty(len(pushes), np.int32)
-    stack = np.empty(lengths.max(), np.int32)
-    place = opened = depth = 0
-    for length in lengths:
-        for left in range(length, 0, -1):
-            if depth == 0 or (pushes[place] and depth < left):
-                tokens[place] = stack[depth] = openers[opened]
-                opened += 1
-                depth += 1
-            else:
-                depth -= 1
-                tokens[place] = stack[depth]
-            place += 1
-    return tokens
+        openers = self.openers(rng, total // 2, frequencies)
+        return compiled(nest)(lengths, openers, rng.random(total) < PUSH, int(self.paired), MAX_LENGTH)

@@ -37,6 +37,8 @@ class Task:
     """The splits that fine-tuning ends by scoring. The first is the one that is reported."""
     selects: bool = False
     """Whether the best checkpoint on `validation` is the one scored, which takes another split to report."""
+    models_language: bool = False
+    """Whether its texts are to be predicted, in place of labels."""
     trained_on: str | None = None
     """For a challenge set: the task whose models it tests."""
     typical_tokens: int

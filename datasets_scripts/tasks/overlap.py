@@ -3,15 +3,18 @@ import numpy as np
 from prelingual.datasets_scripts.config import MAX_SEED, MAX_VOCAB_SIZE, TaskConfig
 from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import shuffled_places, twins
+from prelingual.datasets_scripts.languages.base import shuffled_places, shuffled_within
+from prelingual.datasets_scripts.languages.brackets import matched
 from prelingual.datasets_scripts.layout import FIRST_ID
 from prelingual.datasets_scripts.names import Name
-from prelingual.datasets_scripts.rows import Rows, offsets_of
+from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.seeds import stream
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require_range
+from prelingual.runs import Json
 
 SHORTEST, LONGEST = 6, 15
+TRAIN_ROWS, MAX_TRAIN_ROWS = 6000, 2_000_000
 
 
 class Overlap(Task):
@@ -25,24 +28,30 @@ class Overlap(Task):
         "`sentence1` and `sentence2` hold integers with spaces between them, and `label` is the number to predict."
     )
     folder = "overlap"
-    rows = {"train": 6000, "validation": 1500}
+    rows = {"train": TRAIN_ROWS, "validation": 1500}
     typical_tokens = 24
     label_range = (0, 1)
     metrics = ("spearmanr", "pearson")
     generated = symbolic = True
     longest_row = 2 * LONGEST + 3
 
-    keys = ("vocab_size", "seed")
-    vocab_size = 2000
+    keys = ("vocab_size", "seed", "train")
+    vocab_size, train = 2000, TRAIN_ROWS
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
         super().__init__(name, config)
         require_range("vocab_size", self.vocab_size, FIRST_ID + 2, MAX_VOCAB_SIZE)
         require_range("seed", self.seed, 0, MAX_SEED)
+        require_range("train", self.train, 2, MAX_TRAIN_ROWS)
+        self.rows = {**self.rows, "train": self.train}
+
+    @property
+    def parameters(self) -> Json:
+        return {key: value for key, value in super().parameters.items() if (key, value) != ("train", TRAIN_ROWS)}
 
     @staticmethod
     def dependencies(words: list[str]) -> list[tuple[int, int]]:
-        return [(first, second) for first, second in twins(words) if first < words.index("|") < second]
+        return [(first, second) for first, second in matched(words) if first < words.index("|") < second]
 
     def read(self, split: str) -> Examples:
         if self.data:
@@ -54,6 +63,6 @@ class Overlap(Task):
         kept = rng.integers(0, lengths, endpoint=True)
         first, fresh = zipf.draw(rng, lengths.sum()), zipf.draw(rng, lengths.sum())
         second = np.where(shuffled_places(rng, lengths) < np.repeat(kept, lengths), first, fresh)
-        second = second[np.repeat(offsets_of(lengths)[:-1], lengths) + shuffled_places(rng, lengths)]
+        second = second[shuffled_within(rng, lengths)]
         sides = [[" ".join(map(str, row)) for row in Rows.of(side, lengths).to_lists()] for side in (first, second)]
         return Examples(list(zip(*sides, strict=True)), np.round(kept / lengths, 6))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.runs import Json
 from prelingual.studies.report.document import listed
-from prelingual.studies.report.provenance import amount, row_lengths, trial_scores
+from prelingual.studies.report.provenance import amount, trial_scores, variant
 from prelingual.studies.report.record import Finished, Record
 from prelingual.studies.report.scores import Column
 from prelingual.training.presets import PRESETS
@@ -107,9 +107,9 @@ def _shape(architecture: Json) -> str:
 def _pretraining(record: Record) -> Iterator[str]:
     unlearned = []
     for name, runs in record.models.items():
-        missed = list({row_lengths(run): None for run in runs if missed_its_rule(run)})
-        if missed:
-            unlearned.append(name if len(missed) == len(set(map(row_lengths, runs))) else f"{name} ({listed(missed)})")
+        variants = {run: variant(record, run, runs) for run in runs}
+        if missed := list({variants[run]: None for run in runs if missed_its_rule(run)}):
+            unlearned.append(name if len(missed) == len(set(variants.values())) else f"{name} ({listed(missed)})")
     if unlearned:
         yield (
             f"Pre-training learned little beyond the tokens' frequencies for {listed(unlearned)}: the loss stayed "
@@ -121,6 +121,7 @@ def missed_its_rule(run: Finished) -> bool:
     scores = run.result["metrics"]["validation"]
     return (
         run.recipe["corpus"]["name"] not in RULELESS
+        and "control" not in run.recipe["corpus"]
         and scores["masked_loss"] > (1 - LEAST_GAIN) * scores["unigram_entropy"]
     )
 

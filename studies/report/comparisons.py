@@ -18,10 +18,10 @@ def scores_table(record: Record, columns: list[Column]) -> Table:
         if row not in column.scores:
             return _absent(row, column)
         estimate = column.scores[row]
-        main = _with_spread(estimate.value, column.deviations.get(row)) + f" {AT_CONSTANT}" * column.at_constant(
-            estimate.value
-        )
-        return [main, _span(estimate, points), *published(row.arm["published"], column)]
+        main = _with_spread(
+            estimate.value, column.deviations.get(row), column.show
+        ) + f" {AT_CONSTANT}" * column.at_constant(estimate.value)
+        return [main, _span(estimate, column.show), *published(row.arm["published"], column)]
 
     def published(name: str, column: Column, prefix: str = "paper ") -> Cell:
         if name not in column.published:
@@ -45,6 +45,9 @@ def scores_table(record: Record, columns: list[Column]) -> Table:
         for name in (record.paper or {}).get("quoted", ())
         if any(name in column.published for column in columns)
     ]
+    if columns[0].is_loss:
+        caption = "Loss in nats a token: the mean over seeds, their standard deviation, and a 95% interval."
+        return Table(caption, _header(columns), [arms])
     caption = (
         "Scores × 100: the mean over seeds, their standard deviation in brackets, and a 95% interval. "
         f"{AT_CONSTANT} marks a score no better than the best constant answer on the same rows."
@@ -58,7 +61,7 @@ def differences_table(record: Record, columns: list[Column]) -> Table | None:
         if not {row, control} <= column.scores.keys():
             return _absent(row, column)
         gain = column.scores[row] - column.scores[control]
-        cell = [signed(gain.value) + f" {NOISE}" * gain.is_noise(), _span(gain, signed)]
+        cell = [column.signed(gain.value) + f" {NOISE}" * gain.is_noise(), _span(gain, column.signed)]
         ours, theirs = (column.published.get(each.arm["published"]) for each in (row, control))
         return [*cell, f"paper {signed(ours[0] - theirs[0])}"] if ours and theirs else cell
 
@@ -83,8 +86,8 @@ def differences_table(record: Record, columns: list[Column]) -> Table | None:
 def contrasts_table(record: Record, columns: list[Column]) -> Table | None:
     contrasts, rows = record.plan["contrasts"], []
     for name, contrast in contrasts.items():
-        usual = [task["name"] for task in record.tasks if not task["tests"]]
-        tasks = contrast.get("tasks") or usual
+        usual = _averaged(record, [task["name"] for task in record.tasks if not task["tests"]])
+        tasks = _averaged(record, contrast.get("tasks") or usual)
         chosen = [column for column in columns if column.task and column.is_first and column.task["name"] in tasks]
         mean = average(chosen) if len(chosen) == len(tasks) else Column("", "")
         sides = [[row for row in record.rows if row.arm["name"] in contrast[side]] for side in ("arms", "against")]
@@ -98,7 +101,7 @@ def contrasts_table(record: Record, columns: list[Column]) -> Table | None:
             continue
         first, second = (Estimate.mean([mean.scores[row] for row in side]) for side in sides)
         gain, among = first - second, len(contrasts)
-        cell = [signed(gain.value), _span(gain, signed, among)]
+        cell = [mean.signed(gain.value), _span(gain, mean.signed, among)]
         if all(row.arm["published"] in mean.published for side in sides for row in side):
             theirs = [fmean(mean.published[row.arm["published"]][0] for row in side) for side in sides]
             cell.append(f"paper {signed(theirs[0] - theirs[1])}")
@@ -110,6 +113,12 @@ def contrasts_table(record: Record, columns: list[Column]) -> Table | None:
         f"Bonferroni's rule, so that all {len(contrasts)} hold at once with 95% confidence."
     )
     return Table(caption, [["Contrast"], ["Difference"], ["Verdict"]], [rows]) if rows else None
+
+
+def _averaged(record: Record, names: list[str]) -> list[str]:
+    """A loss is never averaged with a score."""
+    losses = [task["name"] for task in record.tasks if task["metrics"][0] == "loss"]
+    return [name for name in names if name not in losses] or names
 
 
 def signed(fraction: float) -> str:
@@ -124,8 +133,8 @@ def _header(columns: list[Column]) -> list[Cell]:
     return [["Arm"], *([column.title, metric_name(column)] if column.task else [column.title] for column in columns)]
 
 
-def _with_spread(value: float, deviation: float | None) -> str:
-    return points(value) if deviation is None else f"{points(value)} ({points(deviation)})"
+def _with_spread(value: float, deviation: float | None, show: Callable[[float], str] = points) -> str:
+    return show(value) if deviation is None else f"{show(value)} ({show(deviation)})"
 
 
 def _span(estimate: Estimate, show: Callable[[float], str], among: int = 1) -> str:

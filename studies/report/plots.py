@@ -8,7 +8,7 @@ from prelingual.model_cards.figures import Series, length_panel, loss_panel, pro
 from prelingual.runs import loss_curve
 from prelingual.studies.report.comparisons import metric_name
 from prelingual.studies.report.document import Figure
-from prelingual.studies.report.provenance import row_lengths
+from prelingual.studies.report.provenance import variant
 from prelingual.studies.report.record import Finished, Record, Row
 from prelingual.studies.report.scores import Column
 
@@ -21,10 +21,12 @@ def length_figure(record: Record, columns: list[Column]) -> Figure:
         plain = all(not run.recipe.get("reinit") for task in row.runs for run in row.finished(task).values())
         for model in record.models.get(row.arm["name"], [])[: int(plain)]:
             name, parameters = model.recipe["corpus"]["name"], model.recipe["corpus"]["parameters"]
-            if name in FAMILIES:
+            staged = record.stage_of(model, record.models[row.arm["name"]])
+            if name in FAMILIES and not (staged or "control" in model.recipe["corpus"]):
                 family = (
                     FAMILIES[name]
                     + "-unigram" * parameters.get("unigram_starts", False)
+                    + "-paired" * parameters.get("paired", False)
                     + f", {row.mode}" * (row.mode != "full")
                 )
                 families.setdefault(family, {}).setdefault(parameters["block"], row)
@@ -34,7 +36,7 @@ def length_figure(record: Record, columns: list[Column]) -> Figure:
         levels = {"Scratch": 100 * column.scores[scratch].value} if scratch and scratch in column.scores else {}
         if column.shortcuts:
             levels["Best shortcut"] = 100 * max(estimate.value for estimate in column.shortcuts.values())
-        if series and (column.is_first or not column.task) and not column.is_challenge:
+        if series and (column.is_first or not column.task) and not (column.is_challenge or column.is_loss):
             panels.append(length_panel(column.title, metric_name(column), series, levels))
     caption = "Score against the length of a language's blocks, with 95% intervals. No block is longer than its row."
     return Figure("length", caption, panels)
@@ -44,8 +46,7 @@ def loss_figure(record: Record) -> Figure:
     groups: dict[str, list[Finished]] = {}
     for name, runs in record.models.items():
         for run in runs:
-            varies = len(set(map(row_lengths, runs))) > 1
-            groups.setdefault(f"{name}, {row_lengths(run)}" if varies else name, []).append(run)
+            groups.setdefault(", ".join(filter(None, [name, variant(record, run, runs)])), []).append(run)
     panels = [
         loss_panel(
             name, [loss_curve(run.folder) for run in runs], runs[0].result["metrics"]["validation"]["unigram_entropy"]
@@ -53,8 +54,8 @@ def loss_figure(record: Record) -> Figure:
         for name, runs in groups.items()
     ]
     caption = (
-        "Pre-training loss, a curve for each seed. The dashed line is the uni-gram entropy. With no rule learned, the "
-        "loss still ends a little below it, since a tenth of the targets are left visible."
+        "Pre-training loss, a curve for each seed. The dashed line is the uni-gram entropy. With no rule learned, a "
+        "masked model's loss still ends a little below it, since a tenth of the targets are left visible."
     )
     return Figure("loss", caption, panels)
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from prelingual.model_cards.markdown import points
+from prelingual.model_cards.markdown import shown
 from prelingual.runs import Json
 from prelingual.studies.jobs import log_of
 from prelingual.studies.report.document import Cell, Table
@@ -38,8 +38,8 @@ def pretraining_table(record: Record) -> Table:
                 if met
                 else [""] * 3
             )
-            title = [name, *[row_lengths(run)] * (len(set(map(row_lengths, runs))) > 1)]
-            title += [f"seed {training['seed']}"] * (len({each.recipe["training"]["seed"] for each in runs}) > 1)
+            title = [name, *filter(None, [variant(record, run, runs)])]
+            title += [f"seed {record.first_seed(run)}"] * (len(set(map(record.first_seed, runs))) > 1)
             rows.append([title, [f"{training['steps']:,}"], *([cell] for cell in coverage), *losses])
     header = [
         ["Arm"],
@@ -47,7 +47,7 @@ def pretraining_table(record: Record) -> Table:
         ["Distinct tokens"],
         ["Epochs"],
         ["Vocabulary used"],
-        ["Loss at <mask>"],
+        ["Loss at hidden tokens"],
         ["Uni-gram entropy"],
     ]
     caption = (
@@ -58,6 +58,14 @@ def pretraining_table(record: Record) -> Table:
     return Table(caption, header, [rows])
 
 
+def variant(record: Record, run: Finished, among: list[Finished]) -> str:
+    """What sets it apart from the arm's other pre-training runs, its seed aside."""
+    stage = record.stage_of(run, among)
+    peers = [other for other in among if record.stage_of(other, among) == stage]
+    parts = [f"stage {stage}"] * bool(stage) + [row_lengths(run)] * (len(set(map(row_lengths, peers))) > 1)
+    return ", ".join(parts)
+
+
 def row_lengths(run: Finished) -> str:
     shape = run.recipe["corpus"]["parameters"]
     return f"rows of {_range([f'{shape[key]:,}' for key in ('min_length', 'max_length')])[0]}"
@@ -66,7 +74,9 @@ def row_lengths(run: Finished) -> str:
 def runs_table(record: Record) -> Table:
     def cell(row: Row, task: Json) -> Cell:
         runs, metric = row.runs.get(task["name"], {}).values(), task["metrics"][0]
-        each = [points(run.result["metrics"][task["splits"][0]].get(metric)) if run else "missing" for run in runs]
+        each = [
+            shown(run.result["metrics"][task["splits"][0]].get(metric), metric) if run else "missing" for run in runs
+        ]
         rates = {f"lr {run.recipe['training']['lr']:g}" for run in runs if run and "training" in run.recipe}
         trained = {
             f"{amount(run.result['trained_parameters'])} trained"
@@ -88,7 +98,10 @@ def trials_table(record: Record) -> Table:
     rates = sorted({rate for group in groups for *_, scores in group for rate in scores})
     rows = [
         [
-            [[row.title, task["name"]], *([points(scores[rate]) if rate in scores else ""] for rate in rates)]
+            [
+                [row.title, task["name"]],
+                *([shown(scores[rate], task["metrics"][0]) if rate in scores else ""] for rate in rates),
+            ]
             for row, task, scores in group
         ]
         for group in groups

@@ -1,5 +1,6 @@
 """A study as its folder records it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,16 +9,13 @@ import numpy as np
 
 from prelingual.errors import InputError
 from prelingual.evaluation.predictions import predictions_file, read_predictions
+from prelingual.outcomes import Outcome
 from prelingual.runs import RESULT, Json, read_result, read_run
 from prelingual.studies.papers import read_paper
 
 
 @dataclass(frozen=True, eq=False)
-class Finished:
-    folder: Path
-    recipe: Json
-    result: Json
-
+class Finished(Outcome):
     def predictions(self, split: str, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
         path = self.folder / predictions_file(split, prefix)
         try:
@@ -45,7 +43,7 @@ class Row:
 
 class Record:
     def __init__(self, folder: Path, run: Json) -> None:
-        self.folder, self.plan = folder, run["plan"]
+        self.folder, self.plan, self.places = folder, run["plan"], run["children"]
         self.tasks: list[Json] = self.plan["tasks"]
         self.arms: list[Json] = self.plan["arms"]
         self.paper = read_paper(self.plan["paper"]) if self.plan["paper"] else None
@@ -55,6 +53,31 @@ class Record:
         if place and (result := read_result(self.folder / place)) and (run := read_run(self.folder / place)):
             return Finished(self.folder / place, run["recipe"], result)
         return None
+
+    @cached_property
+    def files(self) -> dict[Path, Json]:
+        """Each run's `run.json`."""
+        return {self.folder / place: run for place in self.places if (run := read_run(self.folder / place))}
+
+    @cached_property
+    def _places_by_id(self) -> dict[str, str]:
+        return {run["id"]: folder.relative_to(self.folder).as_posix() for folder, run in self.files.items()}
+
+    def ancestors(self, run: Finished) -> Iterator[Finished]:
+        """The study's own runs that it continues, the nearest first."""
+        if parent := self.open(self._places_by_id.get(self.files[run.folder]["inputs"].get("parent"))):
+            yield parent
+            yield from self.ancestors(parent)
+
+    def stage_of(self, run: Finished, among: list[Finished]) -> int:
+        """From 1, or 0 if none of these runs continues another."""
+        staged = any("model" in other.recipe for other in among)
+        return 1 + sum(bool(start.recipe["training"]["steps"]) for start in self.ancestors(run)) if staged else 0
+
+    def first_seed(self, run: Finished) -> int:
+        """The study's seed, which later stages draw theirs from."""
+        stages = [start for start in self.ancestors(run) if start.recipe["training"]["steps"]]
+        return [run, *stages][-1].recipe["training"]["seed"]
 
     def finished(self, places: list[str]) -> list[Finished]:
         return [run for place in places if (run := self.open(place))]

@@ -7,6 +7,7 @@ import numpy as np
 
 from prelingual.errors import require
 from prelingual.evaluation.metrics import best_constant, measure
+from prelingual.model_cards.markdown import shown
 from prelingual.runs import Json
 from prelingual.studies.report.bootstrap import Bootstrap, Estimate
 from prelingual.studies.report.record import Record, Row
@@ -38,16 +39,27 @@ class Column:
     def is_challenge(self) -> bool:
         return bool(self.task and self.task["tests"])
 
+    @property
+    def is_loss(self) -> bool:
+        return self.metric == "loss"
+
+    def show(self, value: float) -> str:
+        return shown(value, self.metric)
+
+    def signed(self, difference: float) -> str:
+        text = self.show(difference)
+        return text.replace("-", "−") if text.startswith("-") else f"+{text}"
+
     def at_constant(self, score: float) -> bool:
         return self.task is not None and self.constant is not None and score <= self.constant + 1e-9
 
 
 def score_columns(record: Record) -> list[Column]:
-    """The average, last, is over the first split of each task that is no challenge set."""
+    """The average, last, is over the first split of each task that is no challenge set or loss."""
     bootstrap = Bootstrap(len(record.plan["contrasts"]))
     columns = [_column(record, bootstrap, task, split) for task in record.tasks for split in task["splits"]]
     columns = [column for column in columns if column.rows or column.is_first]  # a split with no labels has no score
-    averaged = [column for column in columns if column.is_first and not column.is_challenge]
+    averaged = [column for column in columns if column.is_first and not (column.is_challenge or column.is_loss)]
     return [*columns, average(averaged)] if len(averaged) > 1 else columns
 
 
@@ -55,7 +67,7 @@ def average(columns: list[Column]) -> Column:
     def shared(tables: list[dict]) -> dict:
         return {key: [table[key] for table in tables] for key in tables[0] if all(key in table for table in tables)}
 
-    mean = Column("Average", "mean")
+    mean = Column("Average", "loss" if columns and all(column.is_loss for column in columns) else "mean")
     mean.scores = {row: Estimate.mean(parts) for row, parts in shared([each.scores for each in columns]).items()}
     mean.published = {
         arm: (fmean(value for value, _ in parts), None)
@@ -96,7 +108,8 @@ def _column(record: Record, bootstrap: Bootstrap, task: Json, split: str) -> Col
     # A run that collapsed to a constant counts as 0: leaving it out would flatter its arm.
     values = {source: measure(metric, labels, said) or 0.0 for source, (_, said) in read.items()}
     column.rows = len(labels)
-    column.constant = measure(metric, labels, np.full(len(labels), best_constant(metric, labels))) or 0.0
+    if not column.is_loss:
+        column.constant = measure(metric, labels, np.full(len(labels), best_constant(metric, labels))) or 0.0
     column.shortcuts = {shortcut: Estimate(values[shortcut], resampled[shortcut]) for shortcut in shortcuts}
     for row in record.rows:
         groups: dict[int | None, list[object]] = {}

@@ -6,7 +6,7 @@ from prelingual.console import print_table
 from prelingual.errors import InputError
 from prelingual.files import atomic, write_text
 from prelingual.model_cards.figures import draw
-from prelingual.runs import Json, amend, read_run
+from prelingual.runs import Json, amend, read_result, read_run
 from prelingual.studies.config import ReportConfig
 from prelingual.studies.report import comparisons, plots, provenance
 from prelingual.studies.report.bootstrap import Bootstrap
@@ -15,19 +15,23 @@ from prelingual.studies.report.document import Figure, Section, Table
 from prelingual.studies.report.formats import FORMATS, in_each_format
 from prelingual.studies.report.migration import recover_plan
 from prelingual.studies.report.record import Record
-from prelingual.studies.report.results import RESULTS, write_results
+from prelingual.studies.report.results import RESULTS, Report, write_results
+from prelingual.studies.report.savings import savings
 from prelingual.studies.report.scores import Column, score_columns
 
 FIGURES = "figures"
 REPORT_FILES = (RESULTS, *FORMATS, FIGURES)
 
 
-def report(config: ReportConfig) -> None:
+def report(config: ReportConfig) -> Report:
     folder = config.folder
-    record = Record(folder, open_study(folder))
+    record = Record(folder, run := open_study(folder))
     sections = write_report(record, score_columns(record), folder)
     for table in (
-        table for section in sections if section.title in ("Scores", "Contrasts") for table in section.tables
+        table
+        for section in sections
+        if section.title in ("Scores", "Language modelling", "Contrasts")
+        for table in section.tables
     ):
         print(f"\n{table.caption}")
         rows = [
@@ -41,6 +45,7 @@ def report(config: ReportConfig) -> None:
         f"The report is {folder / 'report.html'}, and every score is in {folder / RESULTS}.",
         sep="\n",
     )
+    return Report(folder, run["recipe"], read_result(folder) or {})
 
 
 def write_report(record: Record, columns: list[Column], folder: Path) -> list[Section]:
@@ -65,7 +70,8 @@ def open_study(folder: Path) -> Json:
 
 
 def _sections(record: Record, columns: list[Column]) -> list[Section]:
-    main = [column for column in columns if not column.is_challenge]
+    main = [column for column in columns if not (column.is_challenge or column.is_loss)]
+    losses = [column for column in columns if column.is_loss and column.task]
     # As in the paper's Table 2, each challenge set follows the task whose models it tests.
     challenges = [
         each
@@ -78,7 +84,12 @@ def _sections(record: Record, columns: list[Column]) -> list[Section]:
         Section(
             "Before you read the figures", cautions(record, columns) or ["Nothing in the runs calls for a caution."]
         ),
-        *_section("Scores", comparisons.scores_table(record, main), comparisons.differences_table(record, main)),
+        *_section("Scores", *_compared(record, main)),
+        *_section(
+            "Language modelling",
+            *_compared(record, losses),
+            *(part for column in losses if column.task and column.is_first for part in savings(record, column.task)),
+        ),
         *_section("Contrasts", comparisons.contrasts_table(record, columns)),
         *_section("Dependency length", plots.length_figure(record, columns)),
         *_section("Challenge sets", comparisons.scores_table(record, challenges) if challenges else None),
@@ -90,6 +101,12 @@ def _sections(record: Record, columns: list[Column]) -> list[Section]:
         *([Section("The paper", [f"{paper['name']}, {paper['title']}.", *paper["notes"]])] if paper else []),
         Section("Method", _method(record)),
     ]
+
+
+def _compared(record: Record, columns: list[Column]) -> list[Table | None]:
+    return (
+        [comparisons.scores_table(record, columns), comparisons.differences_table(record, columns)] if columns else []
+    )
 
 
 def _section(title: str, *parts: Table | Figure | None) -> list[Section]:

@@ -1,6 +1,5 @@
-"""Each language's defining property, checked in plain Python on the rows that `sample` prints."""
+"""The defining property of each of Chiang and Lee's languages, checked in plain Python."""
 
-import random
 from collections import Counter
 from itertools import pairwise
 from math import log
@@ -9,41 +8,14 @@ from pathlib import Path
 import pytest
 from scipy.stats import chisquare
 from support.commands import run
-
-from prelingual.datasets_scripts.languages import LANGUAGES
-
-
-def sample(language, rows=2000, flags=""):
-    return [list(map(int, line.split())) for line in run(f"sample {language} --rows {rows} {flags}").splitlines()]
+from support.languages import follows, keys, random_shapes, sample, zipf
 
 
 def blocks(row, size):
     return [row[start : start + size] for start in range(0, len(row), size)]
 
 
-def zipf(size):
-    return [(rank + 0.72) ** -1.03 for rank in range(1, size + 1)]
-
-
-def follows(values, weights):
-    counts = Counter(values)
-    assert set(counts) <= set(range(len(weights)))
-    expected = [counts.total() * weight / sum(weights) for weight in weights]
-    return chisquare([counts[value] for value in range(len(weights))], expected).pvalue > 1e-4
-
-
-def random_shapes():
-    rng = random.Random(0)
-    for _ in range(6):
-        shortest = rng.randint(1, 60)
-        yield rng.randint(80, 3000), shortest, shortest + rng.randint(1, 200)
-
-
-def keys(shape):
-    return ",vocab_size={},min_length={},max_length={}".format(*shape)
-
-
-@pytest.mark.parametrize("name", [name for name in LANGUAGES if name != "bigram"])
+@pytest.mark.parametrize("name", ["uniform", "unigram", "flat-parentheses", "nesting-parentheses", "shuffle"])
 def test_rows_have_the_papers_lengths_and_vocabulary(name):
     rows = sample(name)
     assert {len(row) for row in rows} == set(range(100, 125, 2 if "parentheses" in name else 1))

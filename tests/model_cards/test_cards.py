@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.cards import blocks, run_snippet
-from support.commands import read, run
+from support.commands import SMALL, read, run
 
 from prelingual.cli import main
 from prelingual.model_cards.markdown import table
@@ -23,6 +23,13 @@ def test_a_local_cards_snippet_runs(pretrained, finetuned, reference):
     assert isinstance(first_value(finetuned), float)
 
 
+@pytest.mark.parametrize("architecture", ["gpt2", "gpt-neox", "roberta"])
+def test_a_causal_models_snippet_generates(architecture, text):
+    run(f"pretrain {SMALL} --objective causal --architecture {architecture} --steps 1 --out formal")
+    run("finetune --model formal --task lm --steps 1 --out natural --data", text)
+    assert first_value("formal").startswith("<s> 1 0 0") and first_value("natural").startswith("<s> i")
+
+
 @pytest.mark.parametrize("flags", ["", "--reinit all", "--readout mean"])
 @pytest.mark.parametrize("task", ["listops", "cifar10", "remote-homology"])
 def test_a_cards_snippet_encodes_a_row_of_symbols(task, flags, checkpoint, sequences):
@@ -37,14 +44,18 @@ def test_a_cards_snippet_encodes_a_row_of_symbols(task, flags, checkpoint, seque
         "pretrain --steps 2 --batch-size 3 --reference {reference}",
         "finetune --model {model} --task stsb --data {data} --epochs 0.3 --train-rows 70 --holdout 0.15 --seed 2",
         "finetune --model {model} --task stsb --data {data} --preset paper --steps 2 --mode layernorm --reinit permute",
-        "finetune --model {model} --task overlap,vocab_size=200 --steps 2",
+        "finetune --model {model} --task overlap,vocab_size=200,train=50 --steps 2",
+        "finetune --model {model} --task lm,words=6000 --data {text} --mode embeddings --steps 2",
+        "pretrain --language dyck:K4,weight=0.25+echo,control=unigram --fresh --steps 2 --architecture gpt-neox",
+        "pretrain --language copy --from {model} --objective causal --steps 2",
         "finetune --model {model} --task listops:short,seed=1 --train-rows 50 --steps 3 --validate-every 2",
     ],
 )
-def test_a_cards_command_makes_the_same_run(command, pretrained, reference, stsb):
-    run(command.format(model=pretrained, reference=reference, data=stsb), "--out out")
+def test_a_cards_command_makes_the_same_run(command, pretrained, reference, stsb, text):
+    run(command.format(model=pretrained, reference=reference, data=stsb, text=text), "--out out")
     [again] = blocks(Path("out/README.md").read_text(), "bash")
-    for name, path in {"pre-trained/model": pretrained, "reference": reference, "data": stsb}.items():
+    models = dict.fromkeys(["pre-trained/model", "earlier/model"], pretrained)
+    for name, path in {**models, "reference": reference, "data": text if "{text}" in command else stsb}.items():
         again = again.replace(f"path/to/the/{name}", str(path))
     main([*shlex.split(again.replace("\\\n", ""))[1:], "--out", "again"])
     assert read("again", "run.json")["recipe"] == read("out", "run.json")["recipe"]

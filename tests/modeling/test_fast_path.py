@@ -12,26 +12,29 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.sources import open_corpus
 from prelingual.modeling.batches import Batch, pack
 from prelingual.modeling.dropout import drop
-from prelingual.modeling.models import new_roberta
+from prelingual.modeling.fast import look_up_by_product
+from prelingual.modeling.models import new_model
 from prelingual.modeling.processes import Processes
-from prelingual.modeling.roberta import look_up_by_product
 from prelingual.modeling.runtime import choose_runtime
-from prelingual.training.objectives import mask, masked_language_modelling
+from prelingual.modeling.targets import mask, next_tokens
+from prelingual.training.objectives import language_modelling
 from prelingual.training.presets import PRESETS, Training
 from prelingual.training.stepper import Stepper
 
 VOCAB = 300
+CAUSAL = ["gpt2", "gpt-neox", "roberta"]
 TRAINING = Training(steps=10, batch_size=8, lr=1e-3, warmup=0)
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def model_and_batch(objective, seed=0, dropout=0.0, preset="tiny"):
-    rates = {"hidden_dropout_prob": dropout, "attention_probs_dropout_prob": dropout}
-    model = new_roberta({**PRESETS[preset].architecture, "vocab_size": VOCAB, **rates}, preset, 0)
+    """A causal objective goes by the name of its architecture."""
+    causal, sizes = objective in CAUSAL, {**PRESETS[preset].architecture, "vocab_size": VOCAB}
+    model = new_model(objective if causal else "roberta", causal, sizes, dropout, preset, 0)
     rng = np.random.default_rng(seed)
     lengths = np.array([126, 1, *rng.integers(2, 100, 6)])  # the first fills every position
     rows = Rows.of(rng.integers(5, VOCAB, lengths.sum()), lengths)
-    batch = mask(rows, VOCAB, rng)
+    batch = next_tokens(rows) if causal else mask(rows, VOCAB, rng)
     if objective == "regression":
         model.config.num_labels = 1
         model, batch = RobertaForSequenceClassification(model.config), Batch.of_rows(rows.wrap(0, 2), 5 * rng.random(8))
@@ -45,7 +48,9 @@ def stock_loss(model, batch):
     real = np.arange(batch.rows.lengths.max()) < batch.rows.lengths[:, None]
     ids, labels = np.ones(real.shape, np.int64), batch.labels.astype(np.float32)
     ids[real] = batch.rows.ids
-    if batch.labels.dtype.kind != "f":
+    if model.can_generate():
+        labels = np.where(real, ids, -100)  # which it shifts itself
+    elif batch.labels.dtype.kind != "f":
         labels = np.full(real.shape, -100)
         labels.flat[np.flatnonzero(real)[batch.targets]] = batch.labels
     ids, real, labels = (torch.from_numpy(array).to(model.device) for array in (ids, real, labels))
@@ -63,7 +68,7 @@ def gradient(model):
     return torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
 
 
-@pytest.mark.parametrize("objective", ["mlm", "regression"])
+@pytest.mark.parametrize("objective", ["mlm", "regression", *CAUSAL])
 @pytest.mark.parametrize(("preset", "micro_batch"), [("tiny", 8), ("tiny", 4), ("tiny", 1), ("paper", 8)])
 def test_loss_and_every_gradient_equal_stock_in_fp32(objective, preset, micro_batch):
     model, batch = model_and_batch(objective, preset=preset)
@@ -77,7 +82,7 @@ def test_loss_and_every_gradient_equal_stock_in_fp32(objective, preset, micro_ba
         assert (ours.grad - theirs.grad).norm() <= 1e-4 * theirs.grad.norm() + 1e-6, name
 
 
-@pytest.mark.parametrize("objective", ["mlm", "regression"])
+@pytest.mark.parametrize("objective", ["mlm", "regression", *CAUSAL])
 @pytest.mark.parametrize("compilation", ["off", pytest.param("on", marks=GPU)])
 def test_bf16_is_within_rounding_of_stock_fp32(objective, compilation):
     model, _ = model_and_batch(objective)
@@ -128,6 +133,17 @@ def test_dropout_follows_the_step_and_is_distributed_as_stock(precision, compila
     assert 0.75 < ours.std() / theirs.std() < 1.33
 
 
+@pytest.mark.parametrize("objective", ["gpt2", "gpt-neox"])
+def test_a_decoder_drops_out_as_much_as_stock(objective):
+    model, batch = model_and_batch(objective, dropout=0.4)
+    batch, stepper = batch.slice(1, 3), stepper_for(model)
+    ours = np.array([stepper.backward(batch, step).item() for step in range(150)])
+    with torch.no_grad():
+        theirs = np.array([stock_loss(model, batch).item() for _ in range(150)])
+    assert abs(ours.mean() - theirs.mean()) < 4 * theirs.std() * (2 / 150) ** 0.5
+    assert 0.75 < ours.std() / theirs.std() < 1.33
+
+
 def test_a_look_up_by_product_is_an_embedding_even_under_autocast():
     table, indices, weights = torch.randn(128, 16, requires_grad=True), torch.randint(128, (999,)), torch.randn(999, 16)
     with torch.autocast("cpu", torch.bfloat16):
@@ -171,11 +187,15 @@ def test_running_out_of_memory_splits_the_batch_and_keeps_the_gradient():
     torch.testing.assert_close(gradient(model), expected)
 
 
-def test_300_steps_in_the_default_precision_follow_the_stock_fp32_curve():
-    model, _ = model_and_batch("mlm")
+@pytest.mark.parametrize("objective", ["mlm", "gpt2", "gpt-neox"])
+def test_300_steps_in_the_default_precision_follow_the_stock_fp32_curve(objective):
+    model, _ = model_and_batch(objective)
     training = replace(TRAINING, steps=300, batch_size=16, weight_decay=0)
     corpus = open_corpus(f"flat-parentheses:L2,vocab_size={VOCAB},min_length=4,max_length=12", tokens=50_000)
-    batches, stepper = masked_language_modelling(corpus, training), stepper_for(model, "auto", 16, training=training)
+    batches = language_modelling(
+        [len(rows := corpus.block("train", 0))], lambda _: rows, VOCAB, training, objective != "mlm"
+    )
+    stepper = stepper_for(model, "auto", 16, training=training)
     stock = copy.deepcopy(model)
     optimizer, ours, theirs = torch.optim.AdamW(stock.parameters(), weight_decay=0), [], []
     for step in range(training.steps):

@@ -9,6 +9,7 @@ from support.studies import STUDY, write_study
 from prelingual.studies.design import read_design
 from prelingual.studies.site_file import read_site
 
+UNIGRAM = 'language = "unigram,vocab_size=200"'
 MISTAKES = [
     ("tasks =", "task =", "Did you mean 'tasks'"),
     ('"stsb"', '"sts"', "Did you mean 'stsb'"),
@@ -30,6 +31,17 @@ MISTAKES = [
     ('language = "uni', 'langauge = "uni', "Did you mean 'language'"),
     ('language = "unigram,vocab_size=200"', 'model = "absent"', "absent is no folder"),
     ("[arms.unigram]", '[arms.unigram]\nmodel = "m"', "not both"),
+    ("[arms.unigram]", '[arms.unigram]\nstages = [{language = "echo"}]', "a language or stages"),
+    ("[arms.unigram]", '[arms.unigram]\nmatched = ["sorted"]', "matched must be"),
+    (UNIGRAM, "stages = [{steps = 3}]", "stage 1: A stage has one of language and task"),
+    (UNIGRAM, 'stages = [{language = "echo"}, {task = "stsb"}]', "takes a generated task"),
+    (UNIGRAM, 'stages = [{language = "echo"}, {language = "copy,max_length=200"}]', "do not fit the 128 positions"),
+    (UNIGRAM, 'stages = [{language = "echo,vocab_size=200"}, {language = "echo,vocab_size=300"}]', "before it 200"),
+    (
+        UNIGRAM,
+        'stages = [{language = "echo", objective = "causal"}, {language = "echo", objective = "mlm"}]',
+        "one way",
+    ),
     ("tasks =", 'reference = "absent"\ntasks =', "is not a reference"),
 ]
 
@@ -46,7 +58,7 @@ def test_a_dry_run_needs_no_data_and_writes_nothing(name, runs):
     assert f"{runs} to run" in run(f"study {name} --dry-run")
     assert not list(Path().iterdir())
     design = read_design(name)
-    assert {arm.language for arm in design.arms} >= {None, "unigram", "nesting-parentheses"}
+    assert {stage["language"] for arm in design.arms for stage in arm.stages} >= {"unigram", "nesting-parentheses"}
     assert len(design.finetune["lr"]) >= 3 and not any(arm.finetune for arm in design.arms)
 
 

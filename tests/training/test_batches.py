@@ -1,15 +1,18 @@
 """The order of rows, the masks and the schedule."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from transformers import get_linear_schedule_with_warmup
 
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.modeling.models import new_roberta
+from prelingual.modeling.models import new_model
+from prelingual.modeling.targets import mask
 from prelingual.training.config import FinetuneConfig, PretrainConfig
 from prelingual.training.corpora import corpus_for
-from prelingual.training.objectives import mask, masked_language_modelling
+from prelingual.training.objectives import language_modelling
 from prelingual.training.order import BLOCKS_PER_WINDOW, Order
 from prelingual.training.presets import PRESETS
 
@@ -42,7 +45,10 @@ def test_a_late_step_reads_one_window_of_a_huge_corpus():
 def test_a_batch_depends_on_the_seed_and_step_alone():
     def objective(seed):
         config = PretrainConfig(tokens=5000, seed=seed)
-        return masked_language_modelling(corpus_for(config, None), PRESETS["tiny"].pretraining.with_flags(config))
+        corpus, training = corpus_for(config, None), PRESETS["tiny"].pretraining.with_flags(config)
+        return language_modelling(
+            corpus.block_sizes("train"), partial(corpus.block, "train"), corpus.vocab_size, training
+        )
 
     walked = objective(0)
     last = [walked(step) for step in range(12)][-1]
@@ -71,7 +77,9 @@ def test_the_paper_preset_is_tables_3_and_6():
         stock = get_linear_schedule_with_warmup(torch.optim.SGD([torch.zeros(1)]), warmup, steps).lr_lambdas[0]
         assert training.steps == steps
         np.testing.assert_allclose([training.lr_at(n) for n in range(steps)], [lr * stock(n) for n in range(steps)])
-    model = new_roberta({**paper.architecture, "vocab_size": paper.language["vocab_size"]}, "paper", 0)
+    model = new_model(
+        "roberta", False, {**paper.architecture, "vocab_size": paper.language["vocab_size"]}, 0.1, "paper", 0
+    )
     assert round(model.num_parameters() / 1e6) == 41
 
 

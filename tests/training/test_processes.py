@@ -37,7 +37,9 @@ def assert_alike(two, one):
     ours = weights(two)
     for name, tensor in weights(one).items():
         # A step moves a weight by about 1e-3. Softmax ignores the keys' bias, so there Adam scales up mere rounding.
-        assert np.sqrt(np.mean((ours[name] - tensor) ** 2)) < (1e-3 if "key.bias" in name else 1e-5), name
+        assert np.sqrt(np.mean((ours[name] - tensor) ** 2)) < (
+            1e-3 if name.endswith(("key.bias", "c_attn.bias")) else 1e-5
+        ), name
 
 
 def test_four_micro_batches_of_two_train_as_one_of_eight_does():
@@ -46,7 +48,9 @@ def test_four_micro_batches_of_two_train_as_one_of_eight_does():
     assert_alike("m2", "m8")
 
 
-@pytest.mark.parametrize("flags", ["--batch-size 7 --micro-batch 2", "--batch-size 1"])
+@pytest.mark.parametrize(
+    "flags", ["--batch-size 7 --micro-batch 2", "--batch-size 1", "--batch-size 7 --objective causal"]
+)
 def test_two_processes_pretrain_as_one_does(flags):
     spawn(TWO, ROOT / "training/pretrain.py", SMALL, EXACT, flags, "--steps 6 --out two")
     run("pretrain", SMALL, EXACT, flags, "--micro-batch 8 --steps 6 --out one")

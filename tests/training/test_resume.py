@@ -59,6 +59,16 @@ def test_a_signal_saves_and_the_same_command_goes_on(number, steps, unbroken):
     assert same_weights("model", unbroken) and curve("model") == curve(unbroken)
 
 
+@pytest.mark.parametrize("flags", ["--objective causal", "--architecture gpt-neox --language copy+echo", "--from {}"])
+def test_causal_and_continued_runs_resume_too(flags, steps, pretrained):
+    command = f"{PRETRAIN} {flags.format(pretrained)} --out"
+    run(command, "whole")
+    steps.at[5] = lambda: os.kill(os.getpid(), signal.SIGTERM)
+    fails(command, "model", status=1)
+    run(command, "model")
+    assert same_weights("model", "whole") and curve("model") == curve("whole")
+
+
 def test_fine_tuning_resumes_too(steps, pretrained, stsb):
     command = ["finetune --task stsb --epochs 3 --dropout 0.1 --model", pretrained, "--data", stsb, "--out"]
     run(*command, "whole")

@@ -1,0 +1,42 @@
+"""Any corpus's matched controls: the same rows' lengths, separators and token frequencies, with less structure."""
+
+from functools import cached_property
+
+import numpy as np
+
+from prelingual.datasets_scripts.corpus import Corpus
+from prelingual.datasets_scripts.frequencies import Frequencies
+from prelingual.datasets_scripts.languages.base import shuffled_within
+from prelingual.datasets_scripts.layout import FIRST_ID
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.seeds import stream
+
+COUNTED_BLOCKS = 16  # millions of tokens, from all over the corpus
+
+
+class Control(Corpus):
+    def __init__(self, corpus: Corpus, kind: str) -> None:
+        self.corpus, self.kind, self.reference, self.is_drawn = corpus, kind, corpus.reference, corpus.is_drawn
+        self.recipe = {**corpus.recipe, "control": kind}
+
+    def about(self) -> dict[str, str]:
+        return self.corpus.about()
+
+    def block_sizes(self, split: str) -> list[int]:
+        return self.corpus.block_sizes(split)
+
+    def block(self, split: str, index: int) -> Rows:
+        rows, rng = self.corpus.block(split, index), stream(self.recipe.get("seed", 0), f"control of {split}", index)
+        ids, places = rows.ids.copy(), np.flatnonzero(rows.ids >= FIRST_ID)
+        if self.kind == "shuffled":
+            ids[places] = ids[places[shuffled_within(rng, np.diff(np.searchsorted(places, rows.offsets)))]]
+        else:
+            ids[places] = self._frequencies.draw(rng, len(places)) + FIRST_ID
+        return Rows(ids, rows.offsets)
+
+    @cached_property
+    def _frequencies(self) -> Frequencies:
+        blocks = len(self.block_sizes("train"))
+        counted = np.unique(np.linspace(0, blocks - 1, COUNTED_BLOCKS).astype(int)).tolist()
+        counts = [np.bincount(self.corpus.block("train", index).ids, minlength=self.vocab_size) for index in counted]
+        return Frequencies(np.sum(counts, 0)[FIRST_ID:])

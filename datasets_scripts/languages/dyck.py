@@ -1,0 +1,58 @@
+import re
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from prelingual.datasets_scripts.frequencies import Frequencies
+from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, compiled
+from prelingual.datasets_scripts.languages.brackets import nest, nested
+from prelingual.errors import require, require_range, unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dyck(Language):
+    name = "dyck"
+    version = "1.0.0"
+    opens: ClassVar[float] = 0.5
+    rule = (
+        f"K kinds of bracket that nest, at most D deep: opener i has the closer i + K. With probability {opens}, "
+        "open one of any kind. Every row closes all its pairs."
+    )
+    origin = "Hu et al. (2025)"
+    configs: ClassVar[tuple[str, ...]] = ("K64-D16",)
+    parity = 0
+
+    kinds: int = 64
+    depth: int = 16
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("K", self.kinds, 1)
+        require_range("D", self.depth, 1, MAX_LENGTH)
+        require(
+            2 * self.kinds <= self.size,
+            f"K{self.kinds} needs {2 * self.kinds} integers, and vocab_size={self.vocab_size} has {self.size}.",
+        )
+
+    @classmethod
+    def parse_config(cls, config: str) -> dict[str, Any]:
+        if match := re.fullmatch(r"K(\d{1,9})(?:-D(\d{1,9}))?", config):
+            return {"kinds": int(match[1]), "depth": int(match[2] or cls.depth)}
+        raise unknown(f"config of {cls.name}", config, cls.configs)
+
+    @property
+    def config(self) -> str:
+        return f"K{self.kinds}-D{self.depth}"
+
+    @property
+    def uses_frequencies(self) -> bool:
+        return False
+
+    def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
+        return nested(row, self.kinds)
+
+    def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
+        total = lengths.sum()
+        openers = rng.integers(self.kinds, size=total // 2, dtype=np.int32)
+        return compiled(nest)(lengths, openers, rng.random(total) < self.opens, self.kinds, self.depth)

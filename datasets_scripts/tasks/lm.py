@@ -1,0 +1,57 @@
+from functools import cached_property
+from itertools import chain, islice
+
+import numpy as np
+
+from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.hub import HubDataset
+from prelingual.datasets_scripts.names import Name, parse_name
+from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.texts import read_texts
+from prelingual.errors import require, require_range
+
+PASSAGE_WORDS = 256
+SCORED_PASSAGES = 200
+MIN_WORDS, MAX_WORDS = 20 * PASSAGE_WORDS, 500_000_000
+
+
+class Lm(Task):
+    name = "lm"
+    summary = (
+        "Language modelling of natural text, by the model's own objective. It reads 10M words, or lm,words=N, and the "
+        "last of them are the validation and test splits. With --mode embeddings it is TILT's test."
+    )
+    folder = "wikipedia-en"
+    hub = HubDataset("Salesforce/wikitext", "wikitext-103-raw-v1")
+    scored = ("validation", "test")
+    metrics = ("loss", "perplexity")
+    text_columns = (("text",),)
+    typical_tokens = 64
+    selects = models_language = True
+
+    keys = ("words",)
+    words = 10_000_000
+    rows = {"train": words // PASSAGE_WORDS, "validation": SCORED_PASSAGES, "test": SCORED_PASSAGES}
+
+    def __init__(self, name: Name, config: TaskConfig) -> None:
+        super().__init__(name, config)
+        require_range("words", self.words, MIN_WORDS, MAX_WORDS)
+
+    def read(self, split: str) -> Examples:
+        held = min(SCORED_PASSAGES, len(self._passages) // 20)
+        chosen = {"train": slice(-2 * held), "validation": slice(-2 * held, -held), "test": slice(-held, None)}[split]
+        texts = [(passage,) for passage in self._passages[chosen]]
+        return Examples(texts, np.zeros(len(texts)))
+
+    @cached_property
+    def _passages(self) -> list[str]:
+        """Of one length, so that where a file breaks its lines decides nothing."""
+        data = self.data / self.folder if self.data and (self.data / self.folder).is_dir() else self.data
+        source, config, _ = parse_name(str(data or self.hub))
+        words = islice(
+            chain.from_iterable(map(str.split, read_texts(source, config, self.text_columns[0]))), self.words
+        )
+        passages = list(iter(lambda: " ".join(islice(words, PASSAGE_WORDS)), ""))
+        require(len(passages) * PASSAGE_WORDS >= MIN_WORDS, f"{source} has under {MIN_WORDS:,} words, too few for lm.")
+        return passages
