@@ -31,7 +31,7 @@ def measure(command, environment, out):
         if os.waitstatus_to_exitcode(status) != (2 if "--stpes" in arguments else 0):
             log.seek(0)
             sys.exit(f"{' '.join(arguments)}\n{log.read()}")
-    if (out / "metrics.jsonl").exists():
+    if "--log-every" in arguments:
         first, *_, last = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
         found["tokens/s"] = (last["tokens"] - first["tokens"]) / (last["seconds"] - first["seconds"])
     elif (out / "timed.json").exists():

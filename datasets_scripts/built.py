@@ -39,7 +39,9 @@ class BuiltCorpus(Corpus):
         if result is None:
             raise InputError(f"The build of {self.folder} did not finish. Run the same `prelingual build` again.")
         self._splits = result["splits"]
-        self._about = {key: result[key] for key in ("rule", "differences", "origin", "frequencies") if key in result}
+        self._about: Json = {
+            key: result[key] for key in ("rule", "differences", "origin", "frequencies") if key in result
+        }
         self._places = {
             split: [(shard, group) for shard in self._splits[split]["shards"] for group in range(len(shard["blocks"]))]
             for split in SPLITS

@@ -28,7 +28,7 @@ def tasks(config: TasksConfig) -> None:
 
 
 def _configs(names: tuple[str, ...]) -> list[str]:
-    return [f"Configs, the default first: {' '.join(names)}"] if len(names) > 1 else []
+    return [f"Configs, the default first: {' '.join(names)}"] if names != ("default",) else []
 
 
 def _print_entry(title: str, *paragraphs: str) -> None:

@@ -31,7 +31,7 @@ def picture_of(config: Json) -> str | None:
         return arcs_picture(words, TASKS[config["name"]].dependencies(words))
     row = [SEPARATOR if word == SPELLED_SEPARATOR else int(word) for word in words]
     language = language_of(config)
-    return language and arcs_picture(words, language.dependencies(row))
+    return arcs_picture(words, language.dependencies(row)) if language else None
 
 
 def language_of(recipe: Json) -> Language | None:

@@ -9,17 +9,17 @@ import numpy as np
 from prelingual.datasets_scripts.config import InspectConfig
 from prelingual.datasets_scripts.corpus import Corpus
 from prelingual.datasets_scripts.describing import language_of
-from prelingual.datasets_scripts.frequencies import entropy
 from prelingual.datasets_scripts.layout import FIRST_ID
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.sources import open_corpus, open_reference
-from prelingual.datasets_scripts.statistics import bigram_entropy, repeat_rate
+from prelingual.datasets_scripts.statistics import held_out_entropies, repeat_rate
 from prelingual.files import write_text
 from prelingual.model_cards.portraits import Sample, portrait, portrait_in_text
 from prelingual.runs import Run
 
 PICTURE = "language.svg"
 MEASURED_BLOCKS = 4
+WHOLE_ROW = 25
 TRACED_TOKENS = 100_000
 
 
@@ -34,7 +34,7 @@ class Inspection:
     distinct_tokens: int
     unigram_entropy: float
     bigram_entropy: float
-    """Of a token given the one before it, on held-out rows. Both are in nats."""
+    """Of a token given the one before it. Both are in nats, on held-out tokens."""
     repeat_rate: float
     """The share of tokens that repeat an earlier one in their row."""
     by_rule: bool
@@ -82,17 +82,19 @@ def measure(corpus: Corpus, shown: int) -> Inspection:
     integers = [[token - FIRST_ID for token in row] for row in traced]
     arcs = [language.dependencies(row) if language else _repeats(row) for row in integers]
     distances = Counter(abs(second - first) for row in arcs for first, second in row)
-    counts = np.bincount(rows.ids)
+    counts, (alone, given) = np.bincount(rows.ids), held_out_entropies(rows)
+    # A row that is short enough shows whole.
+    chosen = sorted(zip(traced, arcs, strict=True), key=lambda each: len(each[0]) > WHOLE_ROW)[:shown]
     return Inspection(
         title=corpus.title,
         rule=corpus.about()["rule"],
         tokens=len(rows.ids),
         distinct_tokens=int(np.count_nonzero(counts)),
-        unigram_entropy=entropy(counts),
-        bigram_entropy=bigram_entropy(rows),
+        unigram_entropy=alone,
+        bigram_entropy=given,
         repeat_rate=repeat_rate(rows),
         by_rule=language is not None,
-        samples=[Sample(corpus.spell(row).split(), pairs) for row, pairs in zip(traced[:shown], arcs, strict=False)],
+        samples=[Sample(corpus.spell(row).split(), pairs) for row, pairs in chosen],
         counts=sorted(counts[counts > 0].tolist(), reverse=True),
         distances={length: count / distances.total() for length, count in sorted(distances.items())},
     )

@@ -60,11 +60,11 @@ class Mixture(Corpus):
         return self._sizes[split]
 
     def block(self, split: str, index: int) -> Rows:
-        rows = Rows.join(
-            self._take(part, split, index * count, count) for part, count in enumerate(self._counts.tolist())
-        )
-        order = stream(self.seed, f"mixture of {split}", index).permutation(len(rows))
-        return rows.take(order[: self._sizes[split][index]])
+        # A last, shorter block has the same shares.
+        counts = np.diff(offsets_of(self._counts) * self._sizes[split][index] // self._counts.sum()).tolist()
+        starts = (index * self._counts).tolist()
+        rows = Rows.join(self._take(part, split, starts[part], count) for part, count in enumerate(counts) if count)
+        return rows.take(stream(self.seed, f"mixture of {split}", index).permutation(len(rows)))
 
     def _take(self, part: int, split: str, place: int, count: int) -> Rows:
         firsts, taken = self._firsts[split][part], []

@@ -11,8 +11,8 @@ def repeat_rate(rows: Rows) -> float:
     return float(1 - (1 + np.count_nonzero(np.diff(keys))) / len(keys))
 
 
-def bigram_entropy(rows: Rows) -> float:
-    """The loss on the last tenth of the best mix of bi-gram and uni-gram counts from the rest.
+def held_out_entropies(rows: Rows) -> tuple[float, float]:
+    """The loss on the last tenth of the rest's uni-gram counts, and of their best mix with its bi-gram counts.
 
     The entropy of the counts themselves would be low for any language, since most pairs occur once.
     """
@@ -25,4 +25,5 @@ def bigram_entropy(rows: Rows) -> float:
     alone = (np.bincount(after[:cut], minlength=size)[after[cut:]] + 0.5) / (cut + 0.5 * len(np.unique(after)))
     contexts = np.bincount(before[:cut], minlength=size)[before[cut:]]
     given = np.where(contexts > 0, together / np.maximum(contexts, 1), alone)
-    return min(float(-np.log(share * given + (1 - share) * alone).mean()) for share in np.linspace(0, 0.99, 12))
+    losses = [float(-np.log(share * given + (1 - share) * alone).mean()) for share in np.linspace(0, 0.99, 12)]
+    return losses[0], min(losses)

@@ -111,3 +111,8 @@ def attention_blocks(model: Any) -> int:
     """A decoder that reads an encoder attends twice in each layer."""
     decodes = model.config.is_encoder_decoder and readout_of(model.config) == "stock"
     return getattr(model.config, "num_hidden_layers", 12) * (3 if decodes else 1)
+
+
+def recomputes(model: Any) -> bool:
+    """Whether gradient checkpointing is on. The property that says so changes its name between versions."""
+    return any(getattr(module, "gradient_checkpointing", False) for module in model.modules())

@@ -28,7 +28,9 @@ class RowAttention:
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         rows = (row.permute(1, 2, 0, 3)[:, None] for row in qkv.split(self.lengths))
-        attended = [F.scaled_dot_product_attention(*row, dropout_p=dropout, is_causal=self.causal) for row in rows]
+        attended = [
+            F.scaled_dot_product_attention(q, k, v, dropout_p=dropout, is_causal=self.causal) for q, k, v in rows
+        ]
         return torch.cat([row[0].transpose(0, 1) for row in attended])
 
 

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from transformers.pytorch_utils import Conv1D
 
 from prelingual.datasets_scripts.layout import SEGMENT
-from prelingual.modeling.architectures import TESTED, readout_of
+from prelingual.modeling.architectures import TESTED, readout_of, recomputes
 from prelingual.modeling.batches import Packed
 from prelingual.modeling.heads import losses_of
 
@@ -38,7 +38,7 @@ class Stock:
         segments = {"token_type_ids": grid // SEGMENT} if grid.max() >= SEGMENT else {}
         inputs = {"input_ids": grid % SEGMENT, "attention_mask": real.long(), **segments}
         # A checkpointed layer runs again outside this call, and must then meet the same weights.
-        casts = torch.is_autocast_enabled(grid.device.type) and not self.model.is_gradient_checkpointing
+        casts = torch.is_autocast_enabled(grid.device.type) and not recomputes(self.model)
         logits = functional_call(
             self.model, self._frozen_in_bf16 if casts else {}, kwargs=inputs, tie_weights=False
         ).logits.float()

@@ -36,6 +36,7 @@ class Arm:
     """Those that its stages share."""
     finetune: Json
     """Its own settings, which win over the task's and the study's."""
+    finetune_seeds: list[int]
     modes: list[str]
     tasks: list[str]
     control: str | None
@@ -54,7 +55,6 @@ class Design:
     paper: str | None
     tasks: list[TaskEntry]
     pretrain_seeds: list[int]
-    finetune_seeds: list[int]
     reference: str | Json | None
     """A folder, or the flags of `prelingual reference`."""
     finetune: Json
@@ -91,7 +91,6 @@ def read_design(name: str) -> Design:
             paper=table.get("paper"),
             tasks=tasks,
             pretrain_seeds=_distinct("pretrain_seeds", table.get("pretrain_seeds", [0])),
-            finetune_seeds=_distinct("finetune_seeds", table.get("finetune_seeds", [0])),
             reference=_reference(table.get("reference"), home),
             finetune=table.get("finetune", {}),
             probe=_located(table["probe"], "data", home) if "probe" in table else None,
@@ -108,11 +107,12 @@ def _check_whole(design: Design) -> None:
     _require_among("paper", [design.paper] if design.paper else [], list(PAPERS))
     _require_among("arm to probe", (design.probe or {}).get("arms", []), arms)
     _require_among("control", [arm.control for arm in design.arms if arm.control], arms)
-    for seed in design.pretrain_seeds + design.finetune_seeds:
+    for seed in design.pretrain_seeds + [seed for arm in design.arms for seed in arm.finetune_seeds]:
         require_range("A seed", seed, 0, MAX_SEED)
-    seeds = len(design.pretrain_seeds) * len(design.finetune_seeds)
+    seeds = len(design.pretrain_seeds)
     runs = sum(
-        len(arm.tasks) * len(arm.modes) * (seeds + len(design.settings(arm.finetune)["lr"])) for arm in design.arms
+        len(arm.tasks) * len(arm.modes) * (seeds * len(arm.finetune_seeds) + len(design.settings(arm.finetune)["lr"]))
+        for arm in design.arms
     )
     require(runs <= MAX_RUNS, f"The study has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
     require(len(design.contrasts) <= MAX_CONTRASTS, f"A study has at most {MAX_CONTRASTS} contrasts.")
@@ -163,8 +163,9 @@ def _arms(name: str, study: Json, tasks: list[str], home: Path) -> list[Arm]:
         modes = [mode] if mode else _distinct("modes", study.get("modes", ["full"]))
         _require_among("task", _distinct("tasks", table.get("tasks", tasks)), tasks)
         pretrain = {**study.get("pretrain", {}), **table.get("pretrain", {})}
+        seeds = _distinct("finetune_seeds", table.get("finetune_seeds", study.get("finetune_seeds", [0])))
         own = table.get("tasks", tasks), table.get("control"), table.get("published", name)
-        arm = Arm(name, stages, model and beside(model, home), pretrain, finetune, modes, *own)
+        arm = Arm(name, stages, model and beside(model, home), pretrain, finetune, seeds, modes, *own)
         matched = {_matched_name(name, kind): controlled(stages, kind) for kind in table.get("matched", [])}
     return [arm, *(replace(arm, name=title, stages=each, published=title) for title, each in matched.items())]
 

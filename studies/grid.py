@@ -124,9 +124,7 @@ class Grid:
             with within(f"arms.{arm.name}"):
                 for mode in arm.modes:
                     settings = self.design.settings(task.finetune, arm.finetune, {"mode": mode})
-                    cells.append(
-                        FineTuning(arm, task, settings, reference, self.out).cell(models, self.design.finetune_seeds)
-                    )
+                    cells.append(FineTuning(arm, task, settings, reference, self.out).cell(models, arm.finetune_seeds))
         return cells
 
     def _require_comparable(self, task: Assignment) -> None:

@@ -31,6 +31,7 @@ TASK = {
 }
 ARM = {
     "language": str,
+    "finetune_seeds": list[int],
     "stages": list[dict],
     "matched": list[Literal["shuffled", "unigram"]],
     "model": str,

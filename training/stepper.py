@@ -10,6 +10,7 @@ from torch import Tensor
 from prelingual.console import note
 from prelingual.datasets_scripts.seeds import stream
 from prelingual.errors import RunError
+from prelingual.modeling.architectures import recomputes
 from prelingual.modeling.batches import Batch, Packed, pack
 from prelingual.modeling.graphs import GraphedBackward
 from prelingual.modeling.processes import Processes
@@ -86,7 +87,7 @@ class Stepper:
             rows == 1
             and isinstance(self.forward, Stock)
             and self.model.supports_gradient_checkpointing
-            and not self.model.is_gradient_checkpointing
+            and not recomputes(self.model)
         ):
             note("Out of memory: going on with gradient checkpointing.")
             self._recompute()

@@ -41,8 +41,8 @@ class Lm(Task):
     def read(self, split: str) -> Examples:
         held = min(SCORED_PASSAGES, len(self._passages) // 20)
         chosen = {"train": slice(-2 * held), "validation": slice(-2 * held, -held), "test": slice(-held, None)}[split]
-        texts = [(passage,) for passage in self._passages[chosen]]
-        return Examples(texts, np.zeros(len(texts)))
+        passages = self._passages[chosen]
+        return Examples([(passage,) for passage in passages], np.zeros(len(passages)))
 
     @cached_property
     def _passages(self) -> list[str]:

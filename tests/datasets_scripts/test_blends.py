@@ -48,7 +48,7 @@ def test_a_control_is_a_config_of_its_languages_dataset():
         run(f"build {name} --tokens 500 --out out")
     assert {path.parent.name for path in Path("out").glob("*/run.json")} == {"N4", "N4-unigram", "N4-control-unigram"}
     built = load_dataset("out", "N4-control-unigram", split="train")["input_ids"]
-    assert [token - 5 for token in built[0]] == sample("shuffle:N4,control=unigram", 1)[0]
+    assert list(built) == open_corpus("shuffle:N4,control=unigram", tokens=500).block("train", 0).to_lists()
     assert "a control already" in fails("sample out:N4-control-unigram,control=shuffled")
 
 

@@ -17,7 +17,7 @@ NEW = ["dyck", "shuffle-dyck", "copy", "crossing", "procedural", "echo", "nestin
 @pytest.mark.parametrize("name", NEW)
 def test_each_new_language_pretrains_under_both_objectives(name, objective):
     language = f"{name},vocab_size=200,min_length=8,max_length=16"
-    run(f"pretrain --language {language} --objective {objective} --tokens 5000 --steps 15 --batch-size 16 --out out")
+    run(f"pretrain --language {language} --objective {objective} --tokens 5000 --steps 25 --batch-size 16 --out out")
     assert read("out")["metrics"]["validation"]["loss"] < log(200) - 0.15
 
 

@@ -1,0 +1,199 @@
+# Written by docs/generate.py from the commands' configs.
+from collections.abc import Sequence
+from os import PathLike
+from typing import Literal
+
+from prelingual.datasets_scripts.inspection import Inspection as Inspection
+from prelingual.errors import InputError as InputError
+from prelingual.errors import RunError as RunError
+from prelingual.outcomes import Outcome as Outcome
+from prelingual.studies.report.results import Report as Report
+
+__version__: str
+_Path = str | PathLike[str]
+
+def languages() -> None:
+    """List the built-in languages, with their configs and rules."""
+
+def tasks() -> None:
+    """List the fine-tuning tasks, with their metrics and sources."""
+
+def sample(language: _Path, rows: int = 5, seed: int = 0, reference: _Path | None = None) -> list[list[int]]:
+    """Print the first training rows of a language."""
+
+def inspect(
+    language: _Path,
+    rows: int = 2,
+    seed: int = 0,
+    reference: _Path | None = None,
+    out: _Path | None = None,
+    overwrite: bool = False,
+) -> Inspection:
+    """Show rows with arcs between their dependent tokens, rank against frequency, dependency lengths and entropy."""
+
+def reference(
+    *,
+    out: _Path,
+    corpus: _Path | None = None,
+    config: str | None = None,
+    column: Sequence[str] = ("text",),
+    task: str | None = None,
+    data: _Path | None = None,
+    text_columns: Sequence[str] = (),
+    label_column: str | None = None,
+    problem: Literal["classification", "regression"] | None = None,
+    tokens: int | None = None,
+    vocab_size: int = 30000,
+    overwrite: bool = False,
+) -> Outcome:
+    """Make a reference from natural text: a tokenizer with ids in order of frequency, and token counts."""
+
+def build(
+    language: _Path,
+    out: _Path,
+    reference: _Path | None = None,
+    tokens: int | None = None,
+    seed: int = 0,
+    workers: int = 2,
+    overwrite: bool = False,
+) -> Outcome:
+    """Write one config of a dataset in the Hub's layout, beside the folder's other configs."""
+
+def pretrain(
+    *,
+    out: _Path | None = None,
+    preset: Literal["tiny", "small", "paper"] | None = None,
+    reference: _Path | None = None,
+    steps: int | None = None,
+    batch_size: int | None = None,
+    lr: float | None = None,
+    seed: int = 0,
+    dropout: float | None = None,
+    save_every: int | None = None,
+    keep_every: int | None = None,
+    log_every: int = 20,
+    track: Sequence[str] = (),
+    precision: Literal["auto", "fp32", "bf16"] = "auto",
+    micro_batch: int | None = None,
+    compile: Literal["auto", "on", "off"] = "auto",
+    overwrite: bool = False,
+    language: _Path = "nesting-parentheses",
+    tokens: int | None = None,
+    fresh: bool = False,
+    objective: Literal["mlm", "causal"] | None = None,
+    architecture: Literal["roberta", "gpt2", "gpt-neox"] | None = None,
+    from_: _Path | None = None,
+) -> Outcome:
+    """Pre-train a model on a language. The same command resumes an unfinished run."""
+
+def finetune(
+    *,
+    out: _Path | None = None,
+    preset: Literal["tiny", "small", "paper"] | None = None,
+    reference: _Path | None = None,
+    steps: int | None = None,
+    batch_size: int | None = None,
+    lr: float | None = None,
+    seed: int = 0,
+    dropout: float | None = None,
+    save_every: int | None = None,
+    keep_every: int | None = None,
+    log_every: int = 20,
+    track: Sequence[str] = (),
+    precision: Literal["auto", "fp32", "bf16"] = "auto",
+    micro_batch: int | None = None,
+    compile: Literal["auto", "on", "off"] = "auto",
+    overwrite: bool = False,
+    task: str,
+    data: _Path | None = None,
+    text_columns: Sequence[str] = (),
+    label_column: str | None = None,
+    problem: Literal["classification", "regression"] | None = None,
+    model: _Path,
+    mode: Literal["full", "layernorm", "embeddings"] = "full",
+    readout: Literal["stock", "mean"] | None = None,
+    reinit: Literal["all", "embeddings", "permute"] | None = None,
+    train_rows: int | None = None,
+    epochs: float | None = None,
+    max_length: int | None = None,
+    validate_every: int | None = None,
+    holdout: float | None = None,
+) -> Outcome:
+    """Fine-tune a model on a task and score it. The same command resumes an unfinished run."""
+
+def evaluate(
+    *,
+    task: str,
+    data: _Path | None = None,
+    text_columns: Sequence[str] = (),
+    label_column: str | None = None,
+    problem: Literal["classification", "regression"] | None = None,
+    model: _Path,
+    out: _Path,
+    split: str | None = None,
+    max_length: int | None = None,
+    micro_batch: int | None = None,
+    overwrite: bool = False,
+) -> Outcome:
+    """Score a fine-tuned model on a task, and write its predictions."""
+
+def baselines(
+    *,
+    task: str,
+    data: _Path | None = None,
+    text_columns: Sequence[str] = (),
+    label_column: str | None = None,
+    problem: Literal["classification", "regression"] | None = None,
+    out: _Path,
+    train_rows: int | None = None,
+    train_data: str | None = None,
+    overwrite: bool = False,
+) -> Outcome:
+    """Score the best constant answer and the task's shortcuts, such as a bag of words."""
+
+def probe(
+    *,
+    model: _Path,
+    out: _Path,
+    data: _Path | None = None,
+    column: str | None = None,
+    reference: _Path | None = None,
+    passages: int = 1000,
+    min_length: int = 85,
+    max_length: int | None = None,
+    window: int = 40,
+    micro_batch: int | None = None,
+    overwrite: bool = False,
+) -> Outcome:
+    """Find, in each passage, the token whose prediction leans most on the central one, and plot how far away it is."""
+
+def study(
+    study: _Path,
+    data: _Path | None = None,
+    source: Sequence[str] = (),
+    out: _Path | None = None,
+    executor: Literal["local", "slurm"] = "local",
+    jobs: int | None = None,
+    site: _Path | None = None,
+    dry_run: bool = False,
+    overwrite: bool = False,
+) -> Report | None:
+    """Run arms × tasks × seeds and report them. The same command runs only what is not yet done."""
+
+def report(folder: _Path) -> Report:
+    """Write a study's report from the runs that have finished. It needs no data and no study file."""
+
+def publish(
+    folder: _Path,
+    repo: str,
+    public: bool = False,
+    license: str | None = None,
+    dry_run: bool = False,
+    suffix: str | None = None,
+    base: _Path | None = None,
+    scratch: _Path | None = None,
+    data: _Path | None = None,
+    overwrite: bool = False,
+    overwrite_card: bool = False,
+) -> list[str]:
+    """Put a dataset, a model or a whole study on the Hub, with cards. The same command finishes what was cut off."""
