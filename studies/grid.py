@@ -12,7 +12,7 @@ from prelingual.studies.cells import Cell, FineTuning
 from prelingual.studies.corpora import Corpora
 from prelingual.studies.design import Arm, Design
 from prelingual.studies.given import given_model
-from prelingual.studies.jobs import STAGES, Job
+from prelingual.studies.jobs import Job
 from prelingual.studies.probes import plan_probes
 from prelingual.studies.references import Input, planned_reference, stored_reference
 from prelingual.studies.sources import Sources
@@ -67,7 +67,7 @@ class Grid:
         runs = [run for cell in self.cells for run in cell.runs.values()]
         runs += [*self.baselines.values(), *(job for jobs in self.probes.values() for job in jobs)]
         unique = {job.folder: job for run in runs for job in (*run.prerequisites, run)}
-        return sorted(unique.values(), key=lambda job: list(STAGES).index(job.stage))
+        return sorted(unique.values(), key=lambda job: job.turn)
 
     @property
     def recipe(self) -> Json:

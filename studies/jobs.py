@@ -24,6 +24,7 @@ STAGES = {
     "probe": "probe",
 }
 """In order: each stage's folder in the study, and its command."""
+CHAINED = ("pretrain", "taught")
 LOGS = "logs"
 
 
@@ -80,6 +81,13 @@ class Job:
     @property
     def prerequisites(self) -> list["Job"]:
         return [*self.needs, *self.trials.values()]
+
+    @property
+    def turn(self) -> tuple[int, int, str]:
+        """It needs only jobs of earlier turns. An arm's stages of pre-training take one each."""
+        if self.stage not in CHAINED:
+            return list(STAGES).index(self.stage), 0, self.stage
+        return list(STAGES).index(CHAINED[0]), sum(need.stage in CHAINED for need in self.needs), self.stage
 
     @property
     def log(self) -> Path:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import redirect_stdout, suppress
+from itertools import groupby
 from pathlib import Path
 
 import submitit
@@ -17,7 +18,7 @@ from prelingual.digests import digest
 from prelingual.errors import Interrupted, RunError, first_line
 from prelingual.files import read_json, write_json
 from prelingual.runs import Json
-from prelingual.studies.jobs import STAGES, Job
+from prelingual.studies.jobs import Job
 
 SLURM = "slurm"
 MAX_ARRAY = 1000  # Slurm's default limit
@@ -26,7 +27,7 @@ LONGEST_POLL = 60
 
 
 def run_on_slurm(jobs: list[Job], out: Path, site: dict[str, Json]) -> None:
-    """Submit what is not queued already, and wait for it all."""
+    """Submit what is not queued already, and wait for it all. The jobs come in order of turn."""
     folder = out / SLURM
     folder.mkdir(exist_ok=True)
     name, ledger = f"prelingual-{digest(str(out.resolve()))[:8]}", folder / "jobs.json"
@@ -35,8 +36,8 @@ def run_on_slurm(jobs: list[Job], out: Path, site: dict[str, Json]) -> None:
     if ids:
         note(f"{len(ids)} runs are already in Slurm's queue")
     earlier: set[str] = set()
-    for stage in STAGES:
-        staged = [job for job in jobs if job.stage == stage]
+    for (_, _, stage), group in groupby(jobs, lambda job: job.turn):
+        staged = list(group)
         new = [job for job in staged if _key(job) not in ids and not job.done]
         for first in range(0, len(new), MAX_ARRAY):
             array = new[first : first + MAX_ARRAY]

@@ -84,35 +84,24 @@ BALLOUT = Training(
 BALLOUT_EPOCHS = 20
 FROZEN_BODY_LR = 1e-3  # at Table 6's rates, norms and new embeddings would hardly move
 
+TINY = Preset(
+    architecture={
+        "num_hidden_layers": 2,
+        "hidden_size": 128,
+        "num_attention_heads": 4,
+        "intermediate_size": 512,
+        # RoBERTa's 0.02 suits a width of 768. At 128, attention stays flat for thousands of steps.
+        "initializer_range": 0.05,
+    },
+    language={"vocab_size": 2000, "min_length": 8, "max_length": 48},
+    pretraining=Training(steps=3000, batch_size=40, lr=1.5e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
+    finetuning=Training(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
+    epochs=3,
+)
+
 PRESETS = {
-    "tiny": Preset(
-        architecture={
-            "num_hidden_layers": 2,
-            "hidden_size": 128,
-            "num_attention_heads": 4,
-            "intermediate_size": 512,
-            # RoBERTa's 0.02 suits a width of 768. At 128, attention stays flat for thousands of steps.
-            "initializer_range": 0.05,
-        },
-        language={"vocab_size": 2000, "min_length": 8, "max_length": 48},
-        pretraining=Training(steps=3000, batch_size=40, lr=1.5e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
-        finetuning=Training(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
-        epochs=3,
-    ),
-    # Chosen for `study best`, on held-out training rows of STS-B.
-    "small": Preset(
-        architecture={
-            "num_hidden_layers": 3,
-            "hidden_size": 128,
-            "num_attention_heads": 4,
-            "intermediate_size": 512,
-            "initializer_range": 0.05,
-        },
-        language={"vocab_size": 4000, "min_length": 8, "max_length": 48},
-        pretraining=Training(steps=3000, batch_size=40, lr=1.5e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
-        finetuning=Training(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
-        epochs=3,
-    ),
+    "tiny": TINY,
+    "small": replace(TINY, architecture={**TINY.architecture, "num_hidden_layers": 3}),
     # Chiang and Lee 2022: section A.1, and Tables 3 and 6.
     "paper": Preset(
         architecture={"num_hidden_layers": 8, "hidden_size": 512, "num_attention_heads": 8, "intermediate_size": 2048},

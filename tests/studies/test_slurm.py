@@ -1,12 +1,14 @@
 """On a real Slurm: `.ci/with-slurm make test-all`."""
 
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from support.commands import PRELINGUAL, curve, spawn, words
+from support.languages import write_language
 from support.studies import STUDY, results, write_study
 from support.waiting import wait_until
 
@@ -29,7 +31,8 @@ def queue(fields):
 
 
 def test_slurm_gives_the_local_results_through_a_requeue_and_a_second_start(stsb):
-    study = write_study(STUDY.replace("steps = 8", "steps = 1200, dropout = 0.1"))
+    with_a_file = STUDY.replace("nesting-parentheses", write_language())
+    study = write_study(with_a_file.replace("steps = 8", "steps = 1200, dropout = 0.1"))
     Path("site.toml").write_text(SITE)
     command = words(study, "--executor slurm --site site.toml --out slurm --data", stsb)
     first = subprocess.Popen([*PRELINGUAL, *command], stderr=subprocess.PIPE, text=True)
@@ -55,6 +58,14 @@ def test_slurm_gives_the_local_results_through_a_requeue_and_a_second_start(stsb
     spawn(PRELINGUAL, study, "--out local --data", stsb)
     assert len(results("local")) == 16
     assert Path("slurm/results.csv").read_bytes() == Path("local/results.csv").read_bytes()
+
+
+def test_each_stage_waits_for_the_one_before():
+    stages = '[{ language = "echo" }, { task = "overlap,train=40", steps = 1 }, { language = "copy" }]'
+    write_study(f'tasks = ["overlap,train=40"]\npretrain.steps = 2\narms.a.stages = {stages}')
+    said = spawn(PRELINGUAL, "study study.toml --executor slurm --out out").stderr
+    assert re.findall(r"Submitted 1 runs of (\w+)", said) == ["pretrain", "taught", "pretrain", "finetune"]
+    assert len(results("out")) == 2
 
 
 def test_options_that_slurm_refuses_are_one_message():
