@@ -84,6 +84,7 @@ def training(title, ours, stock, peers, batch, warm, timed, precision=None, **re
         share = 4 if peer in (DEFAULTS, RUN_GLUE) else 1  # these take minutes over the others' steps
         return ["--steps", (warm + timed) // share, "--log-every", warm // share]
 
+    peers = [peer for peer in peers if not (GPU and peer == ALLOCATOR)]
     sides = {peer: [*script("stock_training.py"), *stock, *shared, *steps(peer), *TRAINERS[peer]] for peer in peers}
     return Contest(title, [*OURS, *ours, *shared, *steps()], sides, **{"units": ("tokens/s",), **rest})
 

@@ -76,7 +76,11 @@ def works(shop):
 
     yield "`reference`, words", 10**7, lambda n: ["reference", "--corpus", text(shop, n), "--out", "OUT"]
     yield "`build`, tokens", 10**8, lambda n: ["build", LANGUAGE, "--tokens", n, "--out", "OUT"]
-    yield "`build`, tokens in a row", 300, lambda n: ["build", f"crossing,max_length={n}", "--out", "OUT"]
+    yield (
+        "`build`, tokens in a row",
+        300,
+        lambda n: ["build", f"crossing,max_length={n}", "--tokens", 10**8, "--out", "OUT"],
+    )
     yield "`inspect`, tokens in a row", 300, lambda n: ["inspect", f"copy,max_length={n}"]
     yield "`pretrain` of 50 steps, tokens of a built corpus", 10**8, lambda n: pretrain(built(n))
     yield "`pretrain` of 50 steps, batch", 24, lambda n: pretrain(LANGUAGE, n)

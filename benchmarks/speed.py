@@ -21,7 +21,7 @@ from prelingual.datasets_scripts.config import PAPER_TOKENS
 
 
 def measure(command, environment, out):
-    """The seconds and peak memory of the whole process. Training is timed from its first log line."""
+    """The seconds and peak memory of the whole process. Rates leave start-up out, on both sides."""
     arguments = [str(out if part == "OUT" else part) for part in command]
     with tempfile.TemporaryFile("w+") as log:
         started = time.monotonic()
@@ -36,9 +36,10 @@ def measure(command, environment, out):
         found["tokens/s"] = (last["tokens"] - first["tokens"]) / (last["seconds"] - first["seconds"])
     elif (out / "timed.json").exists():
         found |= json.loads((out / "timed.json").read_text())
-    elif "build" in arguments:
-        found["tokens/s"] = PAPER_TOKENS / found["s"]
     shutil.rmtree(out, ignore_errors=True)
+    if "build" in arguments and "--tokens" not in arguments:
+        found["start-up"] = measure([*command, "--tokens", 1], environment, out)["s"]
+        found["tokens/s"] = PAPER_TOKENS / (found["s"] - found["start-up"])
     return found
 
 
@@ -56,7 +57,9 @@ def rows_of(contest, rounds, out):
             theirs = median(figures[name])
             spread = max(max(figures[side]) / min(figures[side]) - 1 for side in ("prelingual", name))
             gain = ours / theirs if unit == "tokens/s" else theirs / ours
-            shown = [f"{value:,.{2 * (value < 100)}f}" for value in (ours, theirs)]
+            shown = [
+                f"{value / 1e6:.1f}M" if value > 1e6 else f"{value:,.{2 * (value < 100)}f}" for value in (ours, theirs)
+            ]
             yield [contest.title, name, unit, *shown, f"{gain:.2f}x", f"{spread:.0%}"]
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from prelingual.datasets_scripts.rows import offsets_of
 
+AT_ONCE = 2**15  # which the cache can hold
+
 
 @dataclass(frozen=True, eq=False)
 class Frequencies:
@@ -34,7 +36,10 @@ class Frequencies:
         """Independent integers from the uni-gram distribution, or from its part under `below`."""
         if below not in self._guides:
             self._guides[below] = Guide(self.unigrams[:below])
-        return self._guides[below].look_up(rng.random(count))
+        look_up = self._guides[below].look_up
+        if count <= AT_ONCE:
+            return look_up(rng.random(count))
+        return np.concatenate([look_up(rng.random(min(AT_ONCE, left))) for left in range(count, 0, -AT_ONCE)])
 
 
 class Guide:

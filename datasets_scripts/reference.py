@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 from safetensors.numpy import load_file, save
-from scipy.sparse import csr_array
 from tokenizers import Tokenizer
 
 from prelingual.datasets_scripts.frequencies import Frequencies
@@ -29,6 +28,8 @@ class Reference:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        from scipy.sparse import csr_array  # a fifth of the start-up of a command that has no reference
+
         require(
             (folder / COUNTS).is_file(),
             f"{folder} is not a reference: it has no {COUNTS}. Make one with `prelingual reference`.",

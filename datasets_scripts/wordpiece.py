@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
 from tokenizers import Tokenizer, models, trainers
 
 from prelingual.datasets_scripts.frequencies import Frequencies
@@ -62,8 +62,10 @@ def _letters_by_frequency(batches: Batches, rules: Tokenizer) -> list[str]:
     return sorted(counts, key=lambda letter: (-counts[letter], letter))
 
 
-def _count(batches: Batches, tokenizer: Tokenizer) -> tuple[np.ndarray, csr_array]:
+def _count(batches: Batches, tokenizer: Tokenizer) -> tuple[np.ndarray, Any]:
     """Counts by integer. No bi-gram spans two texts or an unknown token."""
+    from scipy.sparse import coo_array, csr_array
+
     size = tokenizer.get_vocab_size() - FIRST_ID
     unigrams, bigrams = np.zeros(size, np.int64), csr_array((size, size), dtype=np.int64)
     for batch in batches():

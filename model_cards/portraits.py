@@ -22,6 +22,9 @@ def portrait(samples: Sequence[Sample], counts: Sequence[int], distances: Mappin
         axes.loglog(
             shown, [counts[rank - 1] / total for rank in shown], color=SERIES[0][0], marker="." * (len(shown) < 9)
         )
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
+        axes.minorticks_off()
         axes.set_ylim(min(counts[-1] / total / 2, 1e-3), 1)
 
     def lengths(axes: Any) -> None:
@@ -37,7 +40,7 @@ def portrait(samples: Sequence[Sample], counts: Sequence[int], distances: Mappin
     longest = max(distances, default=1)
     panels = [
         *(arcs_panel(*sample) for sample in samples),
-        Panel("Rank against frequency", "Rank", "Share of the tokens", ranks),
+        Panel("Rank against frequency", "Rank", "% of the tokens", ranks),
         Panel(_arcs_are(by_rule), "Length", "% of the arcs", lengths),
     ]
     return draw(panels, 2, (3.9, 1.9), wide=len(samples))
