@@ -16,7 +16,7 @@ COUNTED_BLOCKS = 16  # millions of tokens, from all over the corpus
 
 class Control(Corpus):
     def __init__(self, corpus: Corpus, kind: str) -> None:
-        self.corpus, self.kind, self.reference, self.is_drawn = corpus, kind, corpus.reference, corpus.is_drawn
+        self.corpus, self.kind, self.reference = corpus, kind, corpus.reference
         self.recipe = {**corpus.recipe, "control": kind}
 
     def about(self) -> dict[str, str]:

@@ -32,8 +32,6 @@ class Corpus(ABC):
     recipe: Json
     """All that the rows depend on."""
     reference: Reference | None
-    is_drawn = False
-    """Whether more tokens could be had for the asking."""
     published: str | None = None
     """ORG/NAME@COMMIT:CONFIG, if it came from the Hub."""
 
@@ -101,8 +99,6 @@ def language_under(name: Name, reference_size: int | None, defaults: Mapping[str
 
 class DrawnCorpus(Corpus):
     """A built-in language or the user's file, drawn as it is read. Each block has its own random stream."""
-
-    is_drawn = True
 
     def __init__(
         self,

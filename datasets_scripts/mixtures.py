@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from prelingual.datasets_scripts.config import MAX_SEED
 from prelingual.datasets_scripts.corpus import BLOCK_TOKENS, SPLITS, VALIDATION_ROWS, Corpus, even_blocks
 from prelingual.datasets_scripts.rows import Rows, offsets_of
 from prelingual.datasets_scripts.seeds import stream
@@ -20,11 +21,22 @@ def joint_shape(shapes: Sequence[Json]) -> Json:
     return {key: extreme(shape[key] for shape in shapes) for key, extreme in widest.items()}
 
 
+def part_seed(seed: int, number: int) -> int:
+    return int(stream(seed, "part", number).integers(MAX_SEED))
+
+
+def follows_from_its_name(recipe: Json) -> bool:
+    """Not so a mixture with a built part, which has a seed of its own."""
+    return all(
+        part.get("seed") == part_seed(recipe["seed"], number) for number, part in enumerate(recipe.get("parts", ()))
+    )
+
+
 class Mixture(Corpus):
     """Each part gives its rows in order, and one that runs out starts again."""
 
     def __init__(self, parts: Sequence[Corpus], weights: Sequence[float], tokens: int, seed: int) -> None:
-        self.parts, self.seed, self.is_drawn = parts, seed, any(part.is_drawn for part in parts)
+        self.parts, self.seed = parts, seed
         self.reference = next((part.reference for part in parts if part.reference), None)
         shape = joint_shape([part.recipe["parameters"] for part in parts])
         shares = np.array(weights) / sum(weights)

@@ -1,5 +1,6 @@
 """The one syntax for naming a language or a task: NAME[:CONFIG][,key=value...]."""
 
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -26,13 +27,15 @@ class Name(NamedTuple):
 
 
 def parse_name(text: str) -> Name:
-    # A path may itself hold a comma or a colon.
-    folder = next((text[:end] for end in _ends(text) if Path(text[:end]).exists()), "")
+    folder = leading_path(text)
     head, *pairs = text[len(folder) :].split(",")
     base, _, config = head.partition(":")
     settings = {key.strip(): value for key, _, value in (pair.partition("=") for pair in pairs)}
     return Name(folder + base.strip(), config.strip() or None, settings)
 
 
-def _ends(text: str) -> list[int]:
-    return [len(text), *reversed([match.start() for match in re.finditer("[:,]", text)])]
+def leading_path(text: str, home: Path = Path()) -> str:
+    """The longest start of a name that exists, since a path may itself hold a colon, a comma or a plus."""
+    ends = [len(text), *reversed([match.start() for match in re.finditer("[:,+]", text)])]
+    exists = os.path.exists  # Path's own raises on a name that is too long for a file
+    return next((text[:end] for end in ends if exists(home / text[:end])), "")

@@ -1,12 +1,10 @@
 """The parts of a LANG: languages with `+` between them, each with the keys that any language takes."""
 
-import os
-import re
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from prelingual.datasets_scripts.names import parse_name
+from prelingual.datasets_scripts.names import leading_path, parse_name
 from prelingual.errors import InputError, require, unknown
 
 TEXT = "text:"
@@ -34,13 +32,11 @@ def split_parts(text: str, home: Path = Path()) -> list[Part]:
     while True:
         require(len(parts) < MAX_PARTS, f"A mixture has at most {MAX_PARTS} parts.")
         text = text.strip()
-        start = len(TEXT) * text.startswith(TEXT)
-        # A path may itself hold a plus.
-        ends = [len(text), *reversed([match.start() for match in re.finditer("[:,+]", text)])]
-        path = next((end for end in ends if end > start and os.path.exists(home / text[start:end])), start)  # noqa: PTH110 (Path raises on a long name)
-        more, plus, rest = text[path:].partition("+")
-        require(text[:path] + more.strip(), "A language is missing beside a +.")
-        parts.append(_part(text[:start], text[start:path] + more.rstrip()))
+        prefix = TEXT * text.startswith(TEXT)
+        prefix += leading_path(text[len(prefix) :], home)
+        more, plus, rest = text[len(prefix) :].partition("+")
+        require(prefix + more.strip(), "A language is missing beside a +." if plus or parts else "Name a language.")
+        parts.append(_part(prefix, more.rstrip()))
         if not plus:
             return parts
         text = rest

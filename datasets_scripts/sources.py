@@ -6,20 +6,20 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from prelingual.datasets_scripts.built import REFERENCE, BuiltCorpus
-from prelingual.datasets_scripts.config import MAX_SEED, PAPER_TOKENS
+from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.controls import Control
 from prelingual.datasets_scripts.corpus import Corpus, DrawnCorpus
 from prelingual.datasets_scripts.downloads import download_config
 from prelingual.datasets_scripts.hub import HubDataset
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.user import SUFFIX
-from prelingual.datasets_scripts.mixtures import Mixture
+from prelingual.datasets_scripts.mixtures import Mixture, part_seed
 from prelingual.datasets_scripts.names import Name, parse_name
 from prelingual.datasets_scripts.natural import TextCorpus, TextName
 from prelingual.datasets_scripts.parts import TEXT, Part, split_parts
 from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.errors import require
+from prelingual.runs import read_run
 
 
 def open_corpus(
@@ -55,8 +55,9 @@ def open_corpus(
     for number, part in sorted(
         enumerate(parts), key=lambda each: (not is_built(each[1].language), not each[1].is_text)
     ):
-        own_seed = int(stream(seed, "part", number).integers(MAX_SEED))
-        opened[number] = open_part(part, reference, None if is_built(part.language) else tokens, own_seed)
+        opened[number] = open_part(
+            part, reference, None if is_built(part.language) else tokens, part_seed(seed, number)
+        )
         reference = reference or opened[number].reference
     return Mixture([opened[number] for number in sorted(opened)], [part.weight for part in parts], tokens, seed)
 
@@ -68,6 +69,15 @@ def drawn_name(text: str) -> Name:
         f"The language {name.base} is not a folder. Build it with `prelingual build`.",
     )
     return name
+
+
+def is_drawn(part: Part) -> bool:
+    """Whether it has as many rows as are asked for."""
+    return not (part.is_text or is_built(part.language))
+
+
+def require_drawn(text: str) -> None:
+    require(any(map(is_drawn, split_parts(text))), f"The rows of {text} are fixed, so --fresh cannot draw more.")
 
 
 def is_file(text: str) -> bool:
@@ -83,8 +93,11 @@ def language_files(text: str) -> list[str]:
 def _open_built(name: Name, reference: Reference | None, tokens: int | None) -> BuiltCorpus:
     fixed = [*name.settings, *(["--tokens"] if tokens else [])]
     require(not fixed, f"{name.base} is already built, so {', '.join(fixed)} cannot change it.")
-    if Path(name.base).is_dir():
-        corpus = BuiltCorpus(Path(name.base), name.config)
+    folder = Path(name.base)
+    if not name.config and (read_run(folder) or {}).get("stage") == "build":  # one config's own folder
+        corpus = BuiltCorpus(folder.resolve().parent, folder.resolve().name)
+    elif folder.is_dir():
+        corpus = BuiltCorpus(folder, name.config)
     else:
         download = download_config(HubDataset(name.base, name.config))
         corpus = BuiltCorpus(download.folder, download.config)

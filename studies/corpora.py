@@ -7,8 +7,7 @@ from prelingual.datasets_scripts import mixtures, natural
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.corpus import language_under
 from prelingual.datasets_scripts.parts import Part, join_parts, split_parts
-from prelingual.datasets_scripts.sources import drawn_name, is_built, open_corpus
-from prelingual.errors import require
+from prelingual.datasets_scripts.sources import drawn_name, is_built, is_drawn, open_corpus, require_drawn
 from prelingual.runs import Json
 from prelingual.studies.jobs import Job, folder_for
 from prelingual.studies.references import Input, planned_reference, stored_reference, text_identity
@@ -29,9 +28,9 @@ class Corpora:
         # Among other parts or after another stage, a text must keep to the ids that those have.
         shared = bool(config.reference) or len(parts) > 1 or continues
         planned = [self._part(part, config, reference, defaults, shared) for part in parts]
-        drawn = [not (part.is_text or is_built(part.language)) for part in parts]
-        require(any(drawn) or not config.fresh, f"The rows of {config.language} are fixed, so fresh cannot draw more.")
-        flags: Json = {"reference": reference.location if reference and any(drawn) else None}
+        if config.fresh:
+            require_drawn(config.language)
+        flags: Json = {"reference": reference.location if reference and any(map(is_drawn, parts)) else None}
         language = join_parts(
             [part._replace(language=each.location) for part, each in zip(parts, planned, strict=True)]
         )
@@ -53,7 +52,9 @@ class Corpora:
         if part.is_text:
             planned = self._text(part.language, config.tokens, reference, defaults, shared)
         elif is_built(part.language):
-            corpus = open_corpus(part.language, tokens=None if "+" in config.language else config.tokens)
+            corpus = open_corpus(
+                part.language, tokens=config.tokens if len(split_parts(config.language)) == 1 else None
+            )
             planned = Input(corpus.published or part.language, corpus.recipe, corpus.vocab_size)
         else:
             size = reference.vocab_size if reference else None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from prelingual.datasets_scripts.built import REFERENCE
+from prelingual.datasets_scripts.mixtures import follows_from_its_name
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.reference import COUNTS, Reference
 from prelingual.datasets_scripts.sources import language_files
@@ -63,7 +64,8 @@ class _Packing:
         for run in (run for run in runs if run.folder not in self.models):
             corpus, seed = run.recipe["corpus"], self.record.first_seed(run)
             dataset = self._inputs(run).get("published")
-            if not dataset and "text" not in corpus:  # a text's ids would decode back to it
+            # A text's ids would decode back to it.
+            if not dataset and "text" not in corpus and follows_from_its_name(corpus):
                 reference = self._reference(run)
                 language = language_name(corpus, language_files(self._inputs(run)["language"]))
                 dataset = self.shelf.add(language, corpus["seed"], corpus["tokens"], reference)

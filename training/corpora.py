@@ -8,7 +8,7 @@ from prelingual.datasets_scripts.config import MAX_TOKENS
 from prelingual.datasets_scripts.corpus import Corpus
 from prelingual.datasets_scripts.layout import MAX_SYMBOLS
 from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.sources import open_corpus
+from prelingual.datasets_scripts.sources import open_corpus, require_drawn
 from prelingual.errors import require
 from prelingual.training.config import PretrainConfig
 from prelingual.training.presets import PRESETS, Training
@@ -29,11 +29,12 @@ def corpus_for(
     sized = partial(
         open_corpus, config.language, reference=reference, seed=config.seed, defaults=defaults, tokenizer=tokenizer
     )
-    corpus = sized(tokens=config.tokens)
-    require_fit(corpus.longest)
     if config.fresh:
-        require(corpus.is_drawn, f"The rows of {config.language} are fixed, so --fresh cannot draw more.")
-        return sized(tokens=fresh_tokens(recipe.pretraining.with_flags(config), corpus.longest))
+        require_drawn(config.language)
+        corpus = sized(tokens=fresh_tokens(recipe.pretraining.with_flags(config), sized(tokens=1).longest))
+    else:
+        corpus = sized(tokens=config.tokens)
+    require_fit(corpus.longest)
     return corpus
 
 

@@ -22,7 +22,7 @@ class Inputs:
     scored: dict[str, Encoded]
 
 
-def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrained_length: int) -> Inputs:
+def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrained_length: int = POSITIONS) -> Inputs:
     """`pretrained_length` is that of the preset's rows, which a language model goes on with."""
     require(
         stored.symbols in (None, task.name),

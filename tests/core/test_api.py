@@ -19,6 +19,7 @@ def test_a_function_makes_the_run_that_its_command_does():
     assert read(model, "run.json")["id"] == read("typed", "run.json")["id"]
     tuned = prelingual.finetune(model=prelingual.pretrain(from_=model, steps=1), task="overlap,train=40", steps=2)
     assert tuned.metrics == read(tuned.folder)["metrics"] == prelingual.Outcome.open(tuned.folder).metrics
+    assert prelingual.sample(prelingual.build("copy", "rows", tokens=999)) == prelingual.sample("copy")
     assert [line["step"] for line in tuned.history] == [2] and "spearmanr" in repr(tuned)
 
 

@@ -74,6 +74,12 @@ def test_a_text_in_a_mixture_lends_its_reference_and_keeps_its_validation_rows_a
         assert found <= own and len(found) >= len(own) - 3
 
 
+def test_a_name_may_be_longer_than_a_files_and_a_path_may_hold_its_marks():
+    run("build copy --tokens 500 --out a+b,c")
+    run(f"build {'+'.join(['a+b,c,weight=2', *['uniform,min_length=100,max_length=124'] * 9])} --tokens 500 --out out")
+    assert "18.2% from copy:W16" in Path("out/README.md").read_text()
+
+
 def test_a_fresh_run_never_reaches_a_second_epoch(text):
     run("pretrain --language echo+copy --fresh --steps 3 --out out")
     assert 0.3 < read("out")["corpus"]["epochs"] <= 1

@@ -45,7 +45,7 @@ def test_the_rows_are_the_samples_and_end_at_the_size_asked_for():
 
 @pytest.mark.parametrize("language", ["nesting-parentheses", "bigram", "shuffle:N8-unigram"])
 def test_workers_do_not_change_the_bytes(language, reference, monkeypatch):
-    monkeypatch.setattr(shards, "BLOCKS_PER_SHARD", 2)
+    monkeypatch.setattr(shards, "_blocks_per_shard", lambda blocks: 2)
     for workers in (1, 2):
         run(f"build {language} --tokens 2000000 --workers {workers} --out w{workers} --reference", reference)
     assert snapshot("w1") == snapshot("w2")

@@ -19,6 +19,8 @@ THEIRS = {
     "matthews_correlation": metrics.matthews_corrcoef,
     "pearson": lambda labels, predictions: stats.pearsonr(labels, predictions).statistic,
     "spearmanr": lambda labels, predictions: stats.spearmanr(labels, predictions).statistic,
+    "loss": lambda tokens, losses: sum(losses) / sum(tokens),
+    "perplexity": lambda tokens, losses: np.exp(sum(losses) / sum(tokens)),
 }
 
 

@@ -14,8 +14,8 @@ from transformers import AutoTokenizer
 
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.modeling.architectures import dropout_settings
-from prelingual.modeling.batches import Batch
+from prelingual.modeling.architectures import dropout_settings, is_norm
+from prelingual.modeling.batches import Batch, pack
 from prelingual.modeling.heads import head_settings
 from prelingual.modeling.preparing import Preparation
 from prelingual.modeling.processes import Processes
@@ -117,3 +117,20 @@ def test_a_model_of_one_tasks_symbols_is_refused_for_another(checkpoint, sequenc
     run("finetune --task listops --steps 0 --out out --data", sequences, "--model", checkpoint("t5"))
     assert "only the symbols of listops" in fails("finetune --model out --task stsb --data", stsb)
     assert "listops" in fails("evaluate --model out --task cifar10 --out scored --data", sequences)
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_frozen_weights_cast_once_give_the_loss_and_gradients_of_plain_autocast(name, checkpoint):
+    stored = open_model(str(checkpoint(name)))
+    model = Preparation(stored, {**head_settings(["a", "b"]), "use_cache": False}, 0)().model.eval()
+    for module in model.modules():
+        for parameter in module.parameters(recurse=False):
+            parameter.requires_grad_(is_norm(module))
+    norms, ids = [each for each in model.parameters() if each.requires_grad], stored.tokenizer.encode("a dog").ids
+    ours = Stock(model, bf16=True).losses(pack(Batch.of_rows(Rows.from_lists([ids]), np.array([1]))))[0]
+    with torch.autocast("cpu", torch.bfloat16):
+        logits = model(input_ids=torch.tensor([ids]), attention_mask=torch.ones(1, len(ids), dtype=int)).logits
+    stock = torch.nn.functional.cross_entropy(logits.float(), torch.tensor([1]))
+    gradients = [torch.autograd.grad(loss, norms, materialize_grads=True) for loss in (ours, stock)]
+    torch.testing.assert_close([ours, gradients[0]], [stock, gradients[1]], rtol=0, atol=0)
+    assert all(each.dtype == torch.float32 for each in model.parameters())
