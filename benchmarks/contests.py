@@ -81,7 +81,7 @@ def training(title, ours, stock, peers, batch, warm, timed, precision=None, **re
     shared = ["--batch-size", batch, "--precision", precision or ("bf16" if BF16 else "fp32"), *OUT]
 
     def steps(peer=None):
-        share = 4 if peer in (DEFAULTS, RUN_GLUE) else 1  # these take minutes over the others' steps
+        share = 1 if GPU else {DEFAULTS: 4, RUN_GLUE: 8}.get(peer, 1)  # these take minutes over the others' steps
         return ["--steps", (warm + timed) // share, "--log-every", warm // share]
 
     peers = [peer for peer in peers if not (GPU and peer == ALLOCATOR)]

@@ -114,6 +114,7 @@ def finetune(
     readout: Literal["stock", "mean"] | None = None,
     reinit: Literal["all", "embeddings", "permute"] | None = None,
     train_rows: int | None = None,
+    both_orders: bool = False,
     epochs: float | None = None,
     max_length: int | None = None,
     validate_every: int | None = None,

@@ -73,7 +73,7 @@ def finetune_command(recipe: Json, start: str, data: str | None, reference: str 
         task=task_name(recipe["task"]),
         data=data,
         reference=reference,
-        **{name: recipe.get(name) for name in ("mode", "reinit", "readout", "max_length")},
+        **{name: recipe.get(name) for name in ("mode", "reinit", "readout", "max_length", "both_orders")},
         validate_every=recipe.get("validate_every", max(training["steps"], 1) if selects else None),
         train_rows=None if "objective" in recipe else rows["train"] + held,
         holdout=round(held / (rows["train"] + held), 6) if held else None,
@@ -98,6 +98,6 @@ def _command(start: str, **flags: Any) -> str:
     lines = [f"prelingual {start}"]
     for name, value in flags.items():
         if value is not None:
-            flag = f"--{name.replace('_', '-')} {shlex.quote(str(value))}"
+            flag = f"--{name.replace('_', '-')}" + f" {shlex.quote(str(value))}" * (value is not True)
             lines[-1:] = [f"{lines[-1]} {flag}"] if len(lines[-1]) + len(flag) < 90 else [lines[-1], f"    {flag}"]
     return " \\\n".join(lines)

@@ -84,6 +84,8 @@ class FineTuning:
             f"{name} has no split for validate_every to choose by.",
         )
         require(task.longest_row <= limit, f"Rows of {name} do not fit in {limit} tokens, and may not be cut.")
+        if self.settings.get("both_orders"):
+            task.require_symmetric()
         check_trackers(self.settings.get("track", ()))
         if model.vocab_size:
             needed = (
@@ -133,9 +135,11 @@ class FineTuning:
         """All that decides a fine-tuning run, besides its model and tokenizer."""
         config = FinetuneConfig(**flags)
         rows = min(self.task.train_rows, config.train_rows or self.task.train_rows)
-        training = PRESETS[config.preset or model.preset].finetuning_for(config, self.task.task.name, rows)
+        training = PRESETS[config.preset or model.preset].finetuning_for(
+            config, self.task.task.name, rows * (1 + config.both_orders)
+        )
         chosen = {name: getattr(config, name) for name in ("mode", "reinit", "max_length", "holdout")}
-        chosen |= {name: flags[name] for name in ("readout", "validate_every") if name in flags}
+        chosen |= {name: flags[name] for name in ("readout", "validate_every", "both_orders") if flags.get(name)}
         capped = {"train_rows": rows} if rows < self.task.train_rows else {}
         return {**asdict(training), **chosen, **capped, "task": self.task.identity}
 

@@ -109,6 +109,8 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
     """A control. all: train from scratch. embeddings: new token embeddings. permute: each token gets another's."""
     train_rows: int | None = None
     """Train on at most this many rows: a random sample, the same for every model and seed."""
+    both_orders: bool = False
+    """Also train on each pair with its texts swapped, where their order does not matter. An epoch has both."""
     epochs: float | None = None
     """Passes over the training rows, in place of --steps."""
     max_length: int | None = None

@@ -4,6 +4,8 @@ import sys
 from math import ceil
 from pathlib import Path
 
+import numpy as np
+
 from prelingual.cli import main
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
@@ -54,7 +56,9 @@ def finetune(config: FinetuneConfig) -> Outcome:
         )
         every = config.validate_every or ceil(training.steps / CURVE_POINTS)
     else:
-        objective = supervised(rows, train.labels.astype(int if task.classes else float), training)
+        objective = supervised(
+            rows, np.resize(train.labels, len(rows)).astype(int if task.classes else float), training
+        )
         every = config.validate_every or ceil(len(rows) / training.batch_size)
 
     def validate(processes: Processes, runtime: Runtime) -> float:
@@ -72,7 +76,8 @@ def finetune(config: FinetuneConfig) -> Outcome:
         }
 
     selects = task.selects and every < training.steps
-    optional = {"readout": readout_of(model.config), "validate_every": every if selects else None}
+    optional: Json = {"readout": readout_of(model.config), "validate_every": every if selects else None}
+    optional["both_orders"] = config.both_orders or None
     optional["objective"] = ("causal" if is_causal(model.config) else "mlm") if task.models_language else None
     return Stage(
         name="finetune",

@@ -1,9 +1,10 @@
 """What a model is fine-tuned and scored on: a task's splits, as the ids that this model reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prelingual.datasets_scripts.encoding import Encoded, choose_tokenizer, encode, longest_row
 from prelingual.datasets_scripts.layout import MAX_POSITIONS, POSITIONS
+from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.sources import open_reference
 from prelingual.datasets_scripts.symbols import Spelling, spell_symbols
 from prelingual.datasets_scripts.tasks.base import Task
@@ -19,6 +20,7 @@ class Inputs:
     spelling: Spelling
     max_length: int
     train: Encoded
+    """With `--both-orders`, its rows go over its examples twice."""
     scored: dict[str, Encoded]
 
 
@@ -38,11 +40,13 @@ def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrai
     )
     require_range("--max-length", config.max_length, MIN_LENGTH, MAX_POSITIONS if task.alphabet else stored.max_length)
 
-    train, rows = task.load("train").at_most(config.train_rows), stored.config.vocab_size
+    train, size = task.load("train").at_most(config.train_rows), stored.config.vocab_size
+    if config.both_orders:
+        task.require_symmetric()  # which custom knows once it has been read
     if not task.alphabet:
-        spelling = Spelling(choose_tokenizer(task, stored.tokenizer, rows, reference, train))
+        spelling = Spelling(choose_tokenizer(task, stored.tokenizer, size, reference, train))
     else:
-        spelling = Spelling(stored.tokenizer) if stored.symbols else spell_symbols(task, stored.tokenizer, rows, train)
+        spelling = Spelling(stored.tokenizer) if stored.symbols else spell_symbols(task, stored.tokenizer, size, train)
     if config.holdout:  # the reported split is not even read, so no choice can lean on it
         train, held = train.hold_out(config.holdout, whole_texts=task.name == "custom")
         scored = {"holdout": held.at_most(SCORED_PASSAGES if task.models_language else None)}
@@ -56,4 +60,8 @@ def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrai
         split: encode(task, examples, spelling.tokenizer, max_length, stored.takes_segments)
         for split, examples in {"train": train, **scored}.items()
     }
+    if config.both_orders:
+        swapped = replace(train, texts=[texts[::-1] for texts in train.texts])
+        rows = encode(task, swapped, spelling.tokenizer, max_length, stored.takes_segments).rows
+        encoded["train"] = replace(encoded["train"], rows=Rows.join([encoded["train"].rows, rows]))
     return Inputs(spelling, max_length, encoded.pop("train"), encoded)

@@ -53,6 +53,8 @@ class Task:
     label_column: Sequence[str] = ("label",)
     headless: Sequence[str] = ()
     """The columns of a file that has no header."""
+    ordered: bool = False
+    """Whether a pair's label may change when its texts are swapped."""
     keep_quotes: bool = False
     symbolic: bool = False
     """Whether the texts are symbols, not words."""
@@ -90,6 +92,12 @@ class Task:
     def outline(self) -> Json:
         """What a card needs to know of it."""
         return {"texts": len(self.text_columns), "classes": list(self.classes)}
+
+    def require_symmetric(self) -> None:
+        require(
+            len(self.text_columns) == 2 and not self.ordered,
+            f"--both-orders needs pairs of texts whose order does not matter, which {self.name} does not have.",
+        )
 
     def remark(self) -> str:
         """What had to be inferred from the user's files."""

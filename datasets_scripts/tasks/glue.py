@@ -20,6 +20,7 @@ class Stsb(Task):
 
 class Qnli(Task):
     name, folder, hub = "qnli", "QNLI", HubDataset(GLUE, "qnli")
+    ordered = True
     summary = "Whether a sentence from Wikipedia answers a question (Wang et al. 2019, from SQuAD)."
     rows = {"train": 104_743, "validation": 5463, "test": 5463}
     typical_tokens = 65
@@ -53,6 +54,7 @@ class Sst2(Task):
 
 class Mnli(Task):
     name, folder, hub = "mnli", "MNLI", HubDataset(GLUE, "mnli")
+    ordered = True
     summary = "Whether a premise entails or contradicts a hypothesis, by crowd workers (Williams et al. 2018)."
     rows = {
         "train": 392_702,
@@ -81,6 +83,7 @@ class Mrpc(Task):
 
 class Rte(Task):
     name, folder, hub = "rte", "RTE", HubDataset(GLUE, "rte")
+    ordered = True
     summary = "Whether a passage entails a sentence (the PASCAL and TAC challenges)."
     rows = {"train": 2490, "validation": 277, "test": 3000}
     typical_tokens = 85

@@ -44,7 +44,7 @@ def test_a_cards_snippet_encodes_a_row_of_symbols(task, flags, checkpoint, seque
         "pretrain --steps 2 --batch-size 3 --reference {reference}",
         "finetune --model {model} --task stsb --data {data} --epochs 0.3 --train-rows 70 --holdout 0.15 --seed 2",
         "finetune --model {model} --task stsb --data {data} --preset paper --steps 2 --mode layernorm --reinit permute",
-        "finetune --model {model} --task overlap,vocab_size=200,train=50 --steps 2",
+        "finetune --model {model} --task overlap,vocab_size=200,train=50 --steps 2 --both-orders",
         "finetune --model {model} --task lm,words=6000 --data {text} --mode embeddings --steps 2",
         "pretrain --language dyck:K4,weight=0.25+echo,control=unigram --fresh --steps 2 --architecture gpt-neox",
         "pretrain --language copy --from {model} --objective causal --steps 2",

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 import torch
 from support.commands import SMALL, fails, logged, read, run, weights
-from support.data import task_of
+from support.data import task_of, write_glue
 from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from prelingual.training.stepper import Stepper
 
 NEW = ["dyck", "shuffle-dyck", "copy", "crossing", "procedural", "echo", "nesting-parentheses:paired"]
 
@@ -87,3 +89,19 @@ def test_lms_loss_is_the_stock_models_on_the_end_of_the_text(text):
     expected = AutoModelForCausalLM.from_pretrained("natural")(rows, labels=rows).loss.item()
     assert read("natural")["metrics"]["test"]["loss"] == pytest.approx(expected, rel=1e-5)
     assert read("scored")["metrics"]["test"] == pytest.approx(read("natural")["metrics"]["test"])
+
+
+def test_both_orders_trains_on_each_pair_and_its_swap_and_holds_out_neither(pretrained, stsb, monkeypatch):
+    seen, take = set(), Stepper.__call__
+
+    def watched(self, batch, step):
+        seen.update(zip(map(tuple, batch.rows.to_lists()), batch.labels, strict=True))
+        return take(self, batch, step)
+
+    monkeypatch.setattr(Stepper, "__call__", watched)
+    run("finetune --task stsb --both-orders --holdout 0.2 --epochs 1 --out out --model", pretrained, "--data", stsb)
+    tokenizer, (train, _) = AutoTokenizer.from_pretrained("out"), task_of("stsb", stsb).load("train").hold_out(0.2)
+    pairs = zip(train.texts, train.labels, strict=True)
+    assert seen == {(tuple(tokenizer(*texts[::way]).input_ids), label) for texts, label in pairs for way in (1, -1)}
+    write_glue(Path(), "qnli")
+    assert "order does not matter" in fails("finetune --task qnli --data . --both-orders --model", pretrained)
