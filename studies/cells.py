@@ -118,7 +118,7 @@ class FineTuning:
         mode = f", {flags['mode']}" if len(arm.modes) > 1 else ""
         start = Path(model.location).name.rpartition("-")[0] if model.jobs else "model"
         preset, tokens = PRESETS[model.preset], identity["batch_size"] * task.task.typical_tokens
-        scored = task.task.models_language * (1 if model.kind[1] == "causal" else 0.15)
+        scored = task.task.models_language * model.scored
         sizes: Json = model.architecture or {**preset.architecture, "vocab_size": model.vocab_size}
         return Job(
             stage,

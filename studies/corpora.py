@@ -36,6 +36,10 @@ class Corpora:
         )
         if len(parts) == 1:
             return replace(planned[0], location=language), flags | ({"tokens": None} if parts[0].is_text else {})
+        require(
+            reference or sum(part.is_text for part in parts) < 2,
+            "Texts in one mixture need the study to have a reference.",
+        )
         rows = {
             "name": mixtures.NAME,
             "version": mixtures.VERSION,

@@ -61,6 +61,8 @@ class _Packing:
             self.record.models.get(arm["name"], []),
             next((row for row in self.record.rows if row.arm is arm), None),
         )
+        stages = self.record.stages(runs)
+        continued = {start.folder for run in runs for start in self.record.ancestors(run)}
         for run in (run for run in runs if run.folder not in self.models):
             corpus, seed = run.recipe["corpus"], self.record.first_seed(run)
             dataset = self._inputs(run).get("published")
@@ -72,14 +74,13 @@ class _Packing:
                 self.references |= {reference.name: dataset} if reference else {}
             self.datasets |= {run.folder: dataset} if dataset else {}
             longest = corpus["parameters"]["max_length"]
-            stage = self.record.stage_of(run, runs)
-            peers = [other for other in runs if self.record.stage_of(other, runs) == stage]
+            stage = stages[run]
+            peers = [other for other in runs if stages[other] == stage]
             varies = any(other.recipe["corpus"]["parameters"]["max_length"] != longest for other in peers)
             name = self._name(
                 arm["name"], *[f"stage{stage}"] * bool(stage), *[f"rows{longest}"] * varies, *[f"p{seed}"] * bool(seed)
             )
-            is_last = not any(run.folder == start.folder for other in runs for start in self.record.ancestors(other))
-            comparison = self._against(row, self.columns) if row and is_last else None
+            comparison = self._against(row, self.columns) if row and run.folder not in continued else None
             self._add(run, name, dataset=dataset, comparison=comparison, **self._start(run))
         return {
             "name": arm["name"],

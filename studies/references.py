@@ -30,6 +30,11 @@ class Input:
     """A model's architecture and objective."""
     positions: int = MAX_POSITIONS
 
+    @property
+    def scored(self) -> float:
+        """The share of a text's tokens that a model predicts."""
+        return 1 if self.kind[1] == "causal" else 0.15
+
 
 def stored_reference(folder: str) -> Input:
     reference = Reference.load(Path(folder))

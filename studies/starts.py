@@ -42,9 +42,10 @@ class PreTraining:
         for number, stage in enumerate(arm.stages):
             # Another seed for each stage, or two in one language would meet the same rows.
             flags = {**stage, "seed": (seed + number * STAGE_STRIDE) % 2**32}
-            model = (
-                self._taught(flags, model) if model and "task" in stage else self._pretrained(flags | for_task, model)
-            )
+            if model and "task" in stage:
+                model = self._taught(flags, model)
+            else:
+                model = self._pretrained(flags | for_task, model)
         assert model
         return model
 
@@ -64,25 +65,20 @@ class PreTraining:
         identity: Json = {"corpus": rows, "architecture": recipe.architecture, "training": asdict(training)}
         if config.fresh:
             identity["fresh"] = fresh_tokens(training, longest)
-        model = (
-            _continued(config, corpus, start)
-            if start
-            else replace(corpus, kind=config.new_model, positions=max(POSITIONS, longest + 2))
-        )
-        identity |= {"from": start.identity} if start else {}
+        if start:
+            model, identity["from"] = _continued(config, corpus, start), start.identity
+        else:
+            model = replace(corpus, kind=config.new_model, positions=max(POSITIONS, longest + 2))
         identity |= {"kind": list(model.kind)} if model.kind != Input.kind else {}
 
         folder = folder_for(self.out, "pretrain", title or f"{rows['name']} {config.seed}", identity)
         named = "+".join(Path(str(part)).name for part in split_parts(config.language))
         title = title or f"{'on with ' * bool(start)}{named}, seed {config.seed}"
         tokens = training.batch_size * ((rows["parameters"]["min_length"] + longest) / 2 + 2)
-        work = Work(
-            recipe.architecture, model.vocab_size or 0, training.steps, tokens, 1 if model.kind[1] == "causal" else 0.15
-        )
+        work = Work(recipe.architecture, model.vocab_size or 0, training.steps, tokens, model.scored)
         needs = (*corpus.jobs, *(start.jobs if start else ()))
-        job = Job(
-            "pretrain", f"pretrain {title}", folder, {**flags, "language": corpus.location, **own}, needs, work=work
-        )
+        flags |= {"language": corpus.location, **own}
+        job = Job("pretrain", f"pretrain {title}", folder, flags, needs, work=work)
         return replace(model, location=str(folder), identity=identity, jobs=(*needs, job), preset=flags["preset"])
 
     def _taught(self, flags: Json, start: Input) -> Input:

@@ -49,22 +49,18 @@ def finetune(config: FinetuneConfig) -> Outcome:
     training = PRESETS[preset].finetuning_for(config, task.name, len(rows))
     reinit = config.reinit or ("embeddings" if config.mode == "embeddings" else None)
     trainee = _prepare(config, task, stored, inputs, training, reinit)
-    model, metric = trainee.model, task.metrics[0]
+    model, metric, causal = trainee.model, task.metrics[0], is_causal(trainee.model.config)
     if task.models_language:
-        objective = language_modelling(
-            [len(rows)], lambda _: rows, model.config.vocab_size, training, is_causal(model.config)
-        )
+        objective = language_modelling([len(rows)], lambda _: rows, model.config.vocab_size, training, causal)
         every = config.validate_every or ceil(training.steps / CURVE_POINTS)
     else:
-        objective = supervised(
-            rows, np.resize(train.labels, len(rows)).astype(int if task.classes else float), training
-        )
+        labels = np.resize(train.labels, len(rows)).astype(int if task.classes else float)  # twice, for both orders
+        objective = supervised(rows, labels, training)
         every = config.validate_every or ceil(len(rows) / training.batch_size)
 
     def validate(processes: Processes, runtime: Runtime) -> float:
-        asked, said = answer(
-            model, task, inputs.scored["holdout" if config.holdout else "validation"], processes, runtime
-        )
+        split = inputs.scored["holdout" if config.holdout else "validation"]
+        asked, said = answer(model, task, split, processes, runtime)
         return measure(metric, asked.labels, said) or 0.0
 
     def scores(folder: Path, processes: Processes, runtime: Runtime, cost: Json) -> Json:
@@ -76,9 +72,12 @@ def finetune(config: FinetuneConfig) -> Outcome:
         }
 
     selects = task.selects and every < training.steps
-    optional: Json = {"readout": readout_of(model.config), "validate_every": every if selects else None}
-    optional["both_orders"] = config.both_orders or None
-    optional["objective"] = ("causal" if is_causal(model.config) else "mlm") if task.models_language else None
+    optional = {
+        "readout": readout_of(model.config),
+        "validate_every": every if selects else None,
+        "both_orders": config.both_orders or None,
+        "objective": ("causal" if causal else "mlm") if task.models_language else None,
+    }
     return Stage(
         name="finetune",
         title=task.name,

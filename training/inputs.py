@@ -42,7 +42,7 @@ def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrai
 
     train, size = task.load("train").at_most(config.train_rows), stored.config.vocab_size
     if config.both_orders:
-        task.require_symmetric()  # which custom knows once it has been read
+        task.require_symmetric()
     if not task.alphabet:
         spelling = Spelling(choose_tokenizer(task, stored.tokenizer, size, reference, train))
     else:

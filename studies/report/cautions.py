@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.runs import Json
 from prelingual.studies.report.document import listed
-from prelingual.studies.report.provenance import amount, trial_scores, variant
+from prelingual.studies.report.provenance import amount, trial_scores, variants
 from prelingual.studies.report.record import Finished, Record
 from prelingual.studies.report.scores import Column
 from prelingual.training.presets import PRESETS
@@ -107,9 +107,9 @@ def _shape(architecture: Json) -> str:
 def _pretraining(record: Record) -> Iterator[str]:
     unlearned = []
     for name, runs in record.models.items():
-        variants = {run: variant(record, run, runs) for run in runs}
-        if missed := list({variants[run]: None for run in runs if missed_its_rule(run)}):
-            unlearned.append(name if len(missed) == len(set(variants.values())) else f"{name} ({listed(missed)})")
+        kinds = variants(record, runs)
+        if missed := list({kinds[run]: None for run in runs if missed_its_rule(run)}):
+            unlearned.append(name if len(missed) == len(set(kinds.values())) else f"{name} ({listed(missed)})")
     if unlearned:
         yield (
             f"Pre-training learned little beyond the tokens' frequencies for {listed(unlearned)}: the loss stayed "

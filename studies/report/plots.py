@@ -8,7 +8,7 @@ from prelingual.model_cards.figures import Series, length_panel, loss_panel, pro
 from prelingual.runs import loss_curve
 from prelingual.studies.report.comparisons import metric_name
 from prelingual.studies.report.document import Figure
-from prelingual.studies.report.provenance import variant
+from prelingual.studies.report.provenance import variants
 from prelingual.studies.report.record import Finished, Record, Row
 from prelingual.studies.report.scores import Column
 
@@ -21,7 +21,7 @@ def length_figure(record: Record, columns: list[Column]) -> Figure:
         plain = all(not run.recipe.get("reinit") for task in row.runs for run in row.finished(task).values())
         for model in record.models.get(row.arm["name"], [])[: int(plain)]:
             name, parameters = model.recipe["corpus"]["name"], model.recipe["corpus"]["parameters"]
-            staged = record.stage_of(model, record.models[row.arm["name"]])
+            staged = any("model" in run.recipe for run in record.models[row.arm["name"]])
             if name in FAMILIES and not (staged or "control" in model.recipe["corpus"]):
                 family = (
                     FAMILIES[name]
@@ -45,8 +45,8 @@ def length_figure(record: Record, columns: list[Column]) -> Figure:
 def loss_figure(record: Record) -> Figure:
     groups: dict[str, list[Finished]] = {}
     for name, runs in record.models.items():
-        for run in runs:
-            groups.setdefault(", ".join(filter(None, [name, variant(record, run, runs)])), []).append(run)
+        for run, variant in variants(record, runs).items():
+            groups.setdefault(", ".join(filter(None, [name, variant])), []).append(run)
     panels = [
         loss_panel(
             name, [loss_curve(run.folder) for run in runs], runs[0].result["metrics"]["validation"]["unigram_entropy"]

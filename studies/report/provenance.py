@@ -1,5 +1,6 @@
 """The tables that say what the scores rest on: data, pre-training, and each run."""
 
+from collections import Counter
 from pathlib import Path
 
 from prelingual.model_cards.markdown import shown
@@ -29,7 +30,8 @@ def data_table(record: Record) -> Table:
 def pretraining_table(record: Record) -> Table:
     rows = []
     for name, runs in record.models.items():
-        for run in runs:
+        several_seeds = len(set(map(record.first_seed, runs))) > 1
+        for run, variant in variants(record, runs).items():
             result, training = run.result, run.recipe["training"]
             losses = [[f"{result['metrics']['validation'][key]:.2f}"] for key in ("masked_loss", "unigram_entropy")]
             met = result.get("corpus")
@@ -38,8 +40,8 @@ def pretraining_table(record: Record) -> Table:
                 if met
                 else [""] * 3
             )
-            title = [name, *filter(None, [variant(record, run, runs)])]
-            title += [f"seed {record.first_seed(run)}"] * (len(set(map(record.first_seed, runs))) > 1)
+            title = [name, *filter(None, [variant])]
+            title += [f"seed {record.first_seed(run)}"] * several_seeds
             rows.append([title, [f"{training['steps']:,}"], *([cell] for cell in coverage), *losses])
     header = [
         ["Arm"],
@@ -58,12 +60,14 @@ def pretraining_table(record: Record) -> Table:
     return Table(caption, header, [rows])
 
 
-def variant(record: Record, run: Finished, among: list[Finished]) -> str:
-    """What sets it apart from the arm's other pre-training runs, its seed aside."""
-    stage = record.stage_of(run, among)
-    peers = [other for other in among if record.stage_of(other, among) == stage]
-    parts = [f"stage {stage}"] * bool(stage) + [row_lengths(run)] * (len(set(map(row_lengths, peers))) > 1)
-    return ", ".join(parts)
+def variants(record: Record, runs: list[Finished]) -> dict[Finished, str]:
+    """What sets each of an arm's pre-training runs apart from its others, the seed aside."""
+    stages = record.stages(runs)
+    kinds = Counter(stage for stage, _ in {(stage, row_lengths(run)) for run, stage in stages.items()})
+    return {
+        run: ", ".join([f"stage {stage}"] * bool(stage) + [row_lengths(run)] * (kinds[stage] > 1))
+        for run, stage in stages.items()
+    }
 
 
 def row_lengths(run: Finished) -> str:

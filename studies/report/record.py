@@ -69,15 +69,17 @@ class Record:
             yield parent
             yield from self.ancestors(parent)
 
-    def stage_of(self, run: Finished, among: list[Finished]) -> int:
-        """From 1, or 0 if none of these runs continues another."""
-        staged = any("model" in other.recipe for other in among)
-        return 1 + sum(bool(start.recipe["training"]["steps"]) for start in self.ancestors(run)) if staged else 0
+    def stages(self, runs: list[Finished]) -> dict[Finished, int]:
+        """Each one's number from 1, or 0 if none of them continues a model."""
+        staged = any("model" in run.recipe for run in runs)
+        return {run: len(self._lineage(run)) if staged else 0 for run in runs}
 
     def first_seed(self, run: Finished) -> int:
         """The study's seed, which later stages draw theirs from."""
-        stages = [start for start in self.ancestors(run) if start.recipe["training"]["steps"]]
-        return [run, *stages][-1].recipe["training"]["seed"]
+        return self._lineage(run)[-1].recipe["training"]["seed"]
+
+    def _lineage(self, run: Finished) -> list[Finished]:
+        return [run, *(start for start in self.ancestors(run) if start.recipe["training"]["steps"])]
 
     def finished(self, places: list[str]) -> list[Finished]:
         return [run for place in places if (run := self.open(place))]
