@@ -8,6 +8,7 @@ from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.corpus import language_under
 from prelingual.datasets_scripts.parts import Part, join_parts, split_parts
 from prelingual.datasets_scripts.sources import drawn_name, is_built, is_drawn, open_corpus, require_drawn
+from prelingual.errors import require
 from prelingual.runs import Json
 from prelingual.studies.jobs import Job, folder_for
 from prelingual.studies.references import Input, planned_reference, stored_reference, text_identity
