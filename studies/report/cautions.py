@@ -119,11 +119,9 @@ def _pretraining(record: Record) -> Iterator[str]:
 
 def missed_its_rule(run: Finished) -> bool:
     scores = run.result["metrics"]["validation"]
-    return (
-        run.recipe["corpus"]["name"] not in RULELESS
-        and "control" not in run.recipe["corpus"]
-        and scores["masked_loss"] > (1 - LEAST_GAIN) * scores["unigram_entropy"]
-    )
+    corpus = run.recipe["corpus"]
+    has_a_rule = any(part["name"] not in RULELESS and "control" not in part for part in corpus.get("parts", [corpus]))
+    return has_a_rule and scores["masked_loss"] > (1 - LEAST_GAIN) * scores["unigram_entropy"]
 
 
 def _scores(record: Record, columns: list[Column]) -> Iterator[str]:
