@@ -27,9 +27,9 @@ arms.echo.language = "echo"
 def text(shop, words):
     """Made-up words by Zipf's law, so that a longer text has more kinds of them, as a real one does."""
     path, rng = shop.folder / f"text-{words}.txt", np.random.default_rng(0)
-    kinds, letters = min(words // 10, 10**6), np.array(list("eeettaaooiinnsshrdlcumwfgypb"))
-    spellings = rng.choice(letters, (kinds, 9)).tolist()
-    lexicon = np.array(["".join(word[: 1 + len(str(rank))]) for rank, word in enumerate(spellings)], object)
+    kinds, letters = min(words // 10, 10**6), np.frombuffer(b"eeettaaooiinnsshrdlcumwfgypb", np.uint8)
+    spellings = (rng.choice(letters, 1 + len(str(rank))).tobytes().decode() for rank in range(kinds))
+    lexicon = np.fromiter(spellings, object)
     with path.open("w") as file:
         for _ in range(words // 10**5):
             ranks = (kinds ** rng.random((1000, 100))).astype(int) - 1
