@@ -20,7 +20,8 @@ def own_context(recipe: Json, inputs: Json) -> Context:
     whole = kind.hub and all(split["rows"] == kind.rows.get(name) for name, split in splits.items() if name != "train")
     return Context(
         start=start,
-        dataset=str(kind.hub) if whole else None,
+        # lm cuts its own splits from any text, so their sizes say nothing of whose text it is.
+        dataset=str(kind.hub) if whole and not kind.models_language else None,
         data="path/to/the/data" if inputs.get("data") else None,
         reference="path/to/the/reference" if inputs.get("reference") else None,
     )

@@ -7,7 +7,9 @@ from support.cards import blocks, run_snippet
 from support.commands import SMALL, read, run
 
 from prelingual.cli import main
+from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.model_cards.markdown import table
+from prelingual.training.provenance import own_context
 
 
 def first_value(folder):
@@ -68,3 +70,8 @@ def test_a_cards_scores_are_the_results(finetuned):
 
 def test_text_stays_text_in_a_table():
     assert table(["a"], [["<b>x</b> | [y](z)\n*w*"]]).splitlines()[2] == r"| \<b\>x\</b\> \| \[y\](z) \*w\* |"
+
+
+def test_a_language_model_of_the_users_text_claims_no_hub_dataset():
+    splits = {name: {"rows": rows} for name, rows in TASKS["lm"].rows.items()}
+    assert own_context({"task": {"name": "lm", "splits": splits}}, {"data": "mine.txt"}).dataset is None
