@@ -1,12 +1,11 @@
 """What a command leaves in its folder, as an object."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from prelingual.errors import InputError
-from prelingual.runs import METRICS, Json, Run, read_result, read_run
+from prelingual.runs import Json, Run, read_metrics, read_result, read_run
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class Outcome:
     @property
     def history(self) -> list[Json]:
         """Of training: the lines of `metrics.jsonl`."""
-        return [json.loads(line) for line in (self.folder / METRICS).read_text().splitlines()]
+        return read_metrics(self.folder)
 
     def __fspath__(self) -> str:
         return str(self.folder)

@@ -137,9 +137,13 @@ def read_result(folder: Path) -> Json | None:
     return read_json(folder / RESULT) if (folder / RESULT).is_file() else None
 
 
+def read_metrics(folder: Path) -> list[Json]:
+    return [json.loads(line) for line in (folder / METRICS).read_text().splitlines()]
+
+
 def loss_curve(folder: Path, points: int = 100) -> tuple[list[int], list[float]]:
     """Steps and losses, as means over even spans, so that a plot does not grow with the run."""
-    lines = [json.loads(line) for line in (folder / METRICS).read_text().splitlines()]
+    lines = read_metrics(folder)
     size = max(1, -(-len(lines) // points))
     spans = [lines[first : first + size] for first in range(0, len(lines), size)]
     return [span[-1]["step"] for span in spans], [fmean(line["loss"] for line in span) for span in spans]

@@ -2,13 +2,14 @@
 
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from prelingual.datasets_scripts.names import leading_path, parse_name
 from prelingual.errors import InputError, require, unknown
 
 TEXT = "text:"
-CONTROLS = ("shuffled", "unigram")
+ControlName = Literal["shuffled", "unigram"]
+CONTROLS = get_args(ControlName)
 MAX_PARTS = 32
 
 

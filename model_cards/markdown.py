@@ -32,6 +32,11 @@ def shown(value: float | None, metric: str) -> str:
     return points(value) if digits is None or value is None else f"{value:z.{digits}f}"
 
 
+def signed(difference: float, metric: str = "") -> str:
+    figure = shown(difference, metric)
+    return figure.replace("-", "−") if figure.startswith("-") else f"+{figure}"
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     lines = [[text(cell) for cell in header], ["---"] * len(header), *([text(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

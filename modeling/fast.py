@@ -47,9 +47,10 @@ class FastPath(ABC):
             return self._losses(self.encode(packed, self._attention(packed)), packed.labels)
 
     def through(self, layers: Any, hidden: Tensor, attention: Attention, targets: Tensor) -> Tensor:
-        for layer in layers[:-1]:
+        *earlier, last = layers
+        for layer in earlier:
             hidden = self._layer(layer, hidden, attention, None)
-        return self._layer(layers[-1], hidden, attention, targets)
+        return self._layer(last, hidden, attention, targets)
 
     def _head_losses(self, hidden: Tensor, labels: Tensor) -> Tensor:
         return losses_of(self.head(hidden), labels)

@@ -7,11 +7,10 @@ from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.tasks import TASKS, open_task
 from prelingual.datasets_scripts.tasks.base import Task
-from prelingual.errors import require
 from prelingual.runs import Json
 from prelingual.studies.design import TaskEntry
 from prelingual.studies.jobs import Job, folder_for
-from prelingual.studies.sources import Sources
+from prelingual.studies.sources import Sources, folder_in
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,7 @@ def task_flags(name: str, flags: Json, sources: Sources) -> Json:
     kind = TASKS.get(parse_name(flags["task"]).base)
     data = sources.find(name, flags.get("data"), generated=bool(kind and kind.generated))
     if kind and kind.models_language and data and data == sources.data:  # its other files are not the text
-        require(
-            (data / kind.folder).exists(), f"{data} has no {kind.folder}. Put it there, or pass --source {name}=PATH."
-        )
+        folder_in(data, kind.folder, name)
     return {**flags, "data": data}
 
 

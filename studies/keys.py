@@ -1,8 +1,9 @@
 """The keys that each table of a study file may have, with their types."""
 
-from typing import Any, Literal, get_type_hints
+from typing import Any, get_type_hints
 
 from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.datasets_scripts.parts import ControlName
 from prelingual.evaluation.config import ProbeConfig
 from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig, Mode, PresetName, PretrainConfig
@@ -33,7 +34,7 @@ ARM = {
     "language": str,
     "finetune_seeds": list[int],
     "stages": list[dict],
-    "matched": list[Literal["shuffled", "unigram"]],
+    "matched": list[ControlName],
     "model": str,
     "pretrain": dict,
     "finetune": dict,

@@ -11,7 +11,7 @@ from prelingual.evaluation.config import ProbeConfig
 from prelingual.studies.design import Design
 from prelingual.studies.jobs import Job, folder_for
 from prelingual.studies.references import Input
-from prelingual.studies.sources import Sources
+from prelingual.studies.sources import Sources, folder_in
 
 Models = dict[str, dict[int | None, Input]]
 
@@ -25,8 +25,7 @@ def plan_probes(
     arms = flags.pop("arms", [arm.name for arm in design.arms if arm.stages])
     flags["data"] = data = sources.find("squad", flags.get("data"))
     if data and data == sources.data:  # its other files are no passages
-        flags["data"] = data = data / "squad"
-        require(data.exists(), f"{sources.data} has no squad. Put it there, or pass --source squad=PATH.")
+        flags["data"] = data = folder_in(data, "squad", "squad")
     config, local = ProbeConfig(**flags, model="", out=out), data and data.exists()
     passages = digest(list(read_passages(data, config.column))) if local or fetch else None
     chosen = {

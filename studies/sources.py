@@ -13,6 +13,12 @@ CORPORA = {
 """Texts that a study file may name, so that the same file serves with and without `--data`."""
 
 
+def folder_in(data: Path, folder: str, name: str) -> Path:
+    """The part of `--data` that holds the source of this name."""
+    require((data / folder).exists(), f"{data} has no {folder}. Put it there, or pass --source {name}=PATH.")
+    return data / folder
+
+
 class Sources:
     def __init__(self, data: Path | None, pairs: tuple[str, ...]) -> None:
         self.data, self.asked = data, set[str]()
@@ -35,8 +41,7 @@ class Sources:
             return CORPORA[name][:2]
         if name in self.own:
             return parse_name(str(source))[:2]
-        require((source / name).exists(), f"{source} has no {name}. Put it there, or pass --source {name}=PATH.")
-        return str(source / name), None
+        return str(folder_in(source, name, name)), None
 
     def check_all_used(self) -> None:
         for name in self.own.keys() - self.asked:

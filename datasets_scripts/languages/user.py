@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
-from inspect import cleandoc
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -59,11 +58,11 @@ class UserLanguage:
         self.name, content = slug(self.path.stem) + SUFFIX, digest_bytes(self._source.encode())
         wanted = settings.pop("digest", content)
         require(wanted == content, f"{self.path} has been changed: its digest is {content}, not {wanted}.")
-        self.shape = shape = Shape(**{**defaults, **name._replace(settings=settings).integers(KEYS)})
+        shape = Shape(**{**defaults, **name._replace(settings=settings).integers(KEYS)})
         self.vocab_size, self.max_length, self.lengths = shape.vocab_size, shape.max_length, shape.lengths
         self.size = shape.vocab_size - FIRST_ID
         self._module = self._load()
-        self.rule = " ".join(cleandoc(self._module.__doc__ or self._module.row.__doc__ or "").split())
+        self.rule = " ".join((self._module.__doc__ or self._module.row.__doc__ or "").split())
         # The sample stands for what the file reads or imports.
         self.parameters: dict[str, Any] = {**asdict(shape), "digest": content, "sample": self._check_seeding()}
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from statistics import fmean
 
-from prelingual.model_cards.markdown import points
+from prelingual.model_cards.markdown import points, signed
 from prelingual.studies.report.bootstrap import Estimate
 from prelingual.studies.report.document import Cell, Table, listed
 from prelingual.studies.report.record import Record, Row
@@ -119,10 +119,6 @@ def _averaged(record: Record, names: list[str]) -> list[str]:
     """A loss is never averaged with a score."""
     losses = [task["name"] for task in record.tasks if task["metrics"][0] == "loss"]
     return [name for name in names if name not in losses] or names
-
-
-def signed(fraction: float) -> str:
-    return f"{100 * fraction:+z.1f}".replace("-", "−")
 
 
 def metric_name(column: Column) -> str:

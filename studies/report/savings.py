@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from prelingual.model_cards.figures import curves_panel
+from prelingual.model_cards.markdown import signed
 from prelingual.runs import Json
 from prelingual.studies.report.bootstrap import Bootstrap, Estimate
-from prelingual.studies.report.comparisons import NOISE, signed
+from prelingual.studies.report.comparisons import NOISE
 from prelingual.studies.report.document import Cell, Figure, Table
 from prelingual.studies.report.provenance import amount
 from prelingual.studies.report.record import Record, Row
@@ -62,11 +63,7 @@ def saved(tokens: np.ndarray, losses: np.ndarray, their_tokens: np.ndarray, thei
     level = their_losses.min()
     after = int(np.argmax(losses <= level))
     span = [after, max(after - 1, 0)]
-    return (
-        float(1 - np.interp(level, losses[span], tokens[span]) / their_tokens[-1])
-        if after
-        else float(1 - tokens[0] / their_tokens[-1])
-    )
+    return float(1 - np.interp(level, losses[span], tokens[span]) / their_tokens[-1])
 
 
 def _curve(record: Record, row: Row, task: str) -> Curve | None:

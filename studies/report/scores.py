@@ -7,7 +7,7 @@ import numpy as np
 
 from prelingual.errors import require
 from prelingual.evaluation.metrics import best_constant, measure
-from prelingual.model_cards.markdown import shown
+from prelingual.model_cards.markdown import shown, signed
 from prelingual.runs import Json
 from prelingual.studies.report.bootstrap import Bootstrap, Estimate
 from prelingual.studies.report.record import Record, Row
@@ -47,8 +47,7 @@ class Column:
         return shown(value, self.metric)
 
     def signed(self, difference: float) -> str:
-        text = self.show(difference)
-        return text.replace("-", "−") if text.startswith("-") else f"+{text}"
+        return signed(difference, self.metric)
 
     def at_constant(self, score: float) -> bool:
         return self.task is not None and self.constant is not None and score <= self.constant + 1e-9
