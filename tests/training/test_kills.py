@@ -36,6 +36,13 @@ def saving_after(step):
     return any(int(path.name.split(".")[1][5:]) > step for path in Path("killed/checkpoints").glob(".step-*.partial"))
 
 
+def staged_bytes():
+    try:
+        return sum(shard.stat().st_size for shard in Path("killed/.default.partial").glob("*.parquet"))
+    except FileNotFoundError:  # the new build is clearing what the last one left
+        return 0
+
+
 @pytest.mark.parametrize("stage", ["pretrain", "finetune"])
 def test_twenty_kills_end_in_the_same_weights(stage, pretrained, stsb):
     tuning = ["--task stsb --batch-size 8 --model", pretrained, "--data", stsb]
@@ -64,8 +71,7 @@ def test_a_killed_build_ends_in_the_same_files():
     command = "build nesting-parentheses --tokens 30000000 --out"
     for size in (0, 10**6, 10**7):
         process = subprocess.Popen([*PRELINGUAL, *words(command, "killed")])
-        shard = Path("killed/.default.partial/train-00000-of-00001.parquet")
-        wait_until(lambda shard=shard, size=size: shard.exists() and shard.stat().st_size > size, pause=0.001)
+        wait_until(lambda size=size: staged_bytes() > size, pause=0.001)
         process.kill()
         assert process.wait() == -signal.SIGKILL
         assert not Path("killed/default").exists()
