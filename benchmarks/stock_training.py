@@ -12,10 +12,10 @@ import torch
 import transformers
 from datasets import Dataset, load_dataset
 
+from prelingual.allocator import keep_freed_memory
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.modeling.architectures import dropout_settings, head_names, is_causal, is_norm, language_model_for
-from prelingual.modeling.runtime import keep_freed_memory
 from prelingual.training.presets import PRESETS
 
 

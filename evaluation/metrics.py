@@ -4,6 +4,7 @@ Each takes `counts[resample, row]`, how often a row was drawn, and gives a score
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -17,8 +18,8 @@ def accuracy(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) ->
 
 def f1(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     """Of class 1, as in GLUE."""
-    true, said, right = _tallies(counts, labels, predictions)
-    return _ratio(2 * right[:, 1], true[:, 1] + said[:, 1])
+    true, said = (labels == 1).astype(float), (predictions == 1).astype(float)
+    return _ratio(2 * (counts @ (true * said)), counts @ (true + said))
 
 
 def macro_f1(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
@@ -35,12 +36,11 @@ def matthews_correlation(counts: np.ndarray, labels: np.ndarray, predictions: np
 
 
 def pearson(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    """NaN where either side is constant. The sides may also differ by resample."""
+    """NaN where either side is constant."""
     shares = counts / counts.sum(1, keepdims=True)
     # Less a value that was drawn, a constant side is exactly zero.
     drawn = counts.argmax(1)[:, None]
-    x, y = (np.broadcast_to(side, counts.shape) for side in (labels, predictions))
-    x, y = (side - np.take_along_axis(side, drawn, 1) for side in (x, y))
+    x, y = (side - side[drawn] for side in (labels, predictions))
 
     def mean(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij,ij->i", shares, first, second)
@@ -51,7 +51,7 @@ def pearson(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> 
 
 
 def spearmanr(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    return pearson(counts, _ranks(counts, labels), _ranks(counts, predictions))
+    return _spearman_against(counts, labels)(predictions)
 
 
 def loss(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
@@ -68,6 +68,11 @@ METRICS: dict[str, Metric] = {
     for metric in (accuracy, f1, macro_f1, matthews_correlation, pearson, spearmanr, loss, perplexity)
 }
 CORRELATIONS = ("pearson", "spearmanr")
+
+
+def scorer(metric: str, counts: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """For the predictions of many runs on the same rows, whose labels need ranking only once."""
+    return _spearman_against(counts, labels) if metric == "spearmanr" else partial(METRICS[metric], counts, labels)
 
 
 def measure(metric: str, labels: np.ndarray, predictions: np.ndarray) -> float | None:
@@ -87,24 +92,41 @@ def best_constant(metric: str, labels: np.ndarray) -> float:
     return max(answers, key=lambda answer: measure(metric, labels, np.full(len(labels), answer)) or 0)
 
 
-def _totals(counts: np.ndarray, groups: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """The counts summed over each group of rows."""
+def _members(groups: np.ndarray, size: int, weights: np.ndarray | None = None) -> csr_array:
+    """`[row, group]`: a product with it sums over each group of rows."""
     weights = np.ones(len(groups)) if weights is None else weights
-    return counts @ csr_array((weights, (np.arange(len(groups)), groups.astype(int))), shape=(len(groups), size))
+    return csr_array((weights, groups.astype(int), np.arange(len(groups) + 1)), shape=(len(groups), size))
 
 
 def _tallies(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> list[np.ndarray]:
     """For each class, the rows that have it, those predicted to, and those that are both."""
     size = int(max(labels.max(), predictions.max(), 1)) + 1
     sides = (labels, None), (predictions, None), (labels, (labels == predictions).astype(float))
-    return [_totals(counts, groups, size, weights) for groups, weights in sides]
+    return [counts @ _members(groups, size, weights) for groups, weights in sides]
 
 
-def _ranks(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Each row's rank in each resample, from one sort. Ties share their mean rank."""
+def _spearman_against(counts: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    by_row = np.ascontiguousarray(counts.T)  # sparse products want each row's resamples side by side
+    members, ranks, label_spread = _ranked(by_row, labels)
+    weighted = by_row * (members @ ranks)
+
+    def score(predictions: np.ndarray) -> np.ndarray:
+        members, ranks, spread = _ranked(by_row, predictions)
+        with np.errstate(invalid="ignore"):
+            return np.einsum("ij,ij->j", members.T @ weighted, ranks) / np.sqrt(spread * label_spread)
+
+    return score
+
+
+def _ranked(by_row: np.ndarray, values: np.ndarray) -> tuple[csr_array, np.ndarray, np.ndarray]:
+    """From one sort: the rows that tie, their rank in each resample less the mean rank, and its sum of squares."""
     distinct, groups = np.unique(values, return_inverse=True)
-    tied = _totals(counts, groups, len(distinct))
-    return (tied.cumsum(1) - tied / 2)[:, groups]
+    members = _members(groups, len(distinct))
+    tied = members.T @ by_row
+    ranks = tied.cumsum(0)
+    ranks += ranks - ranks[-1]  # doubled, which no correlation sees, so that a tie's mean rank is whole
+    ranks -= tied
+    return members, ranks, np.einsum("ij,ij,ij->j", tied, ranks, ranks)
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -1,7 +1,5 @@
 """How a recipe is computed. Each choice follows a rule, never a timing, and is recorded with the run."""
 
-import ctypes
-import platform
 import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -12,6 +10,7 @@ from typing import Any
 import psutil
 import torch
 
+from prelingual.allocator import keep_freed_memory
 from prelingual.datasets_scripts.layout import POSITIONS
 from prelingual.errors import require
 from prelingual.modeling.architectures import attention_blocks, has_fast_path, is_causal
@@ -112,15 +111,6 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported() and _onednn_has_bf16()
-
-
-def keep_freed_memory() -> None:
-    """glibc hands large blocks back to the system, and every step then faults their pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # from malloc.h
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, -1)
-        libc.mallopt(mmap_max, 0)
 
 
 def _onednn_has_bf16() -> bool:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from prelingual.datasets_scripts.seeds import stream
-from prelingual.evaluation.metrics import METRICS
+from prelingual.evaluation.metrics import scorer
 
 LEVEL = 0.95
 RESAMPLES = 2000
 IN_EACH_TAIL = 10  # at least, however far a correction pushes an interval out
-COUNTS_AT_ONCE = 250_000  # which the processor's cache can hold
+COUNTS_AT_ONCE = 120_000  # which the processor's cache can hold
+RESAMPLES_AT_ONCE = 16  # at least, since a metric reads each run's predictions anew for them
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +48,11 @@ class Bootstrap:
     def over_rows(self, name: str, metric: str, labels: np.ndarray, runs: Sequence[np.ndarray]) -> np.ndarray:
         """Each run's score in each resample of the rows. An undefined one counts as 0."""
         rng, rows = stream(0, f"rows of {name}"), len(labels)
-        step, scores = max(1, COUNTS_AT_ONCE // rows), np.empty((len(runs), self.size))
+        step, scores = max(RESAMPLES_AT_ONCE, COUNTS_AT_ONCE // rows), np.empty((len(runs), self.size))
         for first in range(0, self.size, step):
             drawn = rng.integers(rows, size=(min(step, self.size - first), rows))
             counts = np.array([np.bincount(resample, minlength=rows) for resample in drawn], float)
-            scores[:, first : first + step] = [METRICS[metric](counts, labels, predictions) for predictions in runs]
+            scores[:, first : first + step] = list(map(scorer(metric, counts, labels), runs))
         return np.nan_to_num(scores)
 
     def over_seeds(self, models: str, cell: str, groups: Sequence[np.ndarray]) -> np.ndarray:

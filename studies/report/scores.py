@@ -5,6 +5,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
+from prelingual.allocator import keep_freed_memory
 from prelingual.errors import require
 from prelingual.evaluation.metrics import best_constant, measure
 from prelingual.model_cards.markdown import shown, signed
@@ -55,6 +56,7 @@ class Column:
 
 def score_columns(record: Record) -> list[Column]:
     """The average, last, is over the first split of each task that is no challenge set or loss."""
+    keep_freed_memory()
     bootstrap = Bootstrap(len(record.plan["contrasts"]))
     columns = [_column(record, bootstrap, task, split) for task in record.tasks for split in task["splits"]]
     columns = [column for column in columns if column.rows or column.is_first]  # a split with no labels has no score
