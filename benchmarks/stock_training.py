@@ -12,7 +12,7 @@ import torch
 import transformers
 from datasets import Dataset, load_dataset
 
-from prelingual.allocator import keep_freed_memory
+from prelingual.allocator import keep_freed_memory, restart_tuned
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.modeling.architectures import dropout_settings, head_names, is_causal, is_norm, language_model_for
@@ -81,6 +81,7 @@ def main():
     args = parser.parse_args()
 
     if args.tune_allocator:
+        restart_tuned()
         keep_freed_memory()
     tokenizer, gpu = transformers.AutoTokenizer.from_pretrained(args.model), torch.cuda.is_available()
     recipe = PRESETS[args.preset].pretraining if args.corpus else PRESETS[args.preset].finetuning

@@ -48,7 +48,8 @@ class PaddedAttention:
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         rows, length = self.shape
-        grid = qkv.new_zeros(rows * length, *qkv.shape[1:]).index_copy_(0, self.slots, qkv)
+        grid = qkv.new_zeros(rows * length, *qkv.shape[1:])
+        grid[self.slots] = qkv  # index_copy_ would keep qkv alive for the backward pass
         query, key, value = (part.transpose(1, 2) for part in grid.unflatten(0, self.shape).unbind(2))
         scores = torch.add(self.bias.to(qkv.dtype), query @ key.mT, alpha=qkv.shape[-1] ** -0.5)
         weights, scale = drop(scores.softmax(-1), dropout)

@@ -10,11 +10,14 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from prelingual.modeling.architectures import is_causal, max_length_of
 from prelingual.modeling.attention import Attention, FlashAttention, plain_attention
 from prelingual.modeling.batches import Packed
 from prelingual.modeling.heads import losses_of
+
+CPU_LOGITS_AT_ONCE = 2**21
 
 
 class FastPath(ABC):
@@ -53,7 +56,13 @@ class FastPath(ABC):
         return self._layer(last, hidden, attention, targets)
 
     def _head_losses(self, hidden: Tensor, labels: Tensor) -> Tensor:
-        return losses_of(self.head(hidden), labels)
+        logits = self.head(hidden)
+        if logits.is_cuda or logits.numel() <= 2 * CPU_LOGITS_AT_ONCE:
+            return losses_of(logits, labels)
+        # The loss and its gradient take four fp32 copies of the logits, so each part's are made when they are needed.
+        rows = -(-CPU_LOGITS_AT_ONCE // logits.shape[1])
+        parts = zip(logits.split(rows), labels.split(rows), strict=True)
+        return torch.cat([checkpoint(losses_of, *part, use_reentrant=False) for part in parts])
 
     def _attention(self, packed: Packed) -> Attention:
         config = self.model.config

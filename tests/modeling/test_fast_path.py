@@ -82,6 +82,17 @@ def test_loss_and_every_gradient_equal_stock_in_fp32(objective, preset, micro_ba
         assert (ours.grad - theirs.grad).norm() <= 1e-4 * theirs.grad.norm() + 1e-6, name
 
 
+@pytest.mark.parametrize("objective", ["mlm", "gpt2"])
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_loss_taken_in_parts_changes_no_bit(objective, precision, monkeypatch):
+    model, batch = model_and_batch(objective, dropout=0.1)
+    stepper = stepper_for(model, precision)
+    whole, gradients = stepper.backward(batch, 0), gradient(model)
+    monkeypatch.setattr("prelingual.modeling.fast.CPU_LOGITS_AT_ONCE", 7 * VOCAB)
+    assert len(batch.targets) > 2 * 7
+    assert torch.equal(stepper.backward(batch, 0), whole) and torch.equal(gradient(model), gradients)
+
+
 @pytest.mark.parametrize("objective", ["mlm", "regression", *CAUSAL])
 @pytest.mark.parametrize("compilation", ["off", pytest.param("on", marks=GPU)])
 def test_bf16_is_within_rounding_of_stock_fp32(objective, compilation):
