@@ -6,10 +6,9 @@ from inspect import signature
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
-from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
-
 from prelingual.commands import COMMANDS, load
-from prelingual.errors import InputError, unknown
+from prelingual.errors import unknown
+from prelingual.typed import require_type
 
 
 def as_function(name: str) -> Callable[..., Any]:
@@ -42,8 +41,5 @@ def _converted(key: str, value: Any, hint: Any) -> Any:
         value = Path(value) if Path in kinds else os.fspath(value)
     elif float in kinds and type(value) is int:  # or the same run would get another identity
         value = float(value)
-    try:
-        return check_type(value, hint, collection_check_strategy=CollectionCheckStrategy.ALL_ITEMS)
-    except TypeCheckError:
-        wanted = hint.__name__ if type(hint) is type else str(hint).replace("typing.", "")
-        raise InputError(f"{key} must be {wanted}, not {value!r}.") from None
+    require_type(key, value, hint)
+    return value

@@ -9,7 +9,7 @@ from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import shuffled_within
 from prelingual.datasets_scripts.layout import FIRST_ID
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.seeds import stream
+from prelingual.seeds import stream
 
 COUNTED_BLOCKS = 16  # millions of tokens, from all over the corpus
 

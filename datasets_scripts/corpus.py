@@ -16,11 +16,11 @@ from prelingual.datasets_scripts.layout import EOS, FIRST_ID
 from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.digests import digest
 from prelingual.errors import require
 from prelingual.model_cards.remaking import title_of
 from prelingual.runs import Json
+from prelingual.seeds import stream
 
 SPLITS = ("train", "validation")
 SPELLED_SEPARATOR = "|"

@@ -8,9 +8,9 @@ import numpy as np
 
 from prelingual.datasets_scripts.labels import plain
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.digests import digest, digest_bytes
 from prelingual.errors import require
+from prelingual.seeds import stream
 
 
 @dataclass(frozen=True, eq=False)

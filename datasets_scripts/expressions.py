@@ -4,7 +4,7 @@ import numpy as np
 
 from prelingual.datasets_scripts.languages.base import compiled
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.seeds import stream
+from prelingual.seeds import stream
 
 ALPHABET = (*"0123456789", "[MIN", "[MAX", "[MED", "[SM", "]")
 MIN, MAX, MED, SUM, CLOSE = range(10, 15)

@@ -5,13 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from prelingual.datasets_scripts.config import MAX_SEED
 from prelingual.datasets_scripts.corpus import BLOCK_TOKENS, SPLITS, VALIDATION_ROWS, Corpus, even_blocks
 from prelingual.datasets_scripts.rows import Rows, offsets_of
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.errors import require
 from prelingual.files import slug
 from prelingual.runs import Json
+from prelingual.seeds import stream
 
 NAME, VERSION = "mixture", "1.0.0"
 
@@ -19,17 +18,6 @@ NAME, VERSION = "mixture", "1.0.0"
 def joint_shape(shapes: Sequence[Json]) -> Json:
     widest = {"vocab_size": max, "min_length": min, "max_length": max}
     return {key: extreme(shape[key] for shape in shapes) for key, extreme in widest.items()}
-
-
-def part_seed(seed: int, number: int) -> int:
-    return int(stream(seed, "part", number).integers(MAX_SEED))
-
-
-def follows_from_its_name(recipe: Json) -> bool:
-    """Not so a mixture with a built part, which has a seed of its own."""
-    return all(
-        part.get("seed") == part_seed(recipe["seed"], number) for number, part in enumerate(recipe.get("parts", ()))
-    )
 
 
 class Mixture(Corpus):

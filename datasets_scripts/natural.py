@@ -15,12 +15,12 @@ from prelingual.datasets_scripts.names import Name, parse_name
 from prelingual.datasets_scripts.parts import TEXT
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.datasets_scripts.rows import Rows, offsets_of
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.datasets_scripts.spool import Spool
 from prelingual.datasets_scripts.texts import read_texts
 from prelingual.datasets_scripts.tokens import encode_texts
 from prelingual.datasets_scripts.wordpiece import count_reference, learn_reference
 from prelingual.errors import require
+from prelingual.seeds import stream
 
 NAME, VERSION = "text", "1.0.0"
 RULE = "Natural text, tokenised with its reference and cut into rows that run on from one paragraph to the next."

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from prelingual.allocator import keep_freed_memory
 from prelingual.datasets_scripts.corpus import Corpus
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.digests import digest
@@ -34,6 +35,7 @@ def shard_names(split: str, blocks: int) -> list[str]:
 
 
 def write_split(corpus: Corpus, split: str, folder: Path, workers: int, on_block: Callable[[], None]) -> Json:
+    keep_freed_memory()
     dtype, sizes, stop = id_type(corpus), corpus.block_sizes(split), Event()
     schema, span = pa.schema({"input_ids": pa.list_(pa.type_for_alias(dtype))}), _blocks_per_shard(len(sizes))
 

@@ -13,13 +13,14 @@ from prelingual.datasets_scripts.downloads import download_config
 from prelingual.datasets_scripts.hub import HubDataset
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.user import SUFFIX
-from prelingual.datasets_scripts.mixtures import Mixture, part_seed
+from prelingual.datasets_scripts.mixtures import Mixture
 from prelingual.datasets_scripts.names import Name, parse_name
 from prelingual.datasets_scripts.natural import TextCorpus, TextName
 from prelingual.datasets_scripts.parts import TEXT, Part, split_parts
 from prelingual.datasets_scripts.reference import Reference
 from prelingual.errors import require
 from prelingual.runs import read_run
+from prelingual.seeds import part_seed
 
 
 def open_corpus(

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.evaluation.predict import at_targets
 from prelingual.modeling.architectures import is_causal
 from prelingual.modeling.batches import Batch
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
 from prelingual.modeling.targets import hidden_targets, mask, next_tokens
+from prelingual.seeds import stream
 
 
 class Losses(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from prelingual.runs import Json
+from prelingual.seeds import part_seed
 
 KEYS = ("digest", "vocab_size", "min_length", "max_length")
 
@@ -21,13 +22,15 @@ def config_name(corpus: Json) -> str:
     return (corpus["config"] + control).removeprefix("default-")
 
 
+def follows_from_its_name(corpus: Json) -> bool:
+    """Not so a mixture with a built part, which has a seed of its own, or a control of a whole built mixture."""
+    return not _named(corpus, "")[0]
+
+
 def language_name(corpus: Json, files: Sequence[str] = ()) -> str:
     """`files` say, part by part, where the user's own languages lie."""
     if "parts" in corpus:
-        return "+".join(
-            f"{language_name(part, files[number:])},weight={part['weight']:f}".rstrip("0").rstrip(".")
-            for number, part in enumerate(corpus["parts"])
-        )
+        return _mixed(corpus, [language_name(part, files[number:]) for number, part in enumerate(corpus["parts"])])
     base = (
         "text:path/to/the/text"
         if "text" in corpus
@@ -46,14 +49,12 @@ def build_command(config: Json, reference: str) -> str:
     if config["columns"]:
         name = task_name({"name": config["name"], **config["parameters"], "seed": 0})
         return _command(f"build {shlex.quote(name)}", seed=config["seed"], out="dataset")
-    flags = {"tokens": config["tokens"], "seed": config.get("seed"), "reference": config["reference"] and reference}
-    return _command(f"build {shlex.quote(language_name(config))}", **flags, out="dataset")
+    return _build(config, reference, "dataset")
 
 
 def pretrain_command(recipe: Json, dataset: str | None, start: str | None) -> str:
-    corpus = recipe["corpus"]
-    drawn = {"tokens": corpus["tokens"], "reference": corpus["reference"] and "path/to/the/reference"}
-    source = {"language": dataset} if dataset else {"language": language_name(corpus), **drawn}
+    first, language, drawn = ("", dataset, {}) if dataset else _named(recipe["corpus"], "path/to/the/reference")
+    source = {"language": language, **drawn}
     if "model" in recipe:
         source["from"] = start or "path/to/the/earlier/model"
     if "model" in recipe or recipe["objective"]["name"] != "mlm":
@@ -61,7 +62,7 @@ def pretrain_command(recipe: Json, dataset: str | None, start: str | None) -> st
             "objective": recipe["objective"]["name"],
             "architecture": recipe["architecture"].get("type", "roberta"),
         }
-    return _command("pretrain", **source, **_training(recipe, recipe["training"]["dropout"]))
+    return first + _command("pretrain", **source, **_training(recipe, recipe["training"]["dropout"]))
 
 
 def finetune_command(recipe: Json, start: str, data: str | None, reference: str | None, selects: bool) -> str:
@@ -79,6 +80,37 @@ def finetune_command(recipe: Json, start: str, data: str | None, reference: str 
         holdout=round(held / (rows["train"] + held), 6) if held else None,
         **_training(recipe, training["dropout"] if training["dropout"] == training["head_dropout"] else None),
     )
+
+
+def _build(corpus: Json, reference: str, out: str) -> str:
+    first, language, drawn = _named(corpus, reference, out)
+    return first + _command(f"build {shlex.quote(language)}", **drawn, seed=corpus.get("seed"), out=out)
+
+
+def _named(corpus: Json, reference: str, folder: str = "dataset") -> tuple[str, str, Json]:
+    """The commands that build what was built before it, then its name, and the flags that go with the name."""
+
+    def built(corpus: Json, out: str) -> tuple[str, str]:
+        plain = {key: value for key, value in corpus.items() if key != "control"}
+        return _build(plain, reference, out) + "\n", out + _control(corpus)
+
+    drawn = {"tokens": corpus["tokens"], "reference": corpus["reference"] and reference}
+    if "parts" not in corpus:
+        return "", language_name(corpus), drawn
+    if "control" in corpus:  # which a whole mixture takes only once it is built
+        return *built(corpus, f"{folder}-mixture"), {}
+    parts = [
+        ("", language_name(part))
+        if "parts" not in part and ("text" in part or part["seed"] == part_seed(corpus["seed"], number))
+        else built(part, f"{folder}-part{number + 1}")
+        for number, part in enumerate(corpus["parts"])
+    ]
+    return "".join(first for first, _ in parts), _mixed(corpus, [name for _, name in parts]), drawn
+
+
+def _mixed(corpus: Json, names: Sequence[str]) -> str:
+    weights = (f"{part['weight']:f}".rstrip("0").rstrip(".") for part in corpus["parts"])
+    return "+".join(f"{name},weight={weight}" for name, weight in zip(names, weights, strict=True))
 
 
 def _training(recipe: Json, dropout: float | None) -> Json:

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from prelingual.datasets_scripts.layout import MAX_POSITIONS
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.datasets_scripts.tokens import special_ids
 from prelingual.errors import require
 from prelingual.modeling.architectures import (
@@ -22,6 +21,7 @@ from prelingual.modeling.architectures import (
 )
 from prelingual.modeling.stored import StoredModel, with_settings
 from prelingual.runs import Json
+from prelingual.seeds import stream
 
 
 class Prepared(NamedTuple):

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from prelingual.datasets_scripts.built import REFERENCE
-from prelingual.datasets_scripts.mixtures import follows_from_its_name
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.reference import COUNTS, Reference
 from prelingual.datasets_scripts.sources import language_files
@@ -15,7 +14,7 @@ from prelingual.errors import require
 from prelingual.evaluation.publishing.packages import Desk, Files, Package, Release
 from prelingual.files import slug
 from prelingual.model_cards.cards import Comparison, study_card
-from prelingual.model_cards.remaking import language_name, task_name
+from prelingual.model_cards.remaking import follows_from_its_name, language_name, task_name
 from prelingual.runs import Json
 from prelingual.studies.design import BUILT_IN
 from prelingual.studies.report.comparisons import metric_name

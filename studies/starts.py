@@ -14,6 +14,7 @@ from prelingual.studies.jobs import Job, Work, folder_for
 from prelingual.studies.keys import ROW_LENGTHS
 from prelingual.studies.references import Input
 from prelingual.training.config import FinetuneConfig, PretrainConfig
+from prelingual.training.continuing import objective_after, require_room
 from prelingual.training.corpora import fresh_tokens, require_fit
 from prelingual.training.presets import PRESETS
 from prelingual.training.trackers import check_trackers
@@ -112,15 +113,7 @@ class PreTraining:
 
 def _continued(config: PretrainConfig, corpus: Input, start: Input) -> Input:
     """What `pretrain --from` would refuse is refused before any stage runs."""
-    architecture, objective = start.kind[0], config.objective or start.kind[1]
-    require(config.architecture in (None, architecture), f"A stage cannot change the architecture, {architecture}.")
-    require(objective == "causal" or architecture == "roberta", f"{architecture} reads one way, and cannot take mlm.")
-    require(
-        (corpus.vocab_size or 0) <= (start.vocab_size or 0),
-        f"{config.language} has a vocabulary of {corpus.vocab_size:,}, and the model before it {start.vocab_size:,}.",
-    )
-    require(
-        corpus.identity["parameters"]["max_length"] + 2 <= start.positions,
-        f"The rows of {config.language} do not fit the {start.positions} positions of the model before it.",
-    )
-    return replace(start, kind=(architecture, objective))
+    name, longest = "the earlier stage", corpus.identity["parameters"]["max_length"]
+    objective = objective_after(config, name, *start.kind)
+    require_room(name, start.vocab_size or 0, start.positions, config.language, corpus.vocab_size or 0, longest)
+    return replace(start, kind=(start.kind[0], objective))

@@ -6,12 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
-
 from prelingual.datasets_scripts.names import parse_name
 from prelingual.errors import InputError, unknown
 from prelingual.files import open_text
 from prelingual.runs import Json
+from prelingual.typed import require_type
 
 
 def read_toml(path: Path) -> Json:
@@ -26,15 +25,7 @@ def check_table(table: Json, types: Mapping[str, Any]) -> None:
     for key, value in table.items():
         if key not in types:
             raise unknown("key", key, types)
-        try:
-            check_type(value, types[key], collection_check_strategy=CollectionCheckStrategy.ALL_ITEMS)
-            fits = not isinstance(value, bool) or "bool" in str(types[key])  # to Python, true is a number
-        except TypeCheckError:
-            fits = False
-        if not fits:
-            wanted = types[key].__name__ if type(types[key]) is type else str(types[key])
-            wanted = wanted.replace("typing.", "").replace(" | None", "").replace("dict", "a table")
-            raise InputError(f"{key} must be {wanted}, not {value!r}.")
+        require_type(key, value, types[key])
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.modeling.batches import Batch
 from prelingual.modeling.targets import mask, next_tokens
+from prelingual.seeds import stream
 from prelingual.training.order import Order
 from prelingual.training.presets import Training
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from prelingual.datasets_scripts.rows import Rows, offsets_of
-from prelingual.datasets_scripts.seeds import stream
+from prelingual.seeds import stream
 
 BLOCKS_PER_WINDOW = 8
 

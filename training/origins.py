@@ -8,12 +8,12 @@ from tokenizers import Tokenizer
 from prelingual.datasets_scripts.corpus import Corpus
 from prelingual.datasets_scripts.sources import open_reference
 from prelingual.datasets_scripts.tokens import integer_tokenizer, reads_text, tokenizer_digest
-from prelingual.errors import require
 from prelingual.modeling.architectures import dropout_settings, is_causal, language_model_for, sizes_of
 from prelingual.modeling.models import new_model
 from prelingual.modeling.stored import open_model, with_settings
 from prelingual.runs import Json
 from prelingual.training.config import PretrainConfig
+from prelingual.training.continuing import objective_after, require_room
 from prelingual.training.corpora import DEFAULT_PRESET, corpus_for
 from prelingual.training.presets import PRESETS, Training
 
@@ -48,20 +48,11 @@ def _stored(config: PretrainConfig, name: str) -> Origin:
     stored.require_language_model()
     stored.require_apart_from(config.out)
     kind, rows = stored.config.model_type.replace("_", "-"), stored.config.vocab_size
-    causal = config.objective == "causal" if config.objective else is_causal(stored.config)
-    require(config.architecture in (None, kind), f"{name} is a {kind} model. Leave --architecture out.")
-    require(causal or kind == "roberta", f"{name} is a {kind} model, which reads one way: it takes --objective causal.")
+    causal = objective_after(config, name, kind, "causal" if is_causal(stored.config) else "mlm") == "causal"
     preset = config.preset or stored.preset or DEFAULT_PRESET
     training, own = PRESETS[preset].pretraining.with_flags(config), stored.tokenizer
     corpus = corpus_for(config, open_reference(config.reference), preset, rows, own if reads_text(own) else None)
-    require(
-        corpus.vocab_size <= rows,
-        f"{corpus.title} has a vocabulary of {corpus.vocab_size:,}, but {name} has embedding rows for {rows:,}.",
-    )
-    require(
-        corpus.longest + 2 <= stored.max_length,
-        f"{name} has positions for rows of {stored.max_length - 2:,} tokens, not {corpus.longest:,}. Lower max_length.",
-    )
+    require_room(name, rows, stored.max_length, corpus.title, corpus.vocab_size, corpus.longest)
     settings = {
         **dropout_settings(stored.config, training.dropout, None),
         **({"is_decoder": causal} if kind == "roberta" else {}),

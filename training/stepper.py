@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from prelingual.console import note
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.errors import RunError
 from prelingual.modeling.architectures import recomputes
 from prelingual.modeling.batches import Batch, Packed, pack
@@ -16,6 +15,7 @@ from prelingual.modeling.graphs import GraphedBackward
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
 from prelingual.modeling.stock import Stock
+from prelingual.seeds import stream
 from prelingual.training.presets import Training
 
 

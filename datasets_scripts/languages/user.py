@@ -17,10 +17,10 @@ from prelingual.datasets_scripts.languages.base import KEYS, Shape
 from prelingual.datasets_scripts.layout import FIRST_ID, SEPARATOR
 from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.digests import digest_bytes
 from prelingual.errors import InputError, first_line, require
 from prelingual.files import open_text, slug
+from prelingual.seeds import stream
 
 SUFFIX = ".py"
 CHECKED_ROWS = 200

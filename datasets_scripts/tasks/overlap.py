@@ -8,10 +8,10 @@ from prelingual.datasets_scripts.languages.brackets import matched
 from prelingual.datasets_scripts.layout import FIRST_ID
 from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require_range
 from prelingual.runs import Json
+from prelingual.seeds import stream
 
 SHORTEST, LONGEST = 6, 15
 TRAIN_ROWS, MAX_TRAIN_ROWS = 6000, 2_000_000

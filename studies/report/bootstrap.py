@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prelingual.datasets_scripts.seeds import stream
 from prelingual.evaluation.metrics import scorer
+from prelingual.seeds import stream
 
 LEVEL = 0.95
 RESAMPLES = 2000

@@ -50,7 +50,7 @@ class Record:
         self.holes = [place for place in run["children"] if not (folder / place / RESULT).is_file()]
 
     def open(self, place: str | None) -> Finished | None:
-        if place and (result := read_result(self.folder / place)) and (run := read_run(self.folder / place)):
+        if place and (run := self.files.get(self.folder / place)) and (result := read_result(self.folder / place)):
             return Finished(self.folder / place, run["recipe"], result)
         return None
 

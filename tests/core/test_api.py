@@ -25,7 +25,12 @@ def test_a_function_makes_the_run_that_its_command_does():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"stpes": 1}, "Did you mean 'steps'"), ({"steps": "1"}, "steps must be int"), ({"preset": "big"}, "'tiny'")],
+    [
+        ({"stpes": 1}, "Did you mean 'steps'"),
+        ({"steps": "1"}, "steps must be int"),
+        ({"steps": True}, "steps must be int"),
+        ({"preset": "big"}, "'tiny'"),
+    ],
 )
 def test_a_wrong_setting_is_an_input_error(settings, message):
     with pytest.raises(prelingual.InputError, match=message):

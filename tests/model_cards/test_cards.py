@@ -63,6 +63,29 @@ def test_a_cards_command_makes_the_same_run(command, pretrained, reference, stsb
     assert read("again", "run.json")["recipe"] == read("out", "run.json")["recipe"]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pretrain --steps 1 --language mixed,control=shuffled",
+        "pretrain --steps 1 --tokens 5000 --language mixed,weight=2,control=unigram+echo,vocab_size=90",
+        "build mixed,control=unigram",
+        "build one+echo,vocab_size=90 --tokens 4000 --seed 3",
+    ],
+)
+def test_a_cards_commands_first_build_what_was_built(command):
+    run("build dyck:K4 --tokens 3000 --seed 7 --out one")
+    run("build one,control=shuffled+copy,vocab_size=90 --tokens 3000 --seed 5 --out mixed")
+    run(command, "--out out")
+    [commands] = blocks(Path("out/README.md").read_text(), "bash")
+    *builds, last = commands.replace("\\\n", "").splitlines()
+    for line in (*builds, f"{last} --out again"):
+        main(shlex.split(line)[1:])
+    [made], [again] = (
+        [read(file.parent, file.name) for file in Path(out).rglob("run.json")] for out in ("out", "again")
+    )
+    assert again["recipe"] == made["recipe"]
+
+
 def test_a_cards_scores_are_the_results(finetuned):
     shown = re.search(r"\| spearmanr \| (\S+) \|", (finetuned / "README.md").read_text())[1]
     assert float(shown) == pytest.approx(100 * read(finetuned)["metrics"]["validation"]["spearmanr"], abs=0.05)

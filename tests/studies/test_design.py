@@ -35,8 +35,12 @@ MISTAKES = [
     ("[arms.unigram]", '[arms.unigram]\nmatched = ["sorted"]', "matched must be"),
     (UNIGRAM, "stages = [{steps = 3}]", "stage 1: A stage has one of language and task"),
     (UNIGRAM, 'stages = [{language = "echo"}, {task = "stsb"}]', "takes a generated task"),
-    (UNIGRAM, 'stages = [{language = "echo"}, {language = "copy,max_length=200"}]', "do not fit the 128 positions"),
-    (UNIGRAM, 'stages = [{language = "echo,vocab_size=200"}, {language = "echo,vocab_size=300"}]', "before it 200"),
+    (UNIGRAM, 'stages = [{language = "echo"}, {language = "copy,max_length=200"}]', "positions for rows of 126"),
+    (
+        UNIGRAM,
+        'stages = [{language = "echo,vocab_size=200"}, {language = "echo,vocab_size=300"}]',
+        "embedding rows for 200",
+    ),
     (
         UNIGRAM,
         'stages = [{language = "echo", objective = "causal"}, {language = "echo", objective = "mlm"}]',
