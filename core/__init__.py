@@ -1,15 +1,17 @@
 """What does a transformer gain from pre-training on data with structure but no meaning?"""
 
-from importlib.metadata import version
 from typing import Any
 
 from prelingual.commands import COMMANDS, TYPES, load
 
-__version__ = version("prelingual")
 __all__ = [*COMMANDS, *TYPES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        from importlib.metadata import version  # which would double the time of --help
+
+        return version("prelingual")
     if name not in __all__:
         raise AttributeError(f"module 'prelingual' has no attribute {name!r}")
     globals()[name] = load(TYPES[name]) if name in TYPES else load("api:as_function")(name)

@@ -1,5 +1,6 @@
 """The `prelingual` command. Exit status: 0 done, 2 wrong input, 1 anything else."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -39,7 +40,12 @@ def _run(name: str, flags: list[str]) -> None:
     command = COMMANDS[name]
     style = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
     config = tyro.cli(load(command.config), args=flags, prog=f"prelingual {name}", config=style)
-    load(command.function)(config)
+    gc.disable()  # these imports make half a million objects, and hardly any garbage
+    try:
+        function = load(command.function)
+    finally:
+        gc.enable()
+    function(config)
 
 
 def _overview() -> str:
