@@ -6,7 +6,7 @@ import platform
 import sys
 
 # The small chunks that glibc caches lie between freed tensors and keep them from joining, so the heap grows by a
-# third. Huge pages make a large model's step a twentieth faster.
+# seventh. Huge pages make a large model's step a twentieth faster.
 TUNABLES = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1"
 
 
