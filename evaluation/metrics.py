@@ -95,7 +95,9 @@ def best_constant(metric: str, labels: np.ndarray) -> float:
 def _members(groups: np.ndarray, size: int, weights: np.ndarray | None = None) -> csr_array:
     """`[row, group]`: a product with it sums over each group of rows."""
     weights = np.ones(len(groups)) if weights is None else weights
-    return csr_array((weights, groups.astype(int), np.arange(len(groups) + 1)), shape=(len(groups), size))
+    members = csr_array((weights, groups.astype(int), np.arange(len(groups) + 1)), shape=(len(groups), size))
+    members.check_format()  # or a negative class would be read from outside the array
+    return members
 
 
 def _tallies(counts: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> list[np.ndarray]:

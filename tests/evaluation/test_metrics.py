@@ -62,3 +62,8 @@ def test_baselines_on_real_data(real_data):
     # Here the best answers differ: "duplicate" for F1, and the other for accuracy.
     assert scores("paws-qqp")["constant"] == pytest.approx({"f1": 0.44, "accuracy": 0.718, "n": 677}, abs=5e-4)
     assert scores("qnli-adv")["constant"]["accuracy"] == 1
+
+
+def test_a_negative_class_is_refused():
+    with pytest.raises(ValueError, match=">= 0"):
+        measure("macro_f1", np.array([0.0, 1, -1]), np.array([0.0, 1, 1]))
