@@ -24,7 +24,9 @@ def config_name(corpus: Json) -> str:
 
 def follows_from_its_name(corpus: Json) -> bool:
     """Not so a mixture with a built part, which has a seed of its own, or a control of a whole built mixture."""
-    return not _named(corpus, "")[0]
+    return "parts" not in corpus or (
+        "control" not in corpus and all(_is_drawn_with(corpus, number) for number in range(len(corpus["parts"])))
+    )
 
 
 def language_name(corpus: Json, files: Sequence[str] = ()) -> str:
@@ -95,17 +97,21 @@ def _named(corpus: Json, reference: str, folder: str = "dataset") -> tuple[str, 
         return _build(plain, reference, out) + "\n", out + _control(corpus)
 
     drawn = {"tokens": corpus["tokens"], "reference": corpus["reference"] and reference}
-    if "parts" not in corpus:
+    if follows_from_its_name(corpus):
         return "", language_name(corpus), drawn
     if "control" in corpus:  # which a whole mixture takes only once it is built
         return *built(corpus, f"{folder}-mixture"), {}
     parts = [
-        ("", language_name(part))
-        if "parts" not in part and ("text" in part or part["seed"] == part_seed(corpus["seed"], number))
-        else built(part, f"{folder}-part{number + 1}")
+        ("", language_name(part)) if _is_drawn_with(corpus, number) else built(part, f"{folder}-part{number + 1}")
         for number, part in enumerate(corpus["parts"])
     ]
     return "".join(first for first, _ in parts), _mixed(corpus, [name for _, name in parts]), drawn
+
+
+def _is_drawn_with(mixture: Json, number: int) -> bool:
+    """Whether this part needs no building before the mixture."""
+    part = mixture["parts"][number]
+    return "parts" not in part and ("text" in part or part["seed"] == part_seed(mixture["seed"], number))
 
 
 def _mixed(corpus: Json, names: Sequence[str]) -> str:
