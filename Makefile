@@ -21,10 +21,12 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.pinned: requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt
+# Wheels only: where a library has none, compiling it would take minutes and most likely fail.
+.venv/.pinned: requirements.txt .python-version
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "prelingual needs Python 3.15, and $(PYTHON) is %d.%d. Try: make PYTHON=python3.15" % sys.version_info[:2])'
+	@# A .venv of another Python cannot be upgraded in place.
+	$(PYTHON) -m venv $$(test -d .venv/lib/python$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())') || echo --clear) .venv
+	$(BIN)/pip install --quiet --only-binary :all: -r requirements.txt
 	touch $@
 
 # A strict editable install is a tree of links that mypy can follow. It goes stale when a file is added,

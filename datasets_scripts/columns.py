@@ -25,7 +25,7 @@ class Columns:
     """Whether quotes between tabs are text even where they look like a spreadsheet's."""
 
     @classmethod
-    def named(cls, *names: str) -> "Columns":
+    def named(cls, *names: str) -> Columns:
         return cls([(name,) for name in names])
 
     @property

@@ -42,18 +42,18 @@ class Examples:
         inputs = self.texts if self.symbols is None else digest_bytes(self.symbols.offsets, self.symbols.ids)
         return {"rows": len(self), "digest": digest([inputs, self.labels.tolist()])}
 
-    def take(self, indices: np.ndarray) -> "Examples":
+    def take(self, indices: np.ndarray) -> Examples:
         if self.symbols is not None:
             return Examples([], self.labels[indices], self.indices[indices], self.symbols.take(indices))
         return Examples([self.texts[index] for index in indices], self.labels[indices], self.indices[indices])
 
-    def at_most(self, rows: int | None) -> "Examples":
+    def at_most(self, rows: int | None) -> Examples:
         """A random sample, since files are often sorted: the same for every arm and seed."""
         if rows is None or rows >= len(self):
             return self
         return self.take(np.sort(stream(0, "sample").permutation(len(self))[:rows]))
 
-    def hold_out(self, share: float, whole_texts: bool = False) -> tuple["Examples", "Examples"]:
+    def hold_out(self, share: float, whole_texts: bool = False) -> tuple[Examples, Examples]:
         """The rows left to train on, and those held out: the same for every arm and seed.
 
         With `whole_texts`, a text's digest decides. So its repeats stay together, and an edit moves few other rows.

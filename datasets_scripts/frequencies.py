@@ -17,7 +17,7 @@ class Frequencies:
     """The weight of each integer, most frequent first."""
     bigrams: Any = None
     """A reference's sparse counts, `[first, second]`."""
-    _guides: dict[int | None, "Guide"] = field(default_factory=dict, init=False, repr=False)
+    _guides: dict[int | None, Guide] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def zipf(cls, size: int) -> Self:
@@ -29,7 +29,7 @@ class Frequencies:
         """The total of the stored bi-gram counts before each one, and after the last."""
         return offsets_of(self.bigrams.data)
 
-    def most_frequent(self, size: int) -> "Frequencies":
+    def most_frequent(self, size: int) -> Frequencies:
         return Frequencies(self.unigrams[:size], None if self.bigrams is None else self.bigrams[:size, :size])
 
     def draw(self, rng: np.random.Generator, count: int, below: int | None = None) -> np.ndarray:

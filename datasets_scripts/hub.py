@@ -17,7 +17,7 @@ class HubDataset(NamedTuple):
     """Each split's, where the Hub would put several test files in one split."""
 
     @classmethod
-    def parse(cls, text: str) -> "HubDataset | None":
+    def parse(cls, text: str) -> HubDataset | None:
         """ORG/NAME[@REVISION][:CONFIG]. If ORG is a folder here, it is a mistyped path, and no stranger's data."""
         name, _, config = text.partition(":")
         return cls(name, config or None) if looks_like_hub_id(name) and not Path(name.split("/")[0]).exists() else None

@@ -36,7 +36,7 @@ class TextName:
     keys: dict[str, int]
 
     @classmethod
-    def parse(cls, text: str) -> "TextName":
+    def parse(cls, text: str) -> TextName:
         source, config, settings = parse_name(text.removeprefix(TEXT))
         column = settings.pop("column", "text")
         return cls(source, config, column, Name(NAME, None, settings).integers(KEYS))

@@ -49,5 +49,5 @@ def _squad(file: Path) -> list[str]:
         document = parse_json(file, text.read())
     try:
         return [str(paragraph["context"]) for article in document["data"] for paragraph in article["paragraphs"]]
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise InputError(f"{file} is not laid out as SQuAD is: data, paragraphs, context.") from None

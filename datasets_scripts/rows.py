@@ -32,7 +32,7 @@ class Rows:
         return cls(np.frombuffer(bytearray().join(rows), np.uint8), offsets_of(np.fromiter(map(len, rows), np.int64)))
 
     @classmethod
-    def join(cls, parts: Iterable["Rows"]) -> Self:
+    def join(cls, parts: Iterable[Rows]) -> Self:
         parts = list(parts)
         return cls.of(np.concatenate([part.ids for part in parts]), np.concatenate([part.lengths for part in parts]))
 
@@ -47,19 +47,19 @@ class Rows:
     def digest(self) -> str:
         return digest_bytes(self.offsets.astype("<i8", copy=False), self.ids.astype("<i4", copy=False))
 
-    def slice(self, start: int, stop: int) -> "Rows":
+    def slice(self, start: int, stop: int) -> Rows:
         offsets = self.offsets[start : stop + 1]
         return Rows(self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
 
-    def take(self, indices: np.ndarray) -> "Rows":
+    def take(self, indices: np.ndarray) -> Rows:
         starts = self.offsets[indices]
         lengths = self.offsets[indices + 1] - starts
         return self._spans(starts, lengths)
 
-    def cut(self, length: int) -> "Rows":
+    def cut(self, length: int) -> Rows:
         return self._spans(self.offsets[:-1], np.minimum(self.lengths, length))
 
-    def _spans(self, starts: np.ndarray, lengths: np.ndarray) -> "Rows":
+    def _spans(self, starts: np.ndarray, lengths: np.ndarray) -> Rows:
         if lengths.sum() > LONG_ROW * len(lengths):  # an index for each token would cost more than a loop
             ids = np.concatenate(
                 [self.ids[start : start + length] for start, length in zip(starts, lengths, strict=True)]
@@ -68,7 +68,7 @@ class Rows:
             ids = self.ids[np.repeat(starts, lengths) + places(lengths)]
         return Rows(ids, offsets_of(lengths))
 
-    def wrap(self, first: int | Sequence[int], last: int | Sequence[int]) -> "Rows":
+    def wrap(self, first: int | Sequence[int], last: int | Sequence[int]) -> Rows:
         """Each row between more tokens."""
         before, after = np.array(first, np.int32, ndmin=1), np.array(last, np.int32, ndmin=1)
         ends = np.column_stack([self.offsets[:-1], self.offsets[1:]]).repeat([len(before), len(after)], 1)

@@ -23,33 +23,33 @@ class Batch:
     """Integers are classes, and floats are values to regress on."""
 
     @classmethod
-    def of_rows(cls, rows: Rows, labels: np.ndarray) -> "Batch":
+    def of_rows(cls, rows: Rows, labels: np.ndarray) -> Batch:
         return cls(rows, rows.offsets[:-1], labels)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def slice(self, start: int, stop: int) -> "Batch":
+    def slice(self, start: int, stop: int) -> Batch:
         first, last = self.rows.offsets[start], self.rows.offsets[stop]
         low, high = np.searchsorted(self.targets, [first, last])
         return Batch(self.rows.slice(start, stop), self.targets[low:high] - first, self.labels[low:high])
 
-    def share(self, rank: int, processes: int) -> "Batch":
+    def share(self, rank: int, processes: int) -> Batch:
         return self.slice(len(self) * rank // processes, len(self) * (rank + 1) // processes)
 
-    def split(self, rows: int) -> Iterator["Batch"]:
+    def split(self, rows: int) -> Iterator[Batch]:
         """The fewest even parts of at most this many rows."""
         parts = -(-len(self) // rows)
         return (self.share(part, parts) for part in range(parts))
 
-    def by_length(self) -> "Batch":
+    def by_length(self) -> Batch:
         order = np.argsort(self.rows.lengths, kind="stable")
         rows = self.rows.take(order)
         moved = Rows(np.arange(len(self.targets)), np.searchsorted(self.targets, self.rows.offsets)).take(order)
         shifts = np.repeat(rows.offsets[:-1] - self.rows.offsets[order], moved.lengths)
         return Batch(rows, self.targets[moved.ids] + shifts, self.labels[moved.ids])
 
-    def group(self, tokens: int, padding: float) -> Iterator["Batch"]:
+    def group(self, tokens: int, padding: float) -> Iterator[Batch]:
         """Rows of rising length, in parts that hold at most so many tokens once padded, and so much padding."""
         start = real = 0
         for index, length in enumerate(self.rows.lengths.tolist()):
@@ -73,7 +73,7 @@ class Packed(NamedTuple):
     weights: Tensor
     """Each target's share of the global batch's loss."""
 
-    def to(self, device: torch.device) -> "Packed":
+    def to(self, device: torch.device) -> Packed:
         if device.type != "cuda":
             return Packed(*(tensor.to(device) for tensor in self))
         return Packed(*(tensor.pin_memory().to(device, non_blocking=True) for tensor in self))

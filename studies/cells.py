@@ -30,7 +30,7 @@ class Cell:
     identity: Json
     """What may not change under the arm's name."""
 
-    def challenged(self, challenge: Assignment, out: Path) -> "Cell":
+    def challenged(self, challenge: Assignment, out: Path) -> Cell:
         """The same models, scored on a challenge set."""
         runs = {}
         for seeds, trained in self.runs.items():

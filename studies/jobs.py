@@ -48,7 +48,7 @@ class Work(NamedTuple):
     scored: float = 0
     """The share of the tokens at which it predicts a token."""
 
-    def reading(self, tokens: float) -> "Work":
+    def reading(self, tokens: float) -> Work:
         """The same model's forward passes alone, which cost a third of training."""
         return self._replace(steps=1, tokens_per_step=tokens / 3)
 
@@ -68,8 +68,8 @@ class Job:
     title: str
     folder: Path
     flags: Json
-    needs: tuple["Job", ...] = ()
-    trials: dict[float, "Job"] = field(default_factory=dict)
+    needs: tuple[Job, ...] = ()
+    trials: dict[float, Job] = field(default_factory=dict)
     """By learning rate. The one with the best `metric` gives this job its rate."""
     metric: str = ""
     work: Work | None = None
@@ -79,7 +79,7 @@ class Job:
         return (self.folder / RESULT).is_file()
 
     @property
-    def prerequisites(self) -> list["Job"]:
+    def prerequisites(self) -> list[Job]:
         return [*self.needs, *self.trials.values()]
 
     @property

@@ -88,5 +88,5 @@ def _is_whole(folder: Path) -> bool:
     try:
         manifest = read_json(folder / MANIFEST)
         return manifest["seal"] == _seal(folder, manifest["progress"])
-    except (FileNotFoundError, InputError, KeyError, TypeError):
+    except FileNotFoundError, InputError, KeyError, TypeError:
         return False

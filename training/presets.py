@@ -34,7 +34,7 @@ class Training:
         falling = min(round(self.decay * self.steps), self.steps - rising)
         return self.lr * (done / rising if done < rising else min(1, (self.steps - done) / max(falling, 1)))
 
-    def with_flags(self, config: TrainingConfig) -> "Training":
+    def with_flags(self, config: TrainingConfig) -> Training:
         flags = {name: getattr(config, name) for name in ("steps", "batch_size", "lr", "dropout", "seed")}
         flags["head_dropout"] = config.dropout
         return replace(self, **{name: value for name, value in flags.items() if value is not None})

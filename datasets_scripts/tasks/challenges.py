@@ -31,7 +31,7 @@ class PawsQqp(Task):
         text = super().text(place, column, cell)
         try:
             return ast.literal_eval(text).decode() if BYTES_LITERAL.fullmatch(text) else text
-        except (SyntaxError, ValueError, AttributeError):
+        except SyntaxError, ValueError, AttributeError:
             raise InputError(f"{place}: {column} starts as b'...' does, but is no such literal.") from None
 
 

@@ -41,7 +41,7 @@ class Cifar10(Sequences):
             require(image.size == (SIDE, SIDE), f"{place}: the image is {image.width} × {image.height}, not 32 × 32.")
             require(not image.mode.startswith("I"), f"{place}: the image has more than 8 bits to a pixel's channel.")
             return np.rint(np.asarray(image.convert("RGB")) @ GREY).astype(np.uint8).tobytes()
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        except OSError, SyntaxError, ValueError, Image.DecompressionBombError:
             raise InputError(f"{place}: img is no whole PNG, JPEG, BMP or WebP image of 32 × 32.") from None
 
     def divide(self, train: Examples) -> tuple[Examples, Examples]:

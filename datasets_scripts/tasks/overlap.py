@@ -61,7 +61,7 @@ class Overlap(Task):
         # One length for both sequences, so that lengths say nothing of the label.
         lengths = rng.integers(SHORTEST, LONGEST, self.rows[split], endpoint=True)
         kept = rng.integers(0, lengths, endpoint=True)
-        first, fresh = zipf.draw(rng, lengths.sum()), zipf.draw(rng, lengths.sum())
+        first, fresh = zipf.draw(rng, int(lengths.sum())), zipf.draw(rng, int(lengths.sum()))
         second = np.where(shuffled_places(rng, lengths) < np.repeat(kept, lengths), first, fresh)
         second = second[shuffled_within(rng, lengths)]
         sides = [[" ".join(map(str, row)) for row in Rows.of(side, lengths).to_lists()] for side in (first, second)]

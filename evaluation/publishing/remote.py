@@ -28,7 +28,7 @@ class Remote:
     tags: frozenset[str] = frozenset()
     _trees: dict[str, dict[str, str]] = field(default_factory=dict)
 
-    def fetched(self) -> "Remote":
+    def fetched(self) -> Remote:
         try:
             private = bool(self.api.repo_info(self.repo, repo_type=self.kind).private)
         except RepositoryNotFoundError:

@@ -22,10 +22,10 @@ class Estimate:
     """Its value in each resample. The same place in two estimates has the same draws, which is what pairs them."""
 
     @classmethod
-    def mean(cls, parts: Sequence["Estimate"]) -> "Estimate":
+    def mean(cls, parts: Sequence[Estimate]) -> Estimate:
         return cls(float(np.mean([part.value for part in parts])), np.mean([part.resampled for part in parts], 0))
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(self.value - other.value, self.resampled - other.resampled)
 
     def interval(self, among: int = 1) -> tuple[float, float]:

@@ -20,7 +20,7 @@ class Finished(Outcome):
         path = self.folder / predictions_file(split, prefix)
         try:
             return read_predictions(path, self.recipe["task"].get("classes", ()))
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise InputError(
                 f"{path} is not as prelingual wrote it. Delete its run, and run the study again."
             ) from None
