@@ -19,6 +19,8 @@ from prelingual.files import read_json, remove, slug, write_json
 FORMAT = 1
 RUN, RESULT, METRICS = "run.json", "result.json", "metrics.jsonl"
 KEPT = "kept"
+DIVERGED = "diverged.json"
+"""In place of a result, where the loss or the weights stopped being finite."""
 LIBRARIES = (
     "prelingual",
     "torch",
@@ -135,6 +137,10 @@ def read_run(folder: Path) -> Json | None:
 
 def read_result(folder: Path) -> Json | None:
     return read_json(folder / RESULT) if (folder / RESULT).is_file() else None
+
+
+def has_diverged(folder: Path) -> bool:
+    return (folder / DIVERGED).is_file()
 
 
 def read_metrics(folder: Path) -> list[Json]:

@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 
 from prelingual.datasets_scripts.config import PAPER_TOKENS
+from prelingual.evaluation.learning import LEAST_GAIN, missed_its_rule
 from prelingual.runs import Json
 from prelingual.studies.report.document import listed
 from prelingual.studies.report.provenance import amount, trial_scores, variants
-from prelingual.studies.report.record import Finished, Record
+from prelingual.studies.report.record import Record
 from prelingual.studies.report.scores import Column
 from prelingual.training.presets import PRESETS
-
-LEAST_GAIN = 0.05
-"""A model whose loss is within this share of the uni-gram entropy has not learned its language's rule."""
-RULELESS = ("uniform", "unigram")
 
 
 def cautions(record: Record, columns: list[Column]) -> list[str]:
@@ -108,20 +105,13 @@ def _pretraining(record: Record) -> Iterator[str]:
     unlearned = []
     for name, runs in record.models.items():
         kinds = variants(record, runs)
-        if missed := list({kinds[run]: None for run in runs if missed_its_rule(run)}):
+        if missed := list({kinds[run]: None for run in runs if missed_its_rule(run.recipe, run.result)}):
             unlearned.append(name if len(missed) == len(set(kinds.values())) else f"{name} ({listed(missed)})")
     if unlearned:
         yield (
             f"Pre-training learned little beyond the tokens' frequencies for {listed(unlearned)}: the loss stayed "
             f"within {LEAST_GAIN:.0%} of the uni-gram entropy. Those scores say little of what the rules would teach."
         )
-
-
-def missed_its_rule(run: Finished) -> bool:
-    scores = run.result["metrics"]["validation"]
-    corpus = run.recipe["corpus"]
-    has_a_rule = any(part["name"] not in RULELESS and "control" not in part for part in corpus.get("parts", [corpus]))
-    return has_a_rule and scores["masked_loss"] > (1 - LEAST_GAIN) * scores["unigram_entropy"]
 
 
 def _scores(record: Record, columns: list[Column]) -> Iterator[str]:
