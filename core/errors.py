@@ -17,6 +17,10 @@ class Interrupted(RunError):
     """A signal stopped the work, which the same command will resume."""
 
 
+class Diverged(RunError):
+    """The loss, weights or outputs stopped being finite. With the same settings they would again."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)

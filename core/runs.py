@@ -63,7 +63,7 @@ class Run:
         if overwrite:
             return
         advice = "Choose another --out, or replace it with --overwrite."
-        changes = differences(old["recipe"], self.recipe, shared_only=self.grows)
+        changes = differences(_comparable(old, self.recipe), self.recipe, shared_only=self.grows)
         require(not changes, f"{self.folder} holds a run with other settings ({'; '.join(changes)}). {advice}")
 
     @contextmanager
@@ -122,7 +122,20 @@ def amend(folder: Path, files: Sequence[str], **details: Any) -> Json:
 
 def default_folder(name: str, recipe: Json) -> Path:
     """Named after the recipe, so that the same command finds its run again and no other does."""
-    return Path("runs") / f"{slug(name)}-{digest(recipe)[:8]}"
+
+    def named(recipe: Json) -> Path:
+        return Path("runs") / f"{slug(name)}-{digest(recipe)[:8]}"
+
+    # Before version 0.4, a precision that the user set was no part of the name.
+    earlier = named({key: value for key, value in recipe.items() if key != "precision"})
+    stored = read_run(earlier) if "precision" in recipe and not named(recipe).exists() else None
+    return earlier if stored and precision_of(stored) == recipe["precision"] else named(recipe)
+
+
+def precision_of(record: Json) -> str | None:
+    """The precision that a stored run was computed in, or None if a resume changed it."""
+    used = {runtime["precision"] for runtime in [record["runtime"], *record.get("earlier_runtimes", [])]}
+    return used.pop() if len(used) == 1 else None
 
 
 def read_run(folder: Path) -> Json | None:
@@ -190,6 +203,11 @@ def differences(old: Json, new: Json, shared_only: bool = False, prefix: str = "
         elif digest(before) != digest(after):  # as JSON, where a tuple is a list
             found.append(f"{prefix}{key} is {before} there and {after} here")
     return found
+
+
+def _comparable(record: Json, asked: Json) -> Json:
+    """A stored recipe that names no precision equals one that names the precision in which it was computed."""
+    return {"precision": precision_of(record), **record["recipe"]} if "precision" in asked else record["recipe"]
 
 
 def _require_ours(folder: Path, record: Json, names: Sequence[str]) -> None:

@@ -72,7 +72,7 @@ class ProbeConfig:
     min_length: int = 85
     """Passages of fewer tokens are left out."""
     max_length: int | None = None
-    """Tokens to cut a passage to; 126 if not given. Keep within the rows that the model was pre-trained on."""
+    """Tokens to cut a passage to. If not given: the longest row of its pre-training, or 126 for another's model."""
     window: int = 40
     """How far from the centre to look."""
     micro_batch: int | None = None

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.errors import RunError
+from prelingual.errors import Diverged
 from prelingual.modeling.batches import Batch, Packed, pack
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.products import fast_products
@@ -30,7 +30,7 @@ def at_targets(measure: Callable[[Packed], Tensor], parts: Iterable[Batch], proc
     found = dict(processes.gather(measured))
     values = np.concatenate([found[index] for index in range(len(parts))]).astype(np.float64)
     if not np.isfinite(values).all():
-        raise RunError("The model's outputs are not finite, so no result was saved. If it was training, lower --lr.")
+        raise Diverged("The model's outputs are not finite, so no result was saved. If it was training, lower --lr.")
     return values
 
 

@@ -39,4 +39,4 @@ def read_predictions(path: Path, classes: Sequence[str] = ()) -> tuple[np.ndarra
 
 def describe_task(task: Task, splits: Mapping[str, Examples]) -> Json:
     described = {name: examples.describe() for name, examples in splits.items()}
-    return {"name": task.name, "symbolic": task.symbolic, **task.parameters, "splits": described}
+    return {**task.identity, "symbolic": task.symbolic, "splits": described}

@@ -10,7 +10,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from prelingual.console import progress
+from prelingual.console import note, progress
 from prelingual.datasets_scripts.encoding import choose_text_tokenizer
 from prelingual.datasets_scripts.layout import POSITIONS
 from prelingual.datasets_scripts.passages import read_passages
@@ -38,8 +38,14 @@ PASSAGES_FOR_A_TOKENIZER = 100_000
 def probe(config: ProbeConfig) -> Outcome:
     stored = open_model(config.model)
     model = stored.for_masked_tokens()
-    longest = config.max_length or min(POSITIONS, stored.max_length) - 2
+    trained = stored.trained_length
+    longest = config.max_length or trained or min(POSITIONS, stored.max_length) - 2
     require_range("--max-length", longest, 2, stored.max_length - 2)
+    if trained and longest > trained:
+        note(
+            f"Warning: {stored.name} was pre-trained on rows of up to {trained} tokens. With --max-length {longest} "
+            "the probe reads positions past those, and what it finds there is noise."
+        )
     reference = open_reference(config.reference)
     texts = islice(read_passages(config.data, config.column), PASSAGES_FOR_A_TOKENIZER)
     tokenizer = choose_text_tokenizer(stored.tokenizer, stored.config.vocab_size, reference, texts)

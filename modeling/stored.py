@@ -26,7 +26,10 @@ from prelingual.modeling.architectures import (
 )
 from prelingual.modeling.locations import ADAPTER_CONFIG, LINK, Location, base_of, locate, model_digest
 from prelingual.modeling.models import quieten_transformers
-from prelingual.runs import Json, read_result, read_run
+from prelingual.runs import KEPT, Json, read_result, read_run
+
+ROW_LENGTH = "prelingual_pretraining_length"
+"""In a model's config: the longest row of its pre-training, with the two special tokens."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,16 @@ class StoredModel:
     @property
     def max_length(self) -> int:
         return max_length_of(self.config)
+
+    @property
+    def trained_length(self) -> int | None:
+        """The most tokens in a row of its latest training, without special tokens. None if that is not recorded."""
+        if length := getattr(self.config, "prelingual_max_length", None) or getattr(self.config, ROW_LENGTH, None):
+            return length - 2
+        # Before version 0.4 only run.json had it, which a kept step finds two folders up.
+        folder = self.folder.absolute()
+        run = read_run(folder.parents[1] if folder.parent.name == KEPT else folder)
+        return run["recipe"]["corpus"]["parameters"]["max_length"] if run and "corpus" in run["recipe"] else None
 
     @property
     def preset(self) -> str | None:

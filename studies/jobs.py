@@ -2,15 +2,17 @@
 
 import shlex
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
+from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.digests import digest
 from prelingual.evaluation.metrics import direction
 from prelingual.files import slug
-from prelingual.runs import RESULT, Json, read_result
+from prelingual.runs import RESULT, Json, has_diverged, read_result
 
 PREPARED = {"references": "reference", "corpora": "build", "baselines": "baselines"}
 """The stages that need no GPU, and that the study runs itself."""
@@ -73,10 +75,13 @@ class Job:
     """By learning rate. The one with the best `metric` gives this job its rate."""
     metric: str = ""
     work: Work | None = None
+    without: Sequence[Task] = ()
+    """For a corpus of text: the tasks whose scored passages it must leave out."""
 
     @property
     def done(self) -> bool:
-        return (self.folder / RESULT).is_file()
+        """A trial that diverged has given its answer: that rate is too high."""
+        return (self.folder / RESULT).is_file() or (self.stage == "trials" and has_diverged(self.folder))
 
     @property
     def prerequisites(self) -> list[Job]:
@@ -99,20 +104,28 @@ class Job:
         if missing := [job.title for job in self.prerequisites if not job.done]:
             print(f"Not started, since {missing[0]} did not finish.", flush=True)
             sys.exit(1)
+        lr = best_rate(self.trials, self.metric) if self.trials else self.flags.get("lr")
+        if self.trials and lr is None:
+            print("Not started, since the trial of every learning rate diverged. Add a lower one.", flush=True)
+            sys.exit(1)
         arguments = [STAGES[self.stage]]
-        for name, value in {**self.flags, "lr": self.lr(), "out": self.folder}.items():
+        for name, value in {**self.flags, "lr": lr, "out": self.folder}.items():
             if value not in (None, []) and value is not False:
                 values = value if isinstance(value, list) else [] if value is True else [value]
                 arguments += [f"--{name.rstrip('_').replace('_', '-')}", *map(str, values)]
         print("prelingual", shlex.join(arguments), flush=True)
         return arguments
 
-    def lr(self) -> float | None:
-        """The best on held-out training rows. A tie goes to the lower rate, and an undefined score loses."""
-        scores = self.trial_scores()
-        ranked = {rate: -inf if score is None else direction(self.metric) * score for rate, score in scores.items()}
-        return max(sorted(ranked), key=lambda rate: ranked[rate]) if ranked else self.flags.get("lr")
 
-    def trial_scores(self) -> dict[float, float | None]:
-        results = {rate: read_result(trial.folder) for rate, trial in self.trials.items()}
-        return {rate: result["metrics"]["holdout"][self.metric] for rate, result in results.items() if result}
+def best_rate(trials: dict[float, Job], metric: str) -> float | None:
+    """The best on held-out training rows, of the trials that finished without diverging.
+
+    A tie goes to the lower rate, and an undefined score loses.
+    """
+    results = {rate: result for rate in sorted(trials) if (result := read_result(trials[rate].folder))}
+
+    def rank(rate: float) -> float:
+        score = results[rate]["metrics"]["holdout"][metric]
+        return -inf if score is None else direction(metric) * score
+
+    return max(results, key=rank, default=None)

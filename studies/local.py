@@ -18,6 +18,7 @@ import torch
 from prelingual.cli import main
 from prelingual.console import duration, note
 from prelingual.errors import Interrupted
+from prelingual.runs import has_diverged
 from prelingual.studies.jobs import Job
 from prelingual.training.stopping import stop_requests
 
@@ -64,6 +65,7 @@ def run_locally(every_job: list[Job], at_once: int | None) -> None:
                 free.append(slot)
                 unsettled.remove(job.folder)
                 outcome = f"done in {duration(time.monotonic() - started)}" if job.done else "failed"
+                outcome = "diverged" if has_diverged(job.folder) else outcome
                 note(f"[{len(jobs) - len(unsettled)}/{len(jobs)}] {job.title}: {outcome}")
         for process, *_ in running.values():
             process.terminate()  # which saves a checkpoint

@@ -42,11 +42,13 @@ def plan_probes(
             f"{arm} predicts no masked tokens.",
         )
         used = reference if model.vocab_size else None
+        # Before version 0.4 the default read untrained positions, so a probe stored under that name must not count.
+        own_length = {"max_length": "pre-trained"} if model.vocab_size and not config.max_length else {}
         folder = folder_for(
             out,
             "probe",
             Path(model.location).name.rpartition("-")[0],
-            {**identity, "model": model.identity, "reference": used and used.identity},
+            {**identity, **own_length, "model": model.identity, "reference": used and used.identity},
         )
         work = model.jobs[-1].work if model.jobs else None
         return Job(

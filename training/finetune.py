@@ -1,6 +1,7 @@
 """Fine-tuning: `prelingual finetune`, or `accelerate launch training/finetune.py` with the same flags."""
 
 import sys
+from dataclasses import replace
 from math import ceil
 from pathlib import Path
 
@@ -72,12 +73,10 @@ def finetune(config: FinetuneConfig) -> Outcome:
         }
 
     selects = task.selects and every < training.steps
-    optional = {
-        "readout": readout_of(model.config),
-        "validate_every": every if selects else None,
-        "both_orders": config.both_orders or None,
-        "objective": ("causal" if causal else "mlm") if task.models_language else None,
-    }
+    readout = readout_of(model.config)
+    resolved = replace(
+        config, readout="mean" if readout == "mean" else None, validate_every=every if selects else None
+    )
     return Stage(
         name="finetune",
         title=task.name,
@@ -92,7 +91,7 @@ def finetune(config: FinetuneConfig) -> Outcome:
             "mode": config.mode,
             "reinit": reinit,
             "max_length": inputs.max_length,
-            **{name: value for name, value in optional.items() if value not in (None, "stock")},
+            **({"objective": "causal" if causal else "mlm"} if task.models_language else {}),
         },
         inputs={
             **stored.describe(),
@@ -107,7 +106,7 @@ def finetune(config: FinetuneConfig) -> Outcome:
         score=scores,
         scored_files=[predictions_file(split) for split in inputs.scored],
         summary=summary,
-    ).run(config)
+    ).run(resolved)
 
 
 def _prepare(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 
 from prelingual.console import note, progress
-from prelingual.errors import Interrupted, RunError
+from prelingual.errors import Diverged, Interrupted
 from prelingual.files import atomic, sync
 from prelingual.modeling.models import Trainee
 from prelingual.modeling.processes import Processes
@@ -122,7 +122,7 @@ class Loop:
         losses = torch.stack(self.unread).tolist() if self.unread else []
         for step, loss in enumerate(losses, now.step - len(losses) + 1):
             if not math.isfinite(loss):
-                raise RunError(f"The loss is {loss} at step {step:,}, so no result was saved. Try a lower --lr.")
+                raise Diverged(f"The loss is {loss} at step {step:,}, so no result was saved. Try a lower --lr.")
         now.unlogged += losses
         now.seconds += time.monotonic() - self.read_at
         self.unread, self.read_at = [], time.monotonic()
@@ -146,7 +146,7 @@ class Loop:
         """The last update follows the last loss, and may be the one that overflowed."""
         self._read_losses()
         if not torch.stack([parameter.isfinite().all() for parameter in self.stepper.parameters]).all():
-            raise RunError(
+            raise Diverged(
                 f"The weights are not finite after step {self.progress.step:,}, so they were not saved. "
                 "Try a lower --lr."
             )

@@ -10,7 +10,7 @@ from prelingual.datasets_scripts.sources import open_reference
 from prelingual.datasets_scripts.tokens import integer_tokenizer, reads_text, tokenizer_digest
 from prelingual.modeling.architectures import dropout_settings, is_causal, language_model_for, sizes_of
 from prelingual.modeling.models import new_model
-from prelingual.modeling.stored import open_model, with_settings
+from prelingual.modeling.stored import ROW_LENGTH, open_model, with_settings
 from prelingual.runs import Json
 from prelingual.training.config import PretrainConfig
 from prelingual.training.continuing import objective_after, require_room
@@ -30,7 +30,9 @@ class Origin(NamedTuple):
 
 
 def origin_of(config: PretrainConfig) -> Origin:
-    return _stored(config, config.from_) if config.from_ else _new(config)
+    origin = _stored(config, config.from_) if config.from_ else _new(config)
+    origin.model.config.update({ROW_LENGTH: origin.corpus.longest + 2})
+    return origin
 
 
 def _new(config: PretrainConfig) -> Origin:

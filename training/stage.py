@@ -1,19 +1,23 @@
 """What pre-training and fine-tuning do alike with a model and a folder: claim, train, score, save, card."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import isfinite
 from pathlib import Path
 
 from prelingual.console import note
-from prelingual.files import remove, write_text
+from prelingual.errors import Diverged
+from prelingual.files import remove, write_json, write_text
 from prelingual.model_cards.seals import CARD
 from prelingual.modeling.models import Trainee
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, choose_runtime
 from prelingual.outcomes import Outcome
-from prelingual.runs import KEPT, METRICS, Json, Run, default_folder
+from prelingual.runs import DIVERGED, KEPT, METRICS, Json, Run, default_folder
 from prelingual.training.checkpoints import CHECKPOINTS
 from prelingual.training.config import TrainingConfig
+from prelingual.training.identity import recipe_of
 from prelingual.training.journal import TRACKERS
 from prelingual.training.loop import Loop, Selection
 from prelingual.training.objectives import Objective
@@ -53,14 +57,14 @@ class Stage:
         runtime = choose_runtime(
             self.trainee.model, processes, self.longest, config.precision, config.micro_batch, config.compile, rows
         )
-        recipe = {**self.recipe, "training": asdict(self.training)}
+        recipe = recipe_of(config, self.training, **self.recipe)
         intervals = {name: getattr(config, name) for name in ("save_every", "keep_every", "log_every")}
         run = Run(
             config.out or default_folder(self.title, recipe),
             self.name,
             recipe,
             files=[*self.trainee.files, CARD, METRICS, *self.scored_files],
-            private=[CHECKPOINTS, KEPT, TRACKERS],
+            private=[CHECKPOINTS, KEPT, TRACKERS, DIVERGED],
             details={"inputs": self.inputs, "runtime": runtime.describe(), "intervals": intervals},
         )
         with processes.claim(run, config.overwrite) as result:
@@ -81,11 +85,13 @@ class Stage:
             return run.finish(result)
 
         # A signal after the last step is not obeyed: finishing is quicker than a checkpoint and a restart.
-        with stop_requests() as stop:
+        with stop_requests() as stop, _recording_divergence(run, processes):
             stepper = Stepper(self.trainee.model, self.training, processes, runtime)
             cost = Loop(run, stepper, config, self.trainee, self.selection).train(self.objective, stop)
             del stepper  # scoring can use the optimiser's memory
             scores = self.score(run.folder, processes, runtime, cost)
+            if not all(isfinite(value or 0) for split in scores["metrics"].values() for value in split.values()):
+                raise Diverged("A score is not finite, so no result was saved. Try a lower --lr.")
             result = {
                 **scores,
                 "parameters": self.trainee.parameters,
@@ -93,3 +99,16 @@ class Stage:
                 "training": cost,
             }
             return processes.on_main(finish)
+
+
+@contextmanager
+def _recording_divergence(run: Run, processes: Processes) -> Iterator[None]:
+    """Leave a file by which a study tells a learning rate that is too high from a run that crashed."""
+    if processes.is_main:
+        remove(run.folder / DIVERGED)
+    try:
+        yield
+    except Diverged as error:
+        if processes.is_main:
+            write_json(run.folder / DIVERGED, {"message": str(error)})
+        raise

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -71,8 +73,10 @@ class UserLanguage:
 
     def _load(self) -> ModuleType:
         """From the very text that was digested. Dataclasses look their module up by its name."""
-        module = sys.modules["prelingual_language"] = ModuleType("prelingual_language")
-        module.__file__ = str(self.path.absolute())
+        loader = SourceFileLoader("prelingual_language", str(self.path.absolute()))
+        spec = ModuleSpec(loader.name, loader, origin=loader.path)
+        module = sys.modules[loader.name] = module_from_spec(spec)
+        module.__file__ = loader.path
         with self._errors():
             exec(compile(self._source, str(self.path), "exec"), vars(module))
         require(callable(getattr(module, "row", None)), f"{self.path} needs a function row(rng, length, tokens).")

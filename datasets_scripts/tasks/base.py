@@ -89,6 +89,12 @@ class Task:
         """Besides its name and rows, what makes it this task."""
         return {key: getattr(self, key) for key in self.keys}
 
+    @property
+    def identity(self) -> Json:
+        """Its part of a run's identity, besides its rows. The first version is left out, as in stored runs."""
+        version = {"version": self.version} if self.generated and self.version != "1.0.0" else {}
+        return {"name": self.name, **self.parameters, **version}
+
     def outline(self) -> Json:
         """What a card needs to know of it."""
         return {"texts": len(self.text_columns), "classes": list(self.classes)}
