@@ -32,7 +32,7 @@ def baselines(config: BaselinesConfig) -> Outcome:
             f"{task.name} is scored after learning {task.trained_on}. Name that task's folder as --train-data.",
         )
         teacher = open_task(TaskConfig(task=task.trained_on, data=data))
-    train = teacher.load("train").at_most(config.train_rows)
+    train = teacher.training_rows(config.train_rows)
     splits = {split: task.load(split) for split in task.scored}
     splits = {
         split: rows.take(known)

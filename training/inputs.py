@@ -8,7 +8,6 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.sources import open_reference
 from prelingual.datasets_scripts.symbols import Spelling, spell_symbols
 from prelingual.datasets_scripts.tasks.base import Task
-from prelingual.datasets_scripts.tasks.lm import SCORED_PASSAGES
 from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH
 from prelingual.modeling.stored import StoredModel
@@ -40,7 +39,7 @@ def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrai
     )
     require_range("--max-length", config.max_length, MIN_LENGTH, MAX_POSITIONS if task.alphabet else stored.max_length)
 
-    train, size = task.load("train").at_most(config.train_rows), stored.config.vocab_size
+    train, size = task.training_rows(config.train_rows), stored.config.vocab_size
     if config.both_orders:
         task.require_symmetric()
     if not task.alphabet:
@@ -48,8 +47,8 @@ def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrai
     else:
         spelling = Spelling(stored.tokenizer) if stored.symbols else spell_symbols(task, stored.tokenizer, size, train)
     if config.holdout:  # the reported split is not even read, so no choice can lean on it
-        train, held = train.hold_out(config.holdout, whole_texts=task.name == "custom")
-        scored = {"holdout": held.at_most(SCORED_PASSAGES if task.models_language else None)}
+        train, held = task.trial_split(config.train_rows, config.holdout)
+        scored = {"holdout": held}
     else:
         scored = {split: task.load(split) for split in task.scored}
 

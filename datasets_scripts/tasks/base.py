@@ -68,9 +68,13 @@ class Task:
     keys: tuple[str, ...] = ()
     """The attributes that `NAME,key=value` may set."""
     configs: tuple[str, ...] = ("default",)
+    moved_rows: int = 0
+    """Where the task draws its own validation split: the rows that changed sides to stay with their relatives.
+    It is set once the training split has been loaded."""
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
         self.data, self.config = config.data, name.config or self.configs[0]
+        self._samples: dict[int | None, Examples] = {}
         if self.config not in self.configs:
             raise unknown(f"config of {self.name}", self.config, self.configs)
         vars(self).update(name.integers(self.keys))
@@ -116,6 +120,19 @@ class Task:
         if split not in self.rows:
             raise unknown(f"split of {self.name}", split, self.rows)
         return self.read(split)
+
+    def training_rows(self, train_rows: int | None) -> Examples:
+        """The sample of the training split that `--train-rows` asks for. It is read once."""
+        if train_rows not in self._samples:
+            self._samples[train_rows] = self.load("train").at_most(train_rows)
+        return self._samples[train_rows]
+
+    def trial_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
+        """The rows that `finetune --train-rows R --holdout H` trains on, and those that it scores."""
+        return self.hold_out(self.training_rows(train_rows), share)
+
+    def hold_out(self, examples: Examples, share: float) -> tuple[Examples, Examples]:
+        return examples.hold_out(share)
 
     def read(self, split: str) -> Examples:
         rows = self.table(self.origin(split), labelled=not split.startswith("test"))

@@ -69,6 +69,9 @@ class Custom(Task):
     def read(self, split: str) -> Examples:
         return self._splits[split]
 
+    def hold_out(self, examples: Examples, share: float) -> tuple[Examples, Examples]:
+        return examples.hold_out(share, whole_texts=True)
+
     def labels(self, cells: Cells) -> np.ndarray:
         return read_classes(cells, self.classes, numbered=False) if self.classes else read_values(cells)
 
@@ -85,7 +88,7 @@ class Custom(Task):
             if found := self.find(split):
                 splits[split] = self._examples(self._rows(found, labelled=split != "test"))
         if "validation" not in splits:
-            splits["train"], splits["validation"] = splits["train"].hold_out(VALIDATION_SHARE, whole_texts=True)
+            splits["train"], splits["validation"] = self.hold_out(splits["train"], VALIDATION_SHARE)
         if not known.all():
             splits[UNLABELLED] = everything.take(np.flatnonzero(~known))
         self.scored = tuple(split for split in ("validation", "test", UNLABELLED) if split in splits)

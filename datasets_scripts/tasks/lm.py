@@ -44,6 +44,10 @@ class Lm(Task):
         passages = self._passages[chosen]
         return Examples([(passage,) for passage in passages], np.zeros(len(passages)))
 
+    def trial_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
+        train, held = super().trial_split(train_rows, share)
+        return train, held.at_most(SCORED_PASSAGES)
+
     @cached_property
     def _passages(self) -> list[str]:
         """Of one length, so that where a file breaks its lines decides nothing."""
