@@ -1,5 +1,6 @@
 """The `build` command: one config of a dataset, in the Hub's layout, beside the folder's others."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from prelingual.datasets_scripts.built import built_configs
@@ -17,8 +18,9 @@ from prelingual.outcomes import Outcome
 from prelingual.runs import Run, lock, read_result, require_unused
 
 
-def build(config: BuildConfig) -> Outcome:
-    contents = contents_of(config)
+def build(config: BuildConfig, without: Sequence[str] = ()) -> Outcome:
+    """`without` are passages that a text must leave out, since a study will score its models on them."""
+    contents = LanguageContents(config, without) if without else contents_of(config)
     run = Run(config.out / config_name(contents.recipe), "build", contents.recipe, contents.files)
     _check(run, config.overwrite)
     with lock(config.out):

@@ -1,5 +1,6 @@
 """What `build` puts in one config's folder: a language's corpus, or a generated task's rows."""
 
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -24,9 +25,11 @@ SAMPLES = 3
 
 
 class LanguageContents:
-    def __init__(self, config: BuildConfig) -> None:
+    def __init__(self, config: BuildConfig, without: Sequence[str] = ()) -> None:
         reference = open_reference(config.reference)
-        self.corpus = open_corpus(config.language, reference=reference, tokens=config.tokens, seed=config.seed)
+        self.corpus = open_corpus(
+            config.language, reference=reference, tokens=config.tokens, seed=config.seed, without=without
+        )
         require(not isinstance(self.corpus, BuiltCorpus), f"{config.language} is already built.")
         self.recipe, self.workers = self.corpus.recipe, config.workers
         self.blocks = {split: len(self.corpus.block_sizes(split)) for split in SPLITS}

@@ -1,6 +1,6 @@
 """Natural text as a corpus: `text:PATH` or `text:HUB_ID[:CONFIG]`, tokenised and cut into rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from tempfile import TemporaryFile
 
@@ -9,6 +9,7 @@ from tokenizers import Tokenizer
 
 from prelingual.console import note
 from prelingual.datasets_scripts.config import PAPER_TOKENS
+from prelingual.datasets_scripts.contamination import leave_out
 from prelingual.datasets_scripts.corpus import BLOCK_TOKENS, VALIDATION_ROWS, Corpus, even_blocks
 from prelingual.datasets_scripts.languages.base import KEYS, Shape
 from prelingual.datasets_scripts.names import Name, parse_name
@@ -19,6 +20,7 @@ from prelingual.datasets_scripts.spool import Spool
 from prelingual.datasets_scripts.texts import read_texts
 from prelingual.datasets_scripts.tokens import encode_texts
 from prelingual.datasets_scripts.wordpiece import count_reference, learn_reference
+from prelingual.digests import digest
 from prelingual.errors import require
 from prelingual.seeds import stream
 
@@ -64,8 +66,12 @@ class TextCorpus(Corpus):
         tokens: int | None,
         defaults: Mapping[str, int] | None,
         tokenizer: Tokenizer | None = None,
+        without: Sequence[str] = (),
     ) -> None:
-        """With no reference it makes its own, around `tokenizer` if there is one."""
+        """With no reference it makes its own, around `tokenizer` if there is one.
+
+        Wherever the text has the passages `without`, they are left out.
+        """
         shape = name.shape(reference.vocab_size if reference else None, defaults or {})
         require(
             not reference or reference.vocab_size <= shape.vocab_size,
@@ -80,7 +86,12 @@ class TextCorpus(Corpus):
         self.reference = reference or (
             count_reference(spool.replay, tokenizer) if tokenizer else learn_reference(spool.replay, shape.vocab_size)
         )
-        self._ids = self._tokenise(spool, limit)
+        tokenizer = self.reference.tokenizer
+        self._ids = whole = _on_disk((encode_texts(tokenizer, batch).ids for batch in spool.replay()), limit)
+        if without:
+            self._ids = _on_disk(leave_out(whole, encode_texts(tokenizer, without).ids), limit)
+        if left_out := len(whole) - len(self._ids):
+            note(f"Leaving out {left_out:,} of its tokens, since lm scores them.")
 
         offsets = offsets_of(shape.lengths(stream(0, "text rows"), len(self._ids) // shape.min_length))
         offsets = offsets[offsets <= len(self._ids)]
@@ -100,6 +111,7 @@ class TextCorpus(Corpus):
             "tokens": int(offsets[train]),
             "text": spool.identity,
             "reference": self.reference.digest,
+            **({"without": digest(list(without))} if left_out else {}),
         }
 
     def about(self) -> dict[str, str]:
@@ -112,11 +124,13 @@ class TextCorpus(Corpus):
         offsets = self._offsets[split][index * self._block_rows :][: self._block_rows + 1]
         return Rows(np.array(self._ids[offsets[0] : offsets[-1]]), offsets - offsets[0])
 
-    def _tokenise(self, spool: Spool, limit: int) -> np.ndarray:
-        with TemporaryFile() as file:
-            for batch in spool.replay():
-                file.write(encode_texts(self.reference.tokenizer, batch).ids.tobytes())
-                if file.tell() >= 4 * limit:
-                    break
-            file.flush()
-            return np.memmap(file, np.int32, "r")[:limit]
+
+def _on_disk(chunks: Iterable[np.ndarray], limit: int) -> np.ndarray:
+    """The first `limit` ids, in a temporary file."""
+    with TemporaryFile() as file:
+        for chunk in chunks:
+            file.write(chunk.tobytes())
+            if file.tell() >= 4 * limit:
+                break
+        file.flush()
+        return np.memmap(file, np.int32, "r")[:limit] if file.tell() else np.empty(0, np.int32)

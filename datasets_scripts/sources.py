@@ -1,6 +1,6 @@
 """From the LANG that a user types to a corpus."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -31,14 +31,17 @@ def open_corpus(
     seed: int = 0,
     defaults: Mapping[str, int] | None = None,
     tokenizer: Tokenizer | None = None,
+    without: Sequence[str] = (),
 ) -> Corpus:
-    """`tokenizer` is for a text with no reference."""
+    """`tokenizer` is for a text with no reference, and `without` are passages that a text leaves out."""
 
     def open_part(part: Part, reference: Reference | None, tokens: int | None, seed: int) -> Corpus:
         corpus: Corpus
         if part.is_text:
             name = TextName.parse(part.language)
-            corpus = TextCorpus(name, reference=reference, tokens=tokens, defaults=defaults, tokenizer=tokenizer)
+            corpus = TextCorpus(
+                name, reference=reference, tokens=tokens, defaults=defaults, tokenizer=tokenizer, without=without
+            )
         elif is_built(part.language):
             corpus = _open_built(parse_name(part.language), reference, tokens)
         else:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
+from prelingual.datasets_scripts.contamination import require_unseen
 from prelingual.datasets_scripts.encoding import Encoded, choose_tokenizer, encode, longest_row
 from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.tasks import open_task
@@ -48,6 +49,8 @@ def evaluate(config: EvaluateConfig) -> Outcome:
     is_one_split = config.data and config.data.is_file() and not task.models_language
     names = [config.split] if config.split else task.scored[: 1 if is_one_split else None]
     examples = {name: task.load(name) for name in names}
+    if task.models_language and config.split != "train":
+        require_unseen(stored.folder, (text for split in examples.values() for text in split.all_texts()))
     tokenizer, max_length = _reading(config, stored, task, examples)
     splits = {
         name: encode(task, split, tokenizer, max_length, stored.takes_segments) for name, split in examples.items()

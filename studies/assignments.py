@@ -1,7 +1,6 @@
 """A study's tasks, with their data found and checked."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.names import parse_name
@@ -9,7 +8,8 @@ from prelingual.datasets_scripts.tasks import TASKS, open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.runs import Json
 from prelingual.studies.design import TaskEntry
-from prelingual.studies.jobs import Job, folder_for
+from prelingual.studies.folders import RunFolders
+from prelingual.studies.jobs import Job
 from prelingual.studies.sources import Sources, folder_in
 
 
@@ -23,6 +23,24 @@ class Assignment:
     finetune: Json
     identity: Json
     train_rows: int
+    is_read: bool
+    """False for a Hub task in a dry run, which downloads nothing."""
+    _described: dict[tuple[int | None, float | None], Json] = field(default_factory=dict)
+
+    def splits(self, train_rows: int | None = None, holdout: float | None = None) -> Json:
+        """The size and digest of each split that a run with these flags meets, as its `run.json` records them."""
+        if self.is_read and (train_rows, holdout) not in self._described:
+            self._described[train_rows, holdout] = describe_splits(self.task, train_rows, holdout)
+        return self._described.get((train_rows, holdout), {})
+
+
+def describe_splits(task: Task, train_rows: int | None = None, holdout: float | None = None) -> Json:
+    if holdout:
+        splits = dict(zip(("train", "holdout"), task.trial_split(train_rows, holdout), strict=True))
+    else:
+        splits = {"train": task.training_rows(train_rows)} if "train" in task.rows else {}
+        splits |= {split: task.load(split) for split in task.scored}
+    return {split: examples.describe() for split, examples in splits.items()}
 
 
 def task_flags(name: str, flags: Json, sources: Sources) -> Json:
@@ -42,22 +60,27 @@ def lacks_a_source(entry: TaskEntry, sources: Sources) -> bool:
 def assign(entry: TaskEntry, sources: Sources, fetch: bool) -> Assignment:
     flags = task_flags(entry.name, entry.flags, sources)
     task = open_task(TaskConfig(**flags))
-    identity, rows = {"name": task.name, **task.parameters}, task.rows.get("train", 0)
-    if task.is_local or fetch:
-        splits = {split: task.load(split).describe() for split in ("train", *task.scored) if split in task.rows}
+    identity, rows = task.identity, task.rows.get("train", 0)
+    if is_read := task.is_local or fetch:
+        splits = describe_splits(task)
         rows = splits["train"]["rows"] if rows else 0
         identity |= splits if task.is_local else {}
     if not task.is_local:  # by name, since a dry run must reach the same identity without the rows
         identity |= {key: str(value) for key, value in flags.items() if value and key != "task"}
-    return Assignment(entry.name, task, flags, entry.pretrain, entry.finetune, identity, rows)
+    return Assignment(entry.name, task, flags, entry.pretrain, entry.finetune, identity, rows, is_read)
 
 
-def baselines_job(scored: Assignment, taught: Assignment, train_rows: int | None, out: Path) -> Job:
+def baselines_job(scored: Assignment, taught: Assignment, train_rows: int | None, folders: RunFolders) -> Job:
     """A challenge set is `scored` with what another task `taught`. Other tasks are both."""
     flags = {**scored.flags, "train_rows": train_rows}
     if taught is not scored:
         flags["train_data"] = str(taught.flags["data"] or "hub")
-    folder = folder_for(
-        out, "baselines", scored.task.name, {"tasks": [scored.identity, taught.identity], "rows": train_rows}
-    )
+
+    def rows() -> Json:
+        reported = scored.task.scored[0]
+        return {split: each for split, each in scored.splits(train_rows).items() if split in ("train", reported)}
+
+    identity = {"tasks": [scored.identity, taught.identity], "rows": train_rows}
+    # The identity of a task that is read from files has its digests already.
+    folder, _ = folders.choose("baselines", scored.task.name, identity, dict if scored.task.is_local else rows)
     return Job("baselines", f"baselines on {scored.name}", folder, flags)

@@ -2,25 +2,46 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from prelingual.datasets_scripts import mixtures, natural
 from prelingual.datasets_scripts.config import PAPER_TOKENS
-from prelingual.datasets_scripts.corpus import language_under
+from prelingual.datasets_scripts.contamination import Fingerprint
+from prelingual.datasets_scripts.corpus import Corpus, language_under
 from prelingual.datasets_scripts.parts import Part, join_parts, split_parts
 from prelingual.datasets_scripts.sources import drawn_name, is_built, is_drawn, open_corpus, require_drawn
+from prelingual.datasets_scripts.tasks.lm import Lm
 from prelingual.errors import require
 from prelingual.runs import Json
-from prelingual.studies.jobs import Job, folder_for
+from prelingual.studies.assignments import Assignment
+from prelingual.studies.folders import RunFolders
+from prelingual.studies.jobs import Job
 from prelingual.studies.references import Input, planned_reference, stored_reference, text_identity
 from prelingual.studies.sources import Sources
 from prelingual.training.config import PretrainConfig
+
+
+class ScoredText(NamedTuple):
+    """The passages of an `lm` task that an arm is scored on, which its pre-training must not meet."""
+
+    task: Assignment
+    trial: tuple[int | None, float] | None
+    """If the arm tries learning rates: the `train_rows` and `holdout` that choose the passages which those score."""
+
+    def passages(self) -> list[str]:
+        task = self.task.task
+        if not self.task.is_read:
+            return []
+        splits = [*map(task.load, task.scored), *(task.trial_split(*self.trial)[1:] if self.trial else ())]
+        return [passage for split in splits for passage in split.all_texts()]
 
 
 @dataclass(frozen=True)
 class Corpora:
     reference: Input | None
     sources: Sources
-    out: Path
+    folders: RunFolders
+    scored: list[ScoredText]
 
     def plan(self, config: PretrainConfig, defaults: dict[str, int], continues: bool) -> tuple[Input, Json]:
         """With the flags that `pretrain` takes for it."""
@@ -60,10 +81,18 @@ class Corpora:
             corpus = open_corpus(
                 part.language, tokens=config.tokens if len(split_parts(config.language)) == 1 else None
             )
+            share = self._share_scored(corpus)
+            require(
+                not share,
+                f"{part.language} holds about {share:.0%} of the passages that lm scores. "
+                "Name its text as text:PATH, and the study leaves those out.",
+            )
             planned = Input(corpus.published or part.language, corpus.recipe, corpus.vocab_size)
         else:
             size = reference.vocab_size if reference else None
             language = language_under(drawn_name(part.language), size, defaults)
+            if language.needs_reference and reference:
+                self._require_uncounted(reference, language.name)
             rows: Json = {"name": language.name, "version": language.version, "parameters": language.parameters}
             rows |= {"tokens": config.tokens, "reference": reference and reference.identity}
             # A file that is edited while the study runs then stops its jobs, and is not taken for the one planned.
@@ -82,11 +111,36 @@ class Corpora:
         made_from = reference and {**reference.identity, "column": list(reference.identity.get("column", ()))}
         if not reference or not (shared or (made_from and text.items() <= made_from.items())):
             own = {"corpus": source, "config": part, "column": [name.column], "tokens": tokens or PAPER_TOKENS}
-            reference = planned_reference({**own, "vocab_size": shape.vocab_size}, self.out)
+            reference = planned_reference({**own, "vocab_size": shape.vocab_size}, self.folders.out)
         rows = {"name": natural.NAME, "version": natural.VERSION, "parameters": asdict(shape), **text}
         rows |= {"tokens": tokens, "reference": reference.identity}
-        folder = folder_for(self.out, "corpora", Path(source).name, rows)
+        without = {each.task.name: [each.task.identity, each.trial] for each in self.scored}
+        folder, rows = self.folders.choose_corpus(
+            Path(source).name, rows, without, lambda stored: not self._share_scored(open_corpus(str(stored)))
+        )
         language = str(natural.TextName(source, part, name.column, asdict(shape)))
         flags = {"language": language, "reference": Path(reference.location), "tokens": tokens, "out": folder}
-        job = Job("corpora", f"tokenise {Path(name.source).name}", folder / "default", flags, reference.jobs)
+        title = f"tokenise {Path(name.source).name}"
+        job = Job("corpora", title, folder / "default", flags, reference.jobs, without=self._passages)
         return Input(str(folder), rows, shape.vocab_size, (*reference.jobs, job))
+
+    def _passages(self) -> list[str]:
+        return [passage for each in self.scored for passage in each.passages()]
+
+    def _share_scored(self, corpus: Corpus) -> float:
+        if not (self.scored and corpus.reference and "text" in corpus.recipe):
+            return 0
+        return Fingerprint.of(corpus).share_of(self._passages(), corpus.reference.tokenizer)
+
+    def _require_uncounted(self, reference: Input, language: str) -> None:
+        """A language that is drawn from a text's pairs of words would teach those of the scored passages too."""
+        counted = reference.identity.get("text")
+        for each in self.scored:
+            assert isinstance(each.task.task, Lm)
+            source = text_identity(each.task.task.text_source()[0])
+            require(
+                not (set(source) & set(counted) if type(source) is type(counted) is list else source == counted),
+                f"{language} is drawn from the reference's word pairs, which include those of the passages that "
+                f'{each.task.name} scores. Use reference = {{ task = "{each.task.name}" }}, which has its training '
+                "text alone.",
+            )

@@ -9,8 +9,9 @@ from prelingual.errors import require
 from prelingual.runs import Json
 from prelingual.studies.assignments import Assignment, assign, baselines_job, task_flags
 from prelingual.studies.cells import Cell, FineTuning
-from prelingual.studies.corpora import Corpora
+from prelingual.studies.corpora import Corpora, ScoredText
 from prelingual.studies.design import Arm, Design
+from prelingual.studies.folders import RunFolders
 from prelingual.studies.given import given_model
 from prelingual.studies.jobs import Job
 from prelingual.studies.probes import plan_probes
@@ -32,6 +33,14 @@ class Grid:
         with within("reference"):
             self.reference = self._reference()
         self._given = cache(partial(given_model, fetch=fetch))
+        self.folders = RunFolders(out)
+        self._plan()
+        if self.folders.must_plan_again():
+            self._plan()
+        sources.check_all_used()
+
+    def _plan(self) -> None:
+        design, folders = self.design, self.folders
         self.models: dict[str, Models] = {}
         self._for_task: dict[tuple[str, str], Models] = {}
         for arm in design.arms:
@@ -48,18 +57,17 @@ class Grid:
                 self._cells(task)
                 if taught is task
                 else [
-                    cell.challenged(task, out)
+                    cell.challenged(task, folders)
                     for cell in self.cells
                     if cell.task is taught and task.name in cell.arm.tasks
                 ]
             )
             if not task.task.models_language:
                 self.baselines[task.name] = baselines_job(
-                    task, taught, design.settings(taught.finetune).get("train_rows"), out
+                    task, taught, design.settings(taught.finetune).get("train_rows"), folders
                 )
         with within("probe"):
-            self.probes = plan_probes(design, self.models, self.reference, sources, out, fetch)
-        sources.check_all_used()
+            self.probes = plan_probes(design, self.models, self.reference, self.sources, self.out, self.fetch)
 
     @property
     def jobs(self) -> list[Job]:
@@ -111,8 +119,17 @@ class Grid:
         if given and not (self.fetch or given.vocab_size):  # a dry run has not seen a Hub model
             given = replace(given, vocab_size=self.reference.vocab_size if self.reference else PAPER_VOCAB_SIZE)
         seeds: list[int | None] = [None] if arm.is_scratch else [*self.design.pretrain_seeds]
-        planner = PreTraining(self.design.preset, Corpora(self.reference, self.sources, self.out), self.out)
+        corpora = Corpora(self.reference, self.sources, self.folders, self._scored_texts(arm))
+        planner = PreTraining(self.design.preset, corpora, self.folders)
         return {seed: planner.model(arm, seed or 0, for_task, given) for seed in seeds}
+
+    def _scored_texts(self, arm: Arm) -> list[ScoredText]:
+        found = []
+        for task in (task for task in self.tasks if task.task.models_language and task.name in arm.tasks):
+            settings = self.design.settings(task.finetune, arm.finetune)
+            trial = settings.get("train_rows"), settings["holdout"]
+            found.append(ScoredText(task, trial if len(settings["lr"]) > 1 else None))
+        return found
 
     def _cells(self, task: Assignment) -> list[Cell]:
         cells, shared = [], self._finetuning_reference(task)
@@ -124,7 +141,9 @@ class Grid:
             with within(f"arms.{arm.name}"):
                 for mode in arm.modes:
                     settings = self.design.settings(task.finetune, arm.finetune, {"mode": mode})
-                    cells.append(FineTuning(arm, task, settings, reference, self.out).cell(models, arm.finetune_seeds))
+                    cells.append(
+                        FineTuning(arm, task, settings, reference, self.folders).cell(models, arm.finetune_seeds)
+                    )
         return cells
 
     def _require_comparable(self, task: Assignment) -> None:

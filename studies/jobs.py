@@ -2,16 +2,13 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from prelingual.datasets_scripts.tasks.base import Task
-from prelingual.digests import digest
 from prelingual.evaluation.metrics import direction
-from prelingual.files import slug
 from prelingual.runs import RESULT, Json, has_diverged, read_result
 
 PREPARED = {"references": "reference", "corpora": "build", "baselines": "baselines"}
@@ -28,11 +25,6 @@ STAGES = {
 """In order: each stage's folder in the study, and its command."""
 CHAINED = ("pretrain", "taught")
 LOGS = "logs"
-
-
-def folder_for(out: Path, stage: str, title: str, identity: Json) -> Path:
-    """Named by content, so that arms share what they have in common, and a changed input is never taken for done."""
-    return out / stage / f"{slug(title)}-{digest(identity)[:10]}"
 
 
 def log_of(run: Path) -> Path:
@@ -75,8 +67,8 @@ class Job:
     """By learning rate. The one with the best `metric` gives this job its rate."""
     metric: str = ""
     work: Work | None = None
-    without: Sequence[Task] = ()
-    """For a corpus of text: the tasks whose scored passages it must leave out."""
+    without: Callable[[], list[str]] = list
+    """For a corpus of text: reads the scored passages that it must leave out."""
 
     @property
     def done(self) -> bool:

@@ -9,7 +9,8 @@ from prelingual.digests import digest
 from prelingual.errors import require
 from prelingual.evaluation.config import ProbeConfig
 from prelingual.studies.design import Design
-from prelingual.studies.jobs import Job, folder_for
+from prelingual.studies.folders import folder_for
+from prelingual.studies.jobs import Job
 from prelingual.studies.references import Input
 from prelingual.studies.sources import Sources, folder_in
 

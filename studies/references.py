@@ -10,7 +10,8 @@ from prelingual.datasets_scripts.tasks import text_task
 from prelingual.datasets_scripts.texts import corpus_files
 from prelingual.digests import digest_file
 from prelingual.runs import Json
-from prelingual.studies.jobs import Job, folder_for
+from prelingual.studies.folders import folder_for
+from prelingual.studies.jobs import Job
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The models that a study pre-trains for its arms, stage by stage."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from prelingual.datasets_scripts.layout import POSITIONS
@@ -8,14 +9,17 @@ from prelingual.datasets_scripts.parts import join_parts, split_parts
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.errors import require
 from prelingual.runs import Json
+from prelingual.studies.assignments import describe_splits
 from prelingual.studies.corpora import Corpora
 from prelingual.studies.design import Arm
-from prelingual.studies.jobs import Job, Work, folder_for
+from prelingual.studies.folders import RunFolders
+from prelingual.studies.jobs import Job, Work
 from prelingual.studies.keys import ROW_LENGTHS
 from prelingual.studies.references import Input
 from prelingual.training.config import FinetuneConfig, PretrainConfig
 from prelingual.training.continuing import objective_after, require_room
 from prelingual.training.corpora import fresh_tokens, require_fit
+from prelingual.training.identity import recipe_of
 from prelingual.training.presets import PRESETS
 from prelingual.training.trackers import check_trackers
 
@@ -29,7 +33,7 @@ class PreTraining:
 
     preset: str
     corpora: Corpora
-    out: Path
+    folders: RunFolders
 
     def model(self, arm: Arm, seed: int, for_task: Json, given: Input | None) -> Input:
         """Scratch is a run of no steps, which gives it the other arms' architecture and tokenizer."""
@@ -63,7 +67,7 @@ class PreTraining:
         rows, training = corpus.identity, recipe.pretraining.with_flags(config)
         longest = rows["parameters"]["max_length"]
         require_fit(longest)
-        identity: Json = {"corpus": rows, "architecture": recipe.architecture, "training": asdict(training)}
+        identity = recipe_of(config, training, corpus=rows, architecture=recipe.architecture)
         if config.fresh:
             identity["fresh"] = fresh_tokens(training, longest)
         if start:
@@ -72,7 +76,7 @@ class PreTraining:
             model = replace(corpus, kind=config.new_model, positions=max(POSITIONS, longest + 2))
         identity |= {"kind": list(model.kind)} if model.kind != Input.kind else {}
 
-        folder = folder_for(self.out, "pretrain", title or f"{rows['name']} {config.seed}", identity)
+        folder, identity = self.folders.choose("pretrain", title or f"{rows['name']} {config.seed}", identity)
         named = "+".join(Path(str(part)).name for part in split_parts(config.language))
         title = title or f"{'on with ' * bool(start)}{named}, seed {config.seed}"
         tokens = training.batch_size * ((rows["parameters"]["min_length"] + longest) / 2 + 2)
@@ -91,12 +95,8 @@ class PreTraining:
             needed <= (start.vocab_size or 0), f"{task.name} has {needed:,} tokens, and the model {start.vocab_size:,}."
         )
         training = recipe.finetuning_for(config, task.name, task.rows["train"])
-        identity = {
-            "task": {"name": task.name, **task.parameters},
-            "training": asdict(training),
-            "from": start.identity,
-        }
-        folder = folder_for(self.out, "taught", task.name, identity)
+        identity = recipe_of(config, training, task=task.identity) | {"from": start.identity}
+        folder, identity = self.folders.choose("taught", task.name, identity, partial(describe_splits, task))
         work = Work(
             recipe.architecture, start.vocab_size or 0, training.steps, training.batch_size * task.typical_tokens
         )

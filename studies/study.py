@@ -16,6 +16,7 @@ from prelingual.studies.assignments import lacks_a_source
 from prelingual.studies.config import ReportConfig, StudyConfig
 from prelingual.studies.design import read_design
 from prelingual.studies.estimates import print_plan
+from prelingual.studies.folders import is_before_0_4
 from prelingual.studies.grid import Grid
 from prelingual.studies.jobs import LOGS, PREPARED, STAGES, Job
 from prelingual.studies.plan import plan_of
@@ -39,37 +40,57 @@ def study(config: StudyConfig) -> Report | None:
     with within(config.study):
         grid = Grid(design, out, sources, fetch=not config.dry_run)
     jobs = grid.jobs
+    plan, stored = plan_of(grid, left_out), grid.folders.stored
+    replaced = grid.folders.replaced(plan["titles"])
+    # Such a study's digests of its data have changed, though the user has changed nothing.
+    resplit = bool(stored and is_before_0_4(stored) and any(task.task.moved_rows for task in grid.tasks))
+    overwrite = config.overwrite or resplit
     details = {
         "inputs": {"study": config.study, "data": config.data and str(config.data), "source": config.source},
         "children": [job.folder.relative_to(out).as_posix() for job in jobs],
-        "plan": plan_of(grid, left_out),
+        "plan": plan,
+        "replaced": (stored or {}).get("replaced", {}) | replaced,
     }
     stages = sorted({job.stage for job in jobs})
     run = Run(out, "study", grid.recipe, REPORT_FILES, [*stages, LOGS, SLURM], details, grows=True)
+    run.check(overwrite)
+    if resplit:
+        note("An earlier version split this study's data so that scored rows had relatives among the training rows.")
+    for place, reason in replaced.items():
+        note(f"{out / place} is done again, since {reason}. It stays on the disk.")
     if config.dry_run:
-        run.check(config.overwrite)
         print_plan(grid)
         return None
 
-    with run.claim(config.overwrite):
-        (out / LOGS).mkdir(exist_ok=True)
-        for job in jobs:
-            if job.stage in PREPARED and not job.done:
-                prepare(job)
-        if not all(job.done for job in jobs):
-            execute(jobs)
+    if grid.folders.awaits_trials:
+        trials = {need.folder for job in jobs if job.stage == "trials" for need in (job, *job.prerequisites)}
+        with run.claim(overwrite):
+            _run([job for job in jobs if job.folder in trials], out, execute)
+        _require_done([job for job in jobs if job.folder in trials])
+        return study(config)
+    with run.claim(overwrite):
+        _run(jobs, out, execute)
         report(ReportConfig(out))
-        if unfinished := [job for job in jobs if not job.done]:
-            raise RunError(_failures(unfinished, len(jobs)))
+        _require_done(jobs)
         return Report.of(run, run.finish({"runs": len(jobs)}))
+
+
+def _run(jobs: list[Job], out: Path, execute: Callable[[list[Job]], None]) -> None:
+    (out / LOGS).mkdir(exist_ok=True)
+    for job in jobs:
+        if job.stage in PREPARED and not job.done:
+            prepare(job)
+    if not all(job.done for job in jobs):
+        execute(jobs)
 
 
 def prepare(job: Job) -> None:
     """In this process, which has the network that a cluster's nodes may lack."""
     note(f"{job.title}: started")
     command = COMMANDS[STAGES[job.stage]]
+    config, scored = load(command.config)(**{"out": job.folder, **job.flags}), job.without()
     with job.log.open("a") as log, redirect_stdout(log):
-        load(command.function)(load(command.config)(**{"out": job.folder, **job.flags}))
+        load(command.function)(config, **({"without": scored} if scored else {}))
 
 
 def _executor(config: StudyConfig, out: Path) -> Callable[[list[Job]], None]:
@@ -86,11 +107,13 @@ def _executor(config: StudyConfig, out: Path) -> Callable[[list[Job]], None]:
     return locally
 
 
-def _failures(unfinished: list[Job], total: int) -> str:
+def _require_done(jobs: list[Job]) -> None:
+    if not (unfinished := [job for job in jobs if not job.done]):
+        return
     causes = [job for job in unfinished if all(need.done for need in job.prerequisites)]
     listed = "".join(f"\n  {job.title}: see {job.log}" for job in causes)
     blocked = len(unfinished) - len(causes)
-    return (
-        f"{len(causes)} of {total} runs failed{f', and {blocked} that need them did not start' * bool(blocked)}. "
+    raise RunError(
+        f"{len(causes)} of {len(jobs)} runs failed{f', and {blocked} that need them did not start' * bool(blocked)}. "
         f"The same command tries them again.{listed}"
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from prelingual.cli import main
+from prelingual.datasets_scripts.contamination import require_unseen
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tokens import tokenizer_digest
@@ -46,6 +47,8 @@ def finetune(config: FinetuneConfig) -> Outcome:
         stored.require_language_model()
     preset = config.preset or stored.preset or "paper"
     inputs = read_inputs(config, task, stored, PRESETS[preset].language["max_length"] + 2)
+    if task.models_language:
+        require_unseen(stored.folder, (text for split in inputs.scored.values() for text in split.examples.all_texts()))
     train, rows = inputs.train.examples, inputs.train.rows
     training = PRESETS[preset].finetuning_for(config, task.name, len(rows))
     reinit = config.reinit or ("embeddings" if config.mode == "embeddings" else None)
@@ -74,9 +77,7 @@ def finetune(config: FinetuneConfig) -> Outcome:
 
     selects = task.selects and every < training.steps
     readout = readout_of(model.config)
-    resolved = replace(
-        config, readout="mean" if readout == "mean" else None, validate_every=every if selects else None
-    )
+    resolved = replace(config, readout="mean" if readout == "mean" else None, validate_every=every if selects else None)
     return Stage(
         name="finetune",
         title=task.name,

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from prelingual.cli import main
+from prelingual.datasets_scripts.contamination import FINGERPRINT, Fingerprint
 from prelingual.modeling.architectures import is_causal
 from prelingual.modeling.models import Whole
 from prelingual.modeling.processes import Processes
@@ -26,6 +27,8 @@ def pretrain(config: PretrainConfig) -> Outcome:
 
     def scores(folder: Path, processes: Processes, runtime: Runtime, cost: Json) -> Json:
         validation = validate(model, corpus, processes, runtime)
+        if "text" in corpus.recipe:  # by which lm can tell that it would score what this run trained on
+            processes.on_main(lambda: Fingerprint.of(corpus).save(folder / FINGERPRINT))
         met = processes.on_main(lambda: exposure(corpus, training, cost["tokens"]))
         return {"metrics": {"validation": validation}, "corpus": met}
 

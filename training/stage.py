@@ -7,6 +7,7 @@ from math import isfinite
 from pathlib import Path
 
 from prelingual.console import note
+from prelingual.datasets_scripts.contamination import FINGERPRINT
 from prelingual.errors import Diverged
 from prelingual.files import remove, write_json, write_text
 from prelingual.model_cards.seals import CARD
@@ -64,7 +65,7 @@ class Stage:
             self.name,
             recipe,
             files=[*self.trainee.files, CARD, METRICS, *self.scored_files],
-            private=[CHECKPOINTS, KEPT, TRACKERS, DIVERGED],
+            private=[CHECKPOINTS, KEPT, TRACKERS, DIVERGED, FINGERPRINT],
             details={"inputs": self.inputs, "runtime": runtime.describe(), "intervals": intervals},
         )
         with processes.claim(run, config.overwrite) as result:

@@ -48,11 +48,15 @@ class Lm(Task):
         train, held = super().trial_split(train_rows, share)
         return train, held.at_most(SCORED_PASSAGES)
 
+    def text_source(self) -> tuple[str, str | None]:
+        """A path or a Hub id, and its config."""
+        data = self.data / self.folder if self.data and (self.data / self.folder).is_dir() else self.data
+        return parse_name(str(data or self.hub))[:2]
+
     @cached_property
     def _passages(self) -> list[str]:
         """Of one length, so that where a file breaks its lines decides nothing."""
-        data = self.data / self.folder if self.data and (self.data / self.folder).is_dir() else self.data
-        source, config, _ = parse_name(str(data or self.hub))
+        source, config = self.text_source()
         words = islice(
             chain.from_iterable(map(str.split, read_texts(source, config, self.text_columns[0]))), self.words
         )

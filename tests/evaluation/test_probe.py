@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support.commands import fails, read, run
+from support.commands import SMALL, fails, read, run
 from support.data import pairs
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
@@ -48,13 +48,24 @@ def test_the_probe_is_equation_1(reference):
 
 def test_a_probe_with_nothing_to_measure_is_refused(pretrained, finetuned):
     Path("text.txt").write_text("\n".join(PASSAGES))
-    assert "No passage has 85 tokens" in fails("probe --data text.txt --out out --model", pretrained)
+    assert "No passage has 85 tokens" in fails("probe --data text.txt --max-length 126 --out out --model", pretrained)
     assert "no head for masked tokens" in fails("probe --data text.txt --out out --model", finetuned)
+
+
+def test_the_probe_stays_within_the_rows_of_pretraining(capsys):
+    Path("text.txt").write_text(" ".join(PASSAGES * 3))
+    run("pretrain", SMALL, "--steps 2 --keep-every 1 --out model")
+    for model in ("model", "model/kept/step-1"):
+        run("probe --data text.txt --out out --overwrite --model", model)
+        assert np.loadtxt("out/offsets.csv", int, delimiter=",", skiprows=1)[1] == 16
+    assert "Warning" not in capsys.readouterr().err
+    run("probe --data text.txt --out out --overwrite --model model --max-length 17")
+    assert "pre-trained on rows of up to 16 tokens" in capsys.readouterr().err
 
 
 @pytest.mark.slow
 def test_a_model_of_flat_4_leans_on_its_neighbours(real_data):
     run("pretrain --language flat-parentheses:L4 --steps 2000 --out model")
     assert read("model")["metrics"]["validation"]["masked_loss"] < 4
-    run("probe --model model --max-length 48 --passages 100 --out out --data", real_data)
+    run("probe --model model --passages 100 --out out --data", real_data)
     assert read("out")["near"] > 0.5  # by chance it would be 6 in 47

@@ -76,3 +76,16 @@ def test_each_pretraining_seed_redraws_the_corpus_and_a_given_model_has_none(pre
     corpora = [read(folder, "run.json")["recipe"]["corpus"]["digest"] for folder in Path("out/pretrain").iterdir()]
     assert len(set(corpora)) == 2
     assert [row["pretrain_seed"] for row in results("out")[::2]] == ["", "0", "1"]
+
+
+def test_a_diverged_trial_loses_the_choice_and_nothing_else(stsb):
+    grid = GRID.replace("[1e-5, 1e-3]", "[1e-3, 1e6]").replace("[0, 1]", "[0]")
+    command = write_study(grid.partition('[arms."')[0]), "--out out --data", stsb
+    run(*command)
+    [chosen] = {read(Path("out", row["run"]), "run.json")["recipe"]["training"]["lr"] for row in results("out")}
+    assert chosen == 1e-3 and "diverged" in Path("out/report.md").read_text()
+    assert "0 to run" in run(*command, "--dry-run")
+
+    write_study(grid.partition('[arms."')[0].replace("1e-3", "1e7"))
+    error = fails(*command, "--overwrite", status=1)
+    assert "every learning rate diverged" in Path(error.split()[-1]).read_text()
