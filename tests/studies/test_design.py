@@ -66,6 +66,13 @@ def test_a_dry_run_needs_no_data_and_writes_nothing(name, runs):
     assert len(design.finetune["lr"]) >= 3 and not any(arm.finetune for arm in design.arms)
 
 
+def test_each_warm_up_is_compared_with_its_own_control():
+    design = read_design("pre-pretraining")
+    languages = {arm.name: arm.stages[0]["language"] for arm in design.arms if arm.stages}
+    compared = {languages[each["arms"][0]]: languages[each["against"][0]] for each in design.contrasts.values()}
+    assert compared == {language: f"{language},control=unigram" for language in ("shuffle-dyck", "copy")}
+
+
 def test_paths_start_from_the_study_file():
     run("build uniform,vocab_size=2000 --tokens 500 --out project/corpus")
     Path("project/s.toml").write_text('\ufefftasks = ["overlap"]\r\n[arms.mine]\r\nlanguage = "corpus:default"\r\n')
