@@ -1,8 +1,8 @@
-"""The rows of one split of a task."""
+"""The rows of one split of a task, and the draws that choose some of them to hold out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,16 +53,31 @@ class Examples:
             return self
         return self.take(np.sort(stream(0, "sample").permutation(len(self))[:rows]))
 
-    def hold_out(self, share: float, whole_texts: bool = False) -> tuple[Examples, Examples]:
-        """The rows left to train on, and those held out: the same for every arm and seed.
+    def split(self, held: np.ndarray) -> tuple[Examples, Examples]:
+        """The rows left to train on, and those that the mask holds out."""
+        return self.take(np.flatnonzero(~held)), self.take(np.flatnonzero(held))
 
-        With `whole_texts`, a text's digest decides. So its repeats stay together, and an edit moves few other rows.
-        """
-        if whole_texts:
-            _, ranks = np.unique([digest([plain(text) for text in texts]) for texts in self.texts], return_inverse=True)
-        else:
-            ranks = np.argsort(stream(0, "holdout").permutation(len(self)))
-        total = int(ranks.max(initial=-1)) + 1
-        count = round(share * total)
-        require(2 <= count < total, f"A share of {share} of {total} training rows cannot be held out to score.")
-        return self.take(np.flatnonzero(ranks >= count)), self.take(np.flatnonzero(ranks < count))
+
+class Draw(NamedTuple):
+    """A choice of rows to hold out, before relatives are kept together. It is the same for every arm and seed."""
+
+    ranks: np.ndarray
+    """Rows of low rank are held out first."""
+    held: np.ndarray
+
+
+def draw_at_random(examples: Examples, share: float) -> Draw:
+    return _lowest(np.argsort(stream(0, "holdout").permutation(len(examples))), share)
+
+
+def draw_by_digest(examples: Examples, share: float) -> Draw:
+    """A row's text decides its rank, so that an edit to the file moves few other rows."""
+    _, ranks = np.unique([digest([plain(text) for text in texts]) for texts in examples.texts], return_inverse=True)
+    return _lowest(ranks, share)
+
+
+def _lowest(ranks: np.ndarray, share: float) -> Draw:
+    total = int(ranks.max(initial=-1)) + 1
+    count = round(share * total)
+    require(2 <= count < total, f"A share of {share} of {total} training rows cannot be held out to score.")
+    return Draw(ranks, ranks < count)

@@ -7,6 +7,7 @@ import numpy as np
 from prelingual.console import print_table
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.relatives import overlap, overlap_notes
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require
@@ -54,13 +55,15 @@ def baselines(config: BaselinesConfig) -> Outcome:
                     predictions = predict(examples)
                     write_predictions(run.folder / predictions_file(split, name), task, examples, predictions)
                     scores[name][split] = _scores(task, examples, predictions)
-            result = run.finish({"baselines": scores})
+            result = run.finish({"baselines": scores, "overlap": overlap(train, splits)})
     rows = [
         [name, split, f"{scores['n']:,}", *(points(scores[metric]) for metric in task.metrics)]
         for name, by_split in result["baselines"].items()
         for split, scores in by_split.items()
     ]
     print_table(["Baseline", "Split", "Rows", *task.metrics], rows)
+    for line in overlap_notes(result):
+        print(line)
     return Outcome.of(run, result)
 
 

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from prelingual.datasets_scripts.encoding import Encoded, choose_tokenizer, encode, longest_row
 from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.relatives import overlap_notes
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tokens import tokenizer_digest
@@ -143,7 +144,7 @@ def summary(folder: Path, result: Json) -> str:
             f"{folder}: {scores or 'no labels to score'} on {metrics['n']:,} {split} rows "
             f"({unscored}{lost['cut_rows']:.1%} of rows cut, {lost['unknown_tokens']:.1%} of tokens unknown)."
         )
-    return "\n".join(lines)
+    return "\n".join([*lines, *overlap_notes(result)])
 
 
 def _metrics(task: Task, labels: np.ndarray, predictions: np.ndarray) -> Json:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from prelingual.datasets_scripts.encoding import Encoded, choose_tokenizer, encode, longest_row
 from prelingual.datasets_scripts.layout import MAX_POSITIONS, POSITIONS
+from prelingual.datasets_scripts.relatives import overlap
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.sources import open_reference
 from prelingual.datasets_scripts.symbols import Spelling, spell_symbols
@@ -21,6 +22,10 @@ class Inputs:
     train: Encoded
     """With `--both-orders`, its rows go over its examples twice."""
     scored: dict[str, Encoded]
+
+    def overlap(self) -> dict[str, float]:
+        """For each scored split, the share of its rows with a relative among the training rows."""
+        return overlap(self.train.examples, {name: split.examples for name, split in self.scored.items()})
 
 
 def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrained_length: int = POSITIONS) -> Inputs:

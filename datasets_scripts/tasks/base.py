@@ -7,15 +7,17 @@ import numpy as np
 
 from prelingual.datasets_scripts.columns import Columns
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.examples import Draw, Examples, draw_at_random
 from prelingual.datasets_scripts.hub import HubDataset
 from prelingual.datasets_scripts.labels import Cells, is_blank, number_in, read_classes, read_values
 from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.origins import Files, Origin, find_files, find_on_hub, spellings
+from prelingual.datasets_scripts.relatives import keep_together
 from prelingual.errors import InputError, require, unknown
 from prelingual.runs import Json
 
 Rows = list[tuple[str, list[Any]]]
+VALIDATION_SHARE = 0.1
 
 
 class Task:
@@ -69,7 +71,7 @@ class Task:
     """The attributes that `NAME,key=value` may set."""
     configs: tuple[str, ...] = ("default",)
     moved_rows: int = 0
-    """Where the task draws its own validation split: the rows that changed sides to stay with their relatives.
+    """Where the task draws its own validation split: how many rows changed sides to keep relatives together.
     It is set once the training split has been loaded."""
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
@@ -129,10 +131,21 @@ class Task:
 
     def trial_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
         """The rows that `finetune --train-rows R --holdout H` trains on, and those that it scores."""
-        return self.hold_out(self.training_rows(train_rows), share)
+        rows = self.training_rows(train_rows)
+        return rows.split(keep_together(rows, self.draw(rows, share), share, phrases=not self.models_language))
 
-    def hold_out(self, examples: Examples, share: float) -> tuple[Examples, Examples]:
-        return examples.hold_out(share)
+    def validation_split(self, rows: Examples) -> tuple[Examples, Examples]:
+        """The training and validation splits of a source that has only training rows."""
+        draw = self.draw_validation(rows)
+        held = keep_together(rows, draw, VALIDATION_SHARE)
+        self.moved_rows = int(np.count_nonzero(held != draw.held))
+        return rows.split(held)
+
+    def draw(self, rows: Examples, share: float) -> Draw:
+        return draw_at_random(rows, share)
+
+    def draw_validation(self, rows: Examples) -> Draw:
+        return self.draw(rows, VALIDATION_SHARE)
 
     def read(self, split: str) -> Examples:
         rows = self.table(self.origin(split), labelled=not split.startswith("test"))

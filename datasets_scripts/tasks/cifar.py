@@ -4,9 +4,10 @@ from typing import Any
 import numpy as np
 
 from prelingual.console import note
-from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.examples import Draw, Examples
 from prelingual.datasets_scripts.hub import HubDataset
-from prelingual.datasets_scripts.tasks.sequences import VALIDATION_SHARE, Sequences
+from prelingual.datasets_scripts.tasks.base import VALIDATION_SHARE
+from prelingual.datasets_scripts.tasks.sequences import Sequences
 from prelingual.errors import InputError, require
 
 SIDE = 32
@@ -44,12 +45,17 @@ class Cifar10(Sequences):
         except OSError, SyntaxError, ValueError, Image.DecompressionBombError:
             raise InputError(f"{place}: img is no whole PNG, JPEG, BMP or WebP image of 32 × 32.") from None
 
-    def divide(self, train: Examples) -> tuple[Examples, Examples]:
+    def draw_validation(self, rows: Examples) -> Draw:
         """The last tenth, as in Long Range Arena. In a file that is sorted, that would leave out whole classes."""
-        require(len(train) >= 20, f"{len(train)} training images are too few to keep a tenth for validation.")
-        held = np.arange(len(train)) >= round((1 - VALIDATION_SHARE) * len(train))
-        if set(train.labels[held]) != set(train.labels[~held]) and len(train) >= 1000:
+        require(len(rows) >= 20, f"{len(rows)} training images are too few to keep a tenth for validation.")
+        ranks, held = _last_tenth(len(rows))
+        if set(rows.labels[held]) != set(rows.labels[~held]) and len(rows) >= 1000:
             note("The training images are sorted by class, so validation is the last tenth of each class.")
-            for rows in (np.flatnonzero(train.labels == label) for label in range(len(self.classes))):
-                held[rows] = np.arange(len(rows)) >= round((1 - VALIDATION_SHARE) * len(rows))
-        return train.take(np.flatnonzero(~held)), train.take(np.flatnonzero(held))
+            for members in (np.flatnonzero(rows.labels == label) for label in range(len(self.classes))):
+                ranks[members], held[members] = _last_tenth(len(members))
+        return Draw(ranks, held)
+
+
+def _last_tenth(count: int) -> Draw:
+    """Ranks fall from 1 to 0, so that those of classes of any size can be compared."""
+    return Draw(np.linspace(1, 0, count), np.arange(count) >= round((1 - VALIDATION_SHARE) * count))

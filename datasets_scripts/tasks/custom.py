@@ -7,7 +7,7 @@ import numpy as np
 
 from prelingual.datasets_scripts.columns import Columns, key_of
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.examples import Examples
+from prelingual.datasets_scripts.examples import Draw, Examples, draw_by_digest
 from prelingual.datasets_scripts.labels import Cells, find_classes, is_blank, read_classes, read_values
 from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.origins import Origin
@@ -29,7 +29,6 @@ SINGLES = [(name,) for name in ("text", "sentence", "review", "content", "docume
 LABELS = [
     (name,) for name in ("label", "labels", "gold_label", "target", "class", "category", "sentiment", "score", "rating")
 ]
-VALIDATION_SHARE = 0.1
 UNLABELLED = "unlabelled"
 
 
@@ -69,8 +68,8 @@ class Custom(Task):
     def read(self, split: str) -> Examples:
         return self._splits[split]
 
-    def hold_out(self, examples: Examples, share: float) -> tuple[Examples, Examples]:
-        return examples.hold_out(share, whole_texts=True)
+    def draw(self, rows: Examples, share: float) -> Draw:
+        return draw_by_digest(rows, share)
 
     def labels(self, cells: Cells) -> np.ndarray:
         return read_classes(cells, self.classes, numbered=False) if self.classes else read_values(cells)
@@ -88,7 +87,7 @@ class Custom(Task):
             if found := self.find(split):
                 splits[split] = self._examples(self._rows(found, labelled=split != "test"))
         if "validation" not in splits:
-            splits["train"], splits["validation"] = self.hold_out(splits["train"], VALIDATION_SHARE)
+            splits["train"], splits["validation"] = self.validation_split(splits["train"])
         if not known.all():
             splits[UNLABELLED] = everything.take(np.flatnonzero(~known))
         self.scored = tuple(split for split in ("validation", "test", UNLABELLED) if split in splits)

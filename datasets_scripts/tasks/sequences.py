@@ -12,8 +12,6 @@ from prelingual.datasets_scripts.tasks.base import Rows, Task
 from prelingual.errors import InputError, require
 from prelingual.runs import Json
 
-VALIDATION_SHARE = 0.1
-
 
 class Sequences(Task):
     symbolic = selects = True
@@ -32,10 +30,7 @@ class Sequences(Task):
 
     @cached_property
     def _divided(self) -> tuple[Examples, Examples]:
-        return self.divide(super().read("train"))
-
-    def divide(self, train: Examples) -> tuple[Examples, Examples]:
-        return train.hold_out(VALIDATION_SHARE)
+        return self.validation_split(super().read("train"))
 
     def examples(self, rows: Rows, labels: np.ndarray) -> Examples:
         symbols = SymbolRows.from_bytes([self.symbols(place, cells[0]) for place, cells in rows])

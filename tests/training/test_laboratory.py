@@ -100,7 +100,7 @@ def test_both_orders_trains_on_each_pair_and_its_swap_and_holds_out_neither(pret
 
     monkeypatch.setattr(Stepper, "__call__", watched)
     run("finetune --task stsb --both-orders --holdout 0.2 --epochs 1 --out out --model", pretrained, "--data", stsb)
-    tokenizer, (train, _) = AutoTokenizer.from_pretrained("out"), task_of("stsb", stsb).load("train").hold_out(0.2)
+    tokenizer, (train, _) = AutoTokenizer.from_pretrained("out"), task_of("stsb", stsb).trial_split(None, 0.2)
     pairs = zip(train.texts, train.labels, strict=True)
     assert seen == {(tuple(tokenizer(*texts[::way]).input_ids), label) for texts, label in pairs for way in (1, -1)}
     write_glue(Path(), "qnli")
