@@ -32,27 +32,33 @@ class Relatives:
     inner: np.ndarray
     outer: np.ndarray
     """Row `inner[i]` is a phrase of the longer row `outer[i]`."""
-    covers_most: np.ndarray
-    """Whether `inner[i]` has more than half of the words of `outer[i]`."""
+    lengths: np.ndarray
+    """Each row's number of words, or zeros if phrases were not looked for."""
+
+    @property
+    def covers_most(self) -> np.ndarray:
+        """Whether `inner[i]` has more than half of the words of `outer[i]`."""
+        return 2 * self.lengths[self.inner] > self.lengths[self.outer]
 
 
-def keep_together(examples: Examples, draw: Draw, share: float, phrases: bool = True) -> np.ndarray:
+def keep_together(
+    examples: Examples, draw: Draw, share: float, phrases: bool, sampled_from: Examples | None = None
+) -> np.ndarray:
     """Which rows to hold out. If the draw parts no relatives, they are exactly the rows that it drew.
 
-    Otherwise whole families are held out, in the draw's order of their first rows, until they fill the share.
-    A common phrase such as "the film" would join most sentences into one family. So phrases join none, and a phrase
-    is held out only if every row that contains it is.
+    Otherwise whole families are held out, in the draw's order, until they fill the share. A common phrase such as
+    "the film" would join most sentences into one family. Instead it belongs to many, and is held out only if they all
+    are. `sampled_from` keeps a sentence's phrases together where the sample lacks the sentence itself.
     """
-    relatives = find_relatives([examples], phrases)
-    families = _Families(relatives)
-    if np.array_equal(~families.latest(~draw.held), draw.held):
+    families = _Families(find_relatives([examples, *filter(None, [sampled_from])], phrases), len(examples))
+    if np.array_equal(~families.highest(~draw.held), draw.held):
         return draw.held
 
     wanted = max(round(share * len(examples)), 2)
     ranks = np.argsort(np.argsort(draw.ranks, kind="stable"))
     never = len(ranks)
-    too_large = np.bincount(families.latest(ranks), minlength=never)[ranks] > wanted
-    turns = families.latest(np.where(too_large, never, ranks))
+    too_large = np.bincount(families.highest(ranks), minlength=never)[ranks] > wanted
+    turns = families.highest(np.where(too_large, never, ranks))
     held = turns <= min(np.sort(turns)[wanted - 1], never - 1)
     require(
         max(wanted / 2, 2) <= held.sum() < len(examples),
@@ -63,42 +69,46 @@ def keep_together(examples: Examples, draw: Draw, share: float, phrases: bool = 
 
 
 class _Families:
-    """A family is a row that lies inside no other, with its copies and with its variants.
+    """The families of the first `count` rows. A family is a row that lies inside no other, its copies and its phrases.
 
-    Two such rows are variants if they share a phrase that is a row too and makes up most of each.
+    Two families are one if they share a phrase that makes up most of the sentence of each.
     """
 
-    def __init__(self, relatives: Relatives) -> None:
+    def __init__(self, relatives: Relatives, count: int) -> None:
         from scipy.sparse import coo_array, csgraph
 
-        count = len(relatives.first_copy)
-        self._first_copy = relatives.first_copy
-        self._is_phrase = np.bincount(relatives.inner, minlength=count) > 0
-        whole = ~self._is_phrase[relatives.outer]
-        self._phrases, self._wholes = relatives.inner[whole], relatives.outer[whole]
+        total = len(relatives.first_copy)
+        is_whole = np.bincount(relatives.inner, minlength=total) == 0
+        in_whole = is_whole[relatives.outer]
+        phrases, wholes = relatives.inner[in_whole], relatives.outer[in_whole]
+        joins = relatives.covers_most[in_whole]
+        graph = coo_array((np.ones(joins.sum()), (phrases[joins], wholes[joins])), (total, total))
+        _, family_of = csgraph.connected_components(graph, directed=False)
 
-        joins = relatives.covers_most[whole]
-        graph = coo_array((np.ones(joins.sum()), (self._phrases[joins], self._wholes[joins])), (count, count))
-        _, family = csgraph.connected_components(graph, directed=False)
-        first = np.full(count, count)
-        np.minimum.at(first, family[~self._is_phrase], np.flatnonzero(~self._is_phrase))
-        self._first_of_family = np.where(self._is_phrase, np.arange(count), first[family])
+        # One entry for each row and each family that it belongs to.
+        rows = np.concatenate([np.flatnonzero(is_whole), phrases])
+        families = family_of[np.concatenate([np.flatnonzero(is_whole), wholes])]
+        self._rows, families = rows[rows < count], families[rows < count]
+        longest_first = np.lexsort([self._rows, -relatives.lengths[self._rows]])
+        _, firsts, numbers = np.unique(families[longest_first], return_index=True, return_inverse=True)
+        self._rows = self._rows[longest_first]
+        self._representatives = self._rows[firsts][numbers]
+        self._first_copy = relatives.first_copy[:count]
 
-    def latest(self, values: np.ndarray) -> np.ndarray:
-        """Give each row the value of its family's first row, and each phrase the highest among the rows around it."""
-        spread = values[self._first_of_family]
-        spread[self._is_phrase] = 0
-        np.maximum.at(spread, self._phrases, spread[self._wholes])
+    def highest(self, values: np.ndarray) -> np.ndarray:
+        """A family takes the value of its longest row. Give each row the highest value among its families."""
+        spread = np.zeros_like(values)
+        np.maximum.at(spread, self._rows, values[self._representatives])
         return spread[self._first_copy]
 
 
-def overlap(train: Examples, splits: Mapping[str, Examples]) -> dict[str, float]:
+def overlap(train: Examples, splits: Mapping[str, Examples], phrases: bool) -> dict[str, float]:
     """For each split, the share of its labelled rows that have a relative among the training rows.
 
     Nearly every sentence contains some short phrase. So a training row inside a scored one counts only if it makes up
     most of it, and is not a phrase of another training row.
     """
-    relatives = find_relatives([train, *splits.values()])
+    relatives = find_relatives([train, *splits.values()], phrases)
     count = len(relatives.first_copy)
     trained = np.arange(count) < len(train)  # these come first, so any copy of one is named by a training row
     inside_trained = np.bincount(relatives.inner[trained[relatives.outer]], minlength=count) > 0
@@ -124,27 +134,27 @@ def overlap_notes(result: Json) -> list[str]:
     ]
 
 
-def find_relatives(parts: Sequence[Examples], phrases: bool = True) -> Relatives:
-    """Among the rows of all the parts, numbered one after another. Only single texts have phrases.
+def find_relatives(parts: Sequence[Examples], phrases: bool) -> Relatives:
+    """Among the rows of all the parts, numbered one after another. `phrases` is for rows of a single text.
 
     Rows are compared by 64-bit hashes. Python salts those anew in each process, so no order may depend on them.
     """
     keys = np.fromiter(chain.from_iterable(map(_row_hashes, parts)), np.int64)
     _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
-    texts = [row for part in parts for row in part.texts]
-    if not (phrases and texts and len(texts[0]) == 1):
-        return Relatives(firsts[copies], np.zeros(0, int), np.zeros(0, int), np.zeros(0, bool))
+    if not phrases:
+        return Relatives(firsts[copies], np.zeros(0, int), np.zeros(0, int), np.zeros(len(keys), int))
+    texts = [text for part in parts for (text,) in part.texts]
     lengths: list[int] = []
 
     def hashed_words(row: int) -> Iterator[int]:
-        words = _words(texts[row][0])
+        words = _words(texts[row])
         lengths.append(len(words))
         return map(hash, words)
 
     words = np.fromiter(chain.from_iterable(map(hashed_words, firsts)), np.int64).view(np.uint64)
     sizes = np.array(lengths)
     inner, outer = _containments(words, sizes)
-    return Relatives(firsts[copies], firsts[inner], firsts[outer], 2 * sizes[inner] > sizes[outer])
+    return Relatives(firsts[copies], firsts[inner], firsts[outer], sizes[copies])
 
 
 def _row_hashes(examples: Examples) -> Iterator[int]:

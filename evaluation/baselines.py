@@ -55,7 +55,7 @@ def baselines(config: BaselinesConfig) -> Outcome:
                     predictions = predict(examples)
                     write_predictions(run.folder / predictions_file(split, name), task, examples, predictions)
                     scores[name][split] = _scores(task, examples, predictions)
-            result = run.finish({"baselines": scores, "overlap": overlap(train, splits)})
+            result = run.finish({"baselines": scores, "overlap": overlap(train, splits, task.has_phrases)})
     rows = [
         [name, split, f"{scores['n']:,}", *(points(scores[metric]) for metric in task.metrics)]
         for name, by_split in result["baselines"].items()

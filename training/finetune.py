@@ -69,7 +69,7 @@ def finetune(config: FinetuneConfig) -> Outcome:
             **result,
             "encoding": {"train": inputs.train.losses, **result["encoding"]},
             "task": task.outline(),
-            **({} if task.models_language else {"overlap": inputs.overlap()}),
+            **({} if task.models_language else {"overlap": inputs.overlap(task)}),
         }
 
     selects = task.selects and every < training.steps

@@ -23,9 +23,10 @@ class Inputs:
     """With `--both-orders`, its rows go over its examples twice."""
     scored: dict[str, Encoded]
 
-    def overlap(self) -> dict[str, float]:
+    def overlap(self, task: Task) -> dict[str, float]:
         """For each scored split, the share of its rows with a relative among the training rows."""
-        return overlap(self.train.examples, {name: split.examples for name, split in self.scored.items()})
+        scored = {name: split.examples for name, split in self.scored.items()}
+        return overlap(self.train.examples, scored, task.has_phrases)
 
 
 def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrained_length: int = POSITIONS) -> Inputs:

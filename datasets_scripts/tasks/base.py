@@ -118,6 +118,11 @@ class Task:
         """Whether it loads with no network."""
         return self.data.exists() if self.data else self.generated
 
+    @property
+    def has_phrases(self) -> bool:
+        """Whether one labelled row can be part of another, as in SST-2."""
+        return len(self.text_columns) == 1 and not (self.alphabet or self.models_language)
+
     def load(self, split: str) -> Examples:
         if split not in self.rows:
             raise unknown(f"split of {self.name}", split, self.rows)
@@ -132,12 +137,13 @@ class Task:
     def trial_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
         """The rows that `finetune --train-rows R --holdout H` trains on, and those that it scores."""
         rows = self.training_rows(train_rows)
-        return rows.split(keep_together(rows, self.draw(rows, share), share, phrases=not self.models_language))
+        sampled_from = self.load("train") if self.has_phrases and len(rows) == train_rows else None
+        return rows.split(keep_together(rows, self.draw(rows, share), share, self.has_phrases, sampled_from))
 
     def validation_split(self, rows: Examples) -> tuple[Examples, Examples]:
         """The training and validation splits of a source that has only training rows."""
         draw = self.draw_validation(rows)
-        held = keep_together(rows, draw, VALIDATION_SHARE)
+        held = keep_together(rows, draw, VALIDATION_SHARE, self.has_phrases)
         self.moved_rows = int(np.count_nonzero(held != draw.held))
         return rows.split(held)
 

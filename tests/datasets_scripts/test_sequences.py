@@ -70,7 +70,8 @@ def test_the_real_pictures_and_proteins_load_whole(real_data):
 
 
 def test_pictures_sorted_by_class_leave_no_class_out_of_training():
-    write_rows(Path(), "cifar10", "train", [(np.zeros((32, 32, 3)), index // 100) for index in range(1000)])
+    pictures = np.random.default_rng(0).integers(256, size=(1000, 32, 32, 3))
+    write_rows(Path(), "cifar10", "train", [(picture, index // 100) for index, picture in enumerate(pictures)])
     assert Counter(task_of("cifar10", ".").load("validation").labels.tolist()) == dict.fromkeys(range(10), 10)
 
 
