@@ -46,7 +46,7 @@ def _root_operator(train: Examples) -> Predictor:
 
 def _pixels(train: Examples) -> Predictor:
     # With a weaker penalty, 1,024 weights to a class would learn the training images by heart.
-    return _linear(lambda examples: examples.sequences.ids.reshape(len(examples), -1), train, 1e-3)
+    return _linear(lambda examples: examples.sequences.ids.reshape(len(examples), -1), train, 1e3)
 
 
 def _letter_counts(task: Task, train: Examples) -> Predictor:
@@ -58,8 +58,8 @@ def _letter_counts(task: Task, train: Examples) -> Predictor:
     return _linear(features, train, 1.0)
 
 
-def _linear(features: Predictor, train: Examples, looseness: float) -> Predictor:
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=looseness, max_iter=1000, tol=1e-3))
+def _linear(features: Predictor, train: Examples, penalty: float) -> Predictor:
+    model = make_pipeline(StandardScaler(), LogisticRegression(alpha=penalty, max_iter=1000, tol=1e-3))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # a sample of proteins has few to a fold
         model.fit(features(train).astype(np.float32), train.labels)

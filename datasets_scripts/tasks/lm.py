@@ -1,5 +1,5 @@
 from functools import cached_property
-from itertools import chain, islice
+from itertools import batched, chain, islice
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from prelingual.errors import require, require_range
 
 PASSAGE_WORDS = 256
 SCORED_PASSAGES = 200
+PHRASE_WORDS, COPIED_WORDS = 16, 64  # fewer shared words than that are a quotation or boilerplate
 MIN_WORDS, MAX_WORDS = 20 * PASSAGE_WORDS, 500_000_000
 
 
@@ -39,9 +40,7 @@ class Lm(Task):
         require_range("words", self.words, MIN_WORDS, MAX_WORDS)
 
     def read(self, split: str) -> Examples:
-        held = min(SCORED_PASSAGES, len(self._passages) // 20)
-        chosen = {"train": slice(-2 * held), "validation": slice(-2 * held, -held), "test": slice(-held, None)}[split]
-        passages = self._passages[chosen]
+        passages = self._splits[split]
         return Examples([(passage,) for passage in passages], np.zeros(len(passages)))
 
     def trial_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
@@ -54,7 +53,16 @@ class Lm(Task):
         return parse_name(str(data or self.hub))[:2]
 
     @cached_property
-    def _passages(self) -> list[str]:
+    def _splits(self) -> dict[str, list[str]]:
+        """The end of the text is scored. Where the text has those passages earlier too, they are not trained on."""
+        passages = self._read_passages()
+        held = min(SCORED_PASSAGES, len(passages) // 20)
+        train = _without_copies(passages[: -2 * held], passages[-2 * held :])
+        require(len(train) >= held, f"{self.text_source()[0]} repeats itself: nearly all of it copies its scored end.")
+        self.moved_rows = len(passages) - 2 * held - len(train)
+        return {"train": train, "validation": passages[-2 * held : -held], "test": passages[-held:]}
+
+    def _read_passages(self) -> list[str]:
         """Of one length, so that where a file breaks its lines decides nothing."""
         source, config = self.text_source()
         words = islice(
@@ -63,3 +71,14 @@ class Lm(Task):
         passages = list(iter(lambda: " ".join(islice(words, PASSAGE_WORDS)), ""))
         require(len(passages) * PASSAGE_WORDS >= MIN_WORDS, f"{source} has under {MIN_WORDS:,} words, too few for lm.")
         return passages
+
+
+def _without_copies(passages: list[str], scored: list[str]) -> list[str]:
+    """A copy need not start where a passage does, so passages are compared by their phrases."""
+    words = " ".join(scored).split()
+    phrases = {tuple(words[first : first + PHRASE_WORDS]) for first in range(len(words) - PHRASE_WORDS + 1)}
+
+    def copied_words(passage: str) -> int:
+        return PHRASE_WORDS * sum(phrase in phrases for phrase in batched(passage.split(), PHRASE_WORDS, strict=False))
+
+    return [passage for passage in passages if copied_words(passage) < COPIED_WORDS]

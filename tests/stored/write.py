@@ -32,7 +32,7 @@ model = "start"
 tasks = ["overlap,vocab_size=120,train=40"]
 stages = [{ language = "echo" }, { task = "overlap,vocab_size=120,train=40,seed=1", steps = 1 }]
 """,
-    "text": """tasks = [{ task = "lm", data = "first.txt", finetune = { lr = 1e-3 } }]"""
+    "text": """tasks = [{ task = "lm,words=6000", data = "first.txt", finetune = { lr = 1e-3 } }]"""
     + SHARED.replace("4000", "90000")
     + """
 arms.echo = { model = "start", stages = [{ language = "echo" }] }

@@ -64,6 +64,15 @@ def test_a_model_is_not_scored_on_text_that_it_or_its_start_was_pretrained_on(te
     assert read("out")["metrics"]["test"]["loss"] > 0
 
 
+def test_lm_does_not_train_on_an_earlier_copy_of_its_scored_end():
+    text = Path("text.txt").read_text()
+    Path("twice.txt").write_text(f"{text} shifted {text}")
+    task = task_of("lm", "twice.txt")
+    trained = " ".join(task.load("train").all_texts())
+    assert not any(passage[300:400] in trained for passage in task.load("validation").all_texts())
+    assert 100 < len(task.load("train")) < 0.85 * 40_000 / 256
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_exactly_the_shared_windows_are_left_out(seed, monkeypatch):
     monkeypatch.setattr(contamination, "TOKENS_AT_ONCE", 100)
