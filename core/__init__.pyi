@@ -196,5 +196,6 @@ def publish(
     data: _Path | None = None,
     overwrite: bool = False,
     overwrite_card: bool = False,
+    word_pairs: bool = False,
 ) -> list[str]:
     """Put a dataset, a model or a whole study on the Hub, with cards. The same command finishes what was cut off."""

@@ -110,6 +110,11 @@ class DrawnCorpus(Corpus):
         defaults: Mapping[str, int] | None = None,
     ) -> None:
         language = language_under(name, reference.vocab_size if reference else None, defaults or {})
+        require(
+            not (reference and language.needs_reference) or reference.has_word_pairs,
+            f"{language.name} needs the text's word pairs, and this reference was published without them. Use the "
+            "original reference, or ask its owner to publish again with --word-pairs, then name it without a tag.",
+        )
         self.frequencies = (
             reference.frequencies.most_frequent(language.size) if reference else Frequencies.zipf(language.size)
         )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count, takewhile
+from itertools import batched, count, takewhile
 from pathlib import Path
 from threading import Event
 
@@ -32,6 +32,12 @@ def as_table(rows: Rows, dtype: str) -> pa.Table:
 def shard_names(split: str, blocks: int) -> list[str]:
     shards = -(-blocks // _blocks_per_shard(blocks))
     return [f"{split}-{index:05d}-of-{shards:05d}.parquet" for index in range(shards)]
+
+
+def shard_rows(split: str, block_sizes: list[int]) -> dict[str, int]:
+    """The number of rows that each file of a split would hold."""
+    shards = batched(block_sizes, _blocks_per_shard(len(block_sizes)), strict=False)
+    return dict(zip(shard_names(split, len(block_sizes)), map(sum, shards), strict=True))
 
 
 def write_split(corpus: Corpus, split: str, folder: Path, workers: int, on_block: Callable[[], None]) -> Json:

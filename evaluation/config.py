@@ -101,7 +101,7 @@ class PublishConfig:
     license: str | None = None
     """The Hub's id of a licence, such as cc-by-4.0. None is stated unless you choose one."""
     dry_run: bool = False
-    """Show the repositories, files, sizes and cards. It does not look at --repo, and writes nothing."""
+    """Show the repositories, files, sizes and cards. It does not look at --repo, and builds and writes nothing."""
     suffix: str | None = None
     """For a dataset: publish each config as CONFIG-SUFFIX, beside other rows of the same config."""
     base: str | None = None
@@ -114,6 +114,8 @@ class PublishConfig:
     """Replace another model or other files in the repository. Tagged rows are never replaced."""
     overwrite_card: bool = False
     """Replace a card that was edited on the Hub."""
+    word_pairs: bool = False
+    """Also send a reference's bi-gram counts, and the rows of bigram. Rare pairs give away phrases of its text."""
 
     def __post_init__(self) -> None:
         require(re.fullmatch(r"[^/@]+/[^/@]+", self.repo), f"--repo takes ORG/NAME, not {self.repo!r}.")

@@ -51,8 +51,12 @@ def _kind(config: PublishConfig) -> str:
         "base": ["pretrain", "finetune"],
         "scratch": ["finetune"],
         "data": ["languages"],
+        "word_pairs": ["dataset", "study", "languages"],
     }.items():
-        require(not getattr(config, flag) or kind in kinds, f"--{flag} has no meaning for {folder}: see --help.")
+        require(
+            not getattr(config, flag) or kind in kinds,
+            f"--{flag.replace('_', '-')} has no meaning for {folder}: see --help.",
+        )
     return kind
 
 

@@ -1,18 +1,22 @@
 """A study's generated datasets, built for publishing: a repository to a language, and a name to each variant."""
 
 import io
+from collections import defaultdict
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
+from prelingual.console import note
 from prelingual.datasets_scripts.build import build, contents_of
 from prelingual.datasets_scripts.config import PAPER_TOKENS, BuildConfig
+from prelingual.datasets_scripts.describing import rows_show_word_pairs
+from prelingual.datasets_scripts.estimating import estimate_build
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import Shape
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.evaluation.publishing.configs import dataset_package, published_configs
 from prelingual.evaluation.publishing.packages import Desk, Package
-from prelingual.model_cards.remaking import config_name
+from prelingual.model_cards.remaking import config_name, title_of
 from prelingual.runs import Json
 
 
@@ -21,30 +25,51 @@ class Shelf:
         self.desk = desk
         self._recipes: dict[str, dict[str, Json]] = {}
         """By repository and config, with those that are published already."""
-        self._folders: dict[str, dict[str, Path]] = {}
+        self._folders: dict[str, dict[str, Path]] = defaultdict(dict)
+        self._references: dict[str, dict[str, Path]] = defaultdict(dict)
+        self._withheld: set[str] = set()
 
     def add(self, name: str, seed: int = 0, tokens: int | None = None, reference: Path | None = None) -> str:
-        """Returns its name on the Hub, as ORG/NAME:CONFIG. What is there already is not built."""
+        """Returns its name on the Hub, as ORG/NAME:CONFIG, or "" if its rows need --word-pairs and stay here.
+
+        What is on the Hub already is not built, and a dry run only estimates.
+        """
         config = BuildConfig(name, self.desk.scratch, reference, tokens, seed)
-        recipe = contents_of(config).recipe
+        contents = contents_of(config)
+        recipe = contents.recipe
         repo = f"{self.desk.owner}/{recipe['name'].replace('.', '-')}"
         if repo not in self._recipes:
-            self._recipes[repo], self._folders[repo] = published_configs(self.desk.look(repo, "dataset")), {}
+            self._recipes[repo] = published_configs(self.desk.look(repo, "dataset"))
         known, alias = self._recipes[repo], _sized(recipe)
         if alias in known and not _same(known[alias], recipe) and known[alias]["version"] == recipe["version"]:
             alias += f"-ref{recipe['reference'][:6]}" if recipe.get("reference") else "-zipf"
-        if alias not in known or not _same(known[alias], recipe):
+        is_new = alias not in known or not _same(known[alias], recipe)
+        if is_new and rows_show_word_pairs(recipe) and not self.desk.config.word_pairs:
+            self._withhold(title_of(recipe))
+            return ""
+        folders = self._folders[repo]  # a repository with nothing new still joins the study's collection
+        if is_new:
             out = self.desk.scratch / "datasets" / recipe["name"] / alias
-            with redirect_stdout(io.StringIO()):
-                build(replace(config, out=out))
-            known[alias], self._folders[repo][alias] = recipe, out / config_name(recipe)
+            known[alias], folders[alias] = recipe, out / config_name(recipe)
+            if self.desk.config.dry_run:
+                estimate_build(contents, folders[alias])
+            else:
+                with redirect_stdout(io.StringIO()):
+                    build(replace(config, out=out))
+        if reference:
+            self._references[repo][alias] = reference
         return f"{repo}:{alias}"
 
     def packages(self) -> list[Package]:
         return [
-            dataset_package(self.desk, self.desk.look(repo, "dataset"), folders)
+            dataset_package(self.desk, self.desk.look(repo, "dataset"), folders, self._references[repo])
             for repo, folders in self._folders.items()
         ]
+
+    def _withhold(self, title: str) -> None:
+        if title not in self._withheld:
+            note(f"The rows of {title} are left out: they show the word pairs of a text. --word-pairs sends them.")
+        self._withheld.add(title)
 
 
 def _same(known: Json, recipe: Json) -> bool:

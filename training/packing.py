@@ -1,10 +1,13 @@
 """A trained model as packages for the Hub: itself, its kept steps, and an adapter's base if that is not there yet."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from prelingual.datasets_scripts.describing import rows_show_word_pairs
 from prelingual.datasets_scripts.hub import split_revision
+from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.datasets_scripts.tokens import TOKENIZER_FILES
 from prelingual.errors import require
 from prelingual.evaluation.publishing.changes import has_hash
@@ -74,7 +77,21 @@ def model_packages(desk: Desk, folder: Path, repo: str, **known: Any) -> list[Pa
         files[CURVE] = draw([loss_panel("Training loss", [(steps, losses)], entropy, "Loss")]).encode()
     files |= {RUN: public_record(run, list(files)), RESULT: as_json(result)}
     card = model_card(run["recipe"], result, context._replace(revisions=list(branches), curve=CURVE in files))
-    return [*bases, _package(desk, remote, card, files, branches)]
+    package = _package(desk, remote, card, files, branches)
+    return [*bases, replace(package, text_revealed=_text_revealed(run["recipe"]))]
+
+
+def _text_revealed(recipe: Json) -> list[str]:
+    """A tokenizer lists a text's words, and weights can memorise what they were trained on."""
+    if corpus := recipe.get("corpus"):
+        trained = recipe["training"]["steps"] > 0
+        shown = {
+            "vocabulary": corpus["reference"] or recipe.get("reads_text"),
+            "weights trained on word pairs": trained and rows_show_word_pairs(corpus),
+            "weights trained on the text": trained and "text" in corpus,
+        }
+        return [what for what, is_shown in shown.items() if is_shown]
+    return [] if TASKS[recipe["task"]["name"]].symbolic else ["vocabulary", "weights trained on the text"]
 
 
 def weights_tag(folder: Path) -> str:

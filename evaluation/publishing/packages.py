@@ -32,12 +32,18 @@ class Package:
     revisions: dict[str, Files] = field(default_factory=dict)
     dropped: Sequence[str] = ()
     """Branches that belong to a run that this one replaces."""
+    estimated: dict[str, int] = field(default_factory=dict)
+    """In a dry run: the estimated bytes of each file that was not built."""
+    text_revealed: Sequence[str] = ()
+    """What it shows of natural text, such as its vocabulary."""
 
 
 class Release(NamedTuple):
     packages: list[Package]
     """Each comes after those that it points to."""
     collection: str | None = None
+    caveats: Sequence[str] = ()
+    """For a dry run to print: where it may differ from the real thing."""
 
 
 class Desk:
