@@ -31,7 +31,7 @@ def write(language, tokens, more="", task="overlap,vocab_size=50"):
     )
 
 
-@pytest.mark.parametrize("source", ["s.toml", "out"])
+@pytest.mark.parametrize("source", ["s.toml", pytest.param("out", marks=pytest.mark.slow)])
 def test_it_lists_the_real_files_and_tags_with_close_sizes(source, hub, text):
     write("unigram", 6_000_000, f'reference.corpus = "{text}"\narms.b.language = "uniform+flat-parentheses:L4"')
     if source == "out":
