@@ -18,6 +18,7 @@ from prelingual.model_cards.remaking import follows_from_its_name, language_name
 from prelingual.runs import Json
 from prelingual.studies.design import BUILT_IN
 from prelingual.studies.report.comparisons import metric_name
+from prelingual.studies.report.differences import against_control
 from prelingual.studies.report.record import Finished, Record, Row
 from prelingual.studies.report.results import RESULTS
 from prelingual.studies.report.scores import Column, score_columns
@@ -140,15 +141,17 @@ class _Packing:
 
     def _against(self, row: Row, columns: list[Column]) -> Comparison | None:
         control, rows = self.record.control_of(row), []
-        for column in (column for column in columns if control and {row, control} <= column.scores.keys()):
-            assert control
-            gain = column.scores[row] - column.scores[control]
-            scores = [column.show(column.scores[each].value) for each in (row, control)]
-            interval = " to ".join(map(column.signed, gain.interval()))
-            rows.append([column.title, metric_name(column), *scores, f"{column.signed(gain.value)} ({interval})"])
+        for found in filter(None, (against_control(self.record, row, column) for column in columns)):
+            column = found.column
+            scores = [column.show(column.scores[each].value) for each in (row, *found.against)]
+            difference = f"{column.signed(found.estimate.value)} ({found.shown_interval})"
+            rows.append([column.title, metric_name(column), *scores, difference])
         if not (control and rows):
             return None
-        caption = "Scores × 100, or losses, after fine-tuning: means over seeds. The difference has a 95% interval."
+        caption = (
+            "Scores × 100, or losses, after fine-tuning: means over seeds. The difference has a 95% interval if the "
+            'seeds allow. "Not tested" means that pre-training did not learn a language\'s rule.'
+        )
         return Comparison(caption, ["Task", "Metric", row.title, control.title, "Difference"], rows)
 
     def _results(self, arms: list[Json]) -> Package:

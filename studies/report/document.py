@@ -32,4 +32,6 @@ class Section(NamedTuple):
 def listed(names: Sequence[str], most: int = 12) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    if len(names) > 1 and any("," in name for name in names):  # as in the arm "nesting, shuffled"
+        return f"{'; '.join(names[:-1])}{';' * (len(names) > 2)} and {names[-1]}"
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -7,7 +7,7 @@ import numpy as np
 from prelingual.model_cards.figures import Series, length_panel, loss_panel, probe_panel
 from prelingual.runs import loss_curve
 from prelingual.studies.report.comparisons import metric_name
-from prelingual.studies.report.document import Figure
+from prelingual.studies.report.document import Figure, listed
 from prelingual.studies.report.provenance import variants
 from prelingual.studies.report.record import Finished, Record, Row
 from prelingual.studies.report.scores import Column
@@ -38,7 +38,13 @@ def length_figure(record: Record, columns: list[Column]) -> Figure:
             levels["Best shortcut"] = 100 * max(estimate.value for estimate in column.shortcuts.values())
         if series and (column.is_first or not column.task) and not (column.is_challenge or column.is_loss):
             panels.append(length_panel(column.title, metric_name(column), series, levels))
-    caption = "Score against the length of a language's blocks, with 95% intervals. No block is longer than its row."
+    caption = (
+        "Score against the length of a language's blocks, with 95% intervals if the seeds allow. No block is longer "
+        "than its row."
+    )
+    plotted = [row for rows in families.values() if len(rows) > 1 for row in rows.values()]
+    if missed := [row.title for row in plotted if any(record.missed_rule(row, task) for task in row.runs)]:
+        caption += f" The rule was not learned by {listed(missed)}, so those points say nothing about its length."
     return Figure("length", caption, panels)
 
 
@@ -55,7 +61,7 @@ def loss_figure(record: Record) -> Figure:
     ]
     caption = (
         "Pre-training loss, a curve for each seed. The dashed line is the uni-gram entropy. With no rule learned, a "
-        "masked model's loss still ends a little below it, since a tenth of the targets are left visible."
+        "masked model's loss can still end a little below it, since a tenth of the targets are left visible."
     )
     return Figure("loss", caption, panels)
 
@@ -78,5 +84,6 @@ def probe_figure(record: Record) -> Figure:
 
 def _series(name: str, rows: dict[int, Row], column: Column) -> Series:
     found = {length: column.scores[row] for length, row in sorted(rows.items()) if row in column.scores}
-    scores = np.array([[estimate.value, *estimate.interval()] for estimate in found.values()]).reshape(-1, 3)
+    points = [[each.value, *(each.interval() or (np.nan, np.nan))] for each in found.values()]  # NaN draws no bar
+    scores = np.array(points).reshape(-1, 3)
     return Series(name, list(found), *(100 * scores.T))

@@ -3,11 +3,12 @@
 from collections import Counter
 from pathlib import Path
 
+from prelingual.evaluation.learning import what_was_learned
 from prelingual.model_cards.markdown import shown
 from prelingual.runs import Json
 from prelingual.studies.jobs import log_of
 from prelingual.studies.report.document import Cell, Table
-from prelingual.studies.report.record import Finished, Record, Row
+from prelingual.studies.report.record import DIVERGED, Finished, Record, Row
 
 
 def data_table(record: Record) -> Table:
@@ -22,9 +23,27 @@ def data_table(record: Record) -> Table:
                 for key in ("cut_rows", "unknown_tokens")
             ]
             whole = f"{task['whole'][split]:,}" if split in task["whole"] else ""
-            rows.append([[task["name"], split], _range([f"{count:,}" for count in sorted(used)]), [whole], *shares])
-    header = [["Task"], ["Rows used"], ["Whole split"], ["Rows cut"], ["Unknown tokens"]]
-    return Table("The rows of each task, and what tokenising lost. A range is over arms.", header, [rows])
+            counts = _range([f"{count:,}" for count in sorted(used)])
+            overlap = _range([f"{share:.1%}" for share in overlaps(record, task, split)])
+            rows.append([[task["name"], split], counts, [whole], *shares, overlap])
+    header = [["Task"], ["Rows used"], ["Whole split"], ["Rows cut"], ["Unknown tokens"], ["Overlap"]]
+    caption = "The rows of each task, and what tokenising lost. A range is over arms."
+    if not any(row[-1] != [""] for row in rows):  # older runs did not measure it
+        return Table(caption, header[:-1], [[row[:-1] for row in rows]])
+    caption += (
+        " Overlap is the share of rows that have a copy, a mirrored pair or a containing sentence among the training "
+        "rows."
+    )
+    return Table(caption, header, [rows])
+
+
+def overlaps(record: Record, task: Json, split: str) -> list[float]:
+    """The shares of a split's rows that have a relative among the training rows, as the runs measured them, sorted."""
+    runs = [
+        record.open(task["baselines"]),
+        *(run for row in record.rows for run in row.finished(task["name"]).values()),
+    ]
+    return sorted(run.result["overlap"][split] for run in runs if run and split in run.result.get("overlap", {}))
 
 
 def pretraining_table(record: Record) -> Table:
@@ -42,7 +61,9 @@ def pretraining_table(record: Record) -> Table:
             )
             title = [name, *filter(None, [variant])]
             title += [f"seed {record.first_seed(run)}"] * several_seeds
-            rows.append([title, [f"{training['steps']:,}"], *([cell] for cell in coverage), *losses])
+            rows.append(
+                [title, [f"{training['steps']:,}"], *([cell] for cell in coverage), *losses, [what_was_learned(result)]]
+            )
     header = [
         ["Arm"],
         ["Steps"],
@@ -51,11 +72,12 @@ def pretraining_table(record: Record) -> Table:
         ["Vocabulary used"],
         ["Loss at hidden tokens"],
         ["Uni-gram entropy"],
+        ["Learned"],
     ]
     caption = (
         "Distinct tokens are those of the corpus that the run met, each counted once however many epochs repeat it. "
-        "Losses are in nats, on each language's own validation rows. A loss below the uni-gram entropy means that the "
-        "model learned more than how often each token occurs."
+        "Losses are in nats, on each language's own validation rows. The uni-gram entropy is the loss of a model that "
+        "knows only how often each token occurs."
     )
     return Table(caption, header, [rows])
 
@@ -77,15 +99,16 @@ def row_lengths(run: Finished) -> str:
 
 def runs_table(record: Record) -> Table:
     def cell(row: Row, task: Json) -> Cell:
-        runs, metric = row.runs.get(task["name"], {}).values(), task["metrics"][0]
-        each = [
-            shown(run.result["metrics"][task["splits"][0]].get(metric), metric) if run else "missing" for run in runs
-        ]
-        rates = {f"lr {run.recipe['training']['lr']:g}" for run in runs if run and "training" in run.recipe}
+        name, metric = task["name"], task["metrics"][0]
+        runs, each = row.finished(name).values(), []
+        for seeds, run in row.runs.get(name, {}).items():
+            absent = DIVERGED if seeds in row.diverged[name] else "missing"
+            each.append(shown(run.result["metrics"][task["splits"][0]].get(metric), metric) if run else absent)
+        rates = {f"lr {run.recipe['training']['lr']:g}" for run in runs if "training" in run.recipe}
         trained = {
             f"{amount(run.result['trained_parameters'])} trained"
             for run in runs
-            if run and row.mode != "full" and "trained_parameters" in run.result
+            if row.mode != "full" and "trained_parameters" in run.result
         }
         return [", ".join(each), *rates, *trained]
 
@@ -95,8 +118,11 @@ def runs_table(record: Record) -> Table:
 
 
 def trials_table(record: Record) -> Table:
+    def cell(score: float | str | None, task: Json) -> Cell:
+        return [score if isinstance(score, str) else shown(score, task["metrics"][0])]
+
     groups = [
-        [(row, task, trial_scores(row, task)) for row in record.rows if row.trials.get(task["name"])]
+        [(row, task, record.trial_scores(row, task["name"])) for row in record.rows if row.trials.get(task["name"])]
         for task in record.tasks
     ]
     rates = sorted({rate for group in groups for *_, scores in group for rate in scores})
@@ -104,26 +130,28 @@ def trials_table(record: Record) -> Table:
         [
             [
                 [row.title, task["name"]],
-                *([shown(scores[rate], task["metrics"][0]) if rate in scores else ""] for rate in rates),
+                *(cell(scores.get(rate, ""), task) for rate in rates),
             ]
             for row, task, scores in group
         ]
         for group in groups
     ]
     caption = (
-        "Each arm's learning rate is its best on held-out training rows. The reported rows had no part in the choice."
+        "Each of these arms took its best rate on held-out training rows. The reported rows had no part in the choice."
     )
     return Table(caption, [["Arm"], *([f"{rate:g}"] for rate in rates)], [group for group in rows if group])
 
 
 def holes_table(record: Record) -> Table:
-    rows = [[[record.plan["titles"].get(place, place), log_of(Path(place)).as_posix()]] for place in record.holes]
-    return Table("The same command tries them again.", [["Run, and its log"]], [rows])
-
-
-def trial_scores(row: Row, task: Json) -> dict[float, float | None]:
-    trials = row.trials.get(task["name"], ())
-    return {run.recipe["training"]["lr"]: run.result["metrics"]["holdout"][task["metrics"][0]] for run in trials}
+    rows = [
+        [
+            [record.plan["titles"].get(place, place), log_of(Path(place)).as_posix()],
+            [DIVERGED if place in record.diverged else "unfinished"],
+        ]
+        for place in record.holes
+    ]
+    caption = "The same command tries an unfinished run again. For one that diverged, try a lower learning rate."
+    return Table(caption, [["Run, and its log"], ["State"]], [rows])
 
 
 def amount(count: float) -> str:

@@ -1,6 +1,6 @@
-"""`results.csv`: every metric of every run that has finished."""
+"""A study's figures for programs: `results.csv` has every run's scores, and `differences.csv` the verdicts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 from pathlib import Path
 from typing import NamedTuple
@@ -8,9 +8,11 @@ from typing import NamedTuple
 from prelingual.files import write_csv
 from prelingual.outcomes import Outcome
 from prelingual.runs import read_run
+from prelingual.studies.report.differences import Comparison, all_comparisons
 from prelingual.studies.report.record import Record
+from prelingual.studies.report.scores import score_columns
 
-RESULTS = "results.csv"
+RESULTS, DIFFERENCES = "results.csv", "differences.csv"
 
 
 class Score(NamedTuple):
@@ -28,6 +30,22 @@ class Score(NamedTuple):
     run: str
 
 
+class Difference(NamedTuple):
+    """A line of `differences.csv`. Scores are fractions, and losses are in nats."""
+
+    name: str
+    """An arm or a contrast."""
+    against: str
+    task: str
+    """A task's name, or "average" for the mean over several."""
+    mode: str
+    metric: str
+    difference: float
+    low: float | None
+    """None, like `high`, wherever the report gives no verdict."""
+    high: float | None
+
+
 class Report(Outcome):
     """A study's folder. A notebook shows it as its report."""
 
@@ -35,13 +53,27 @@ class Report(Outcome):
     def scores(self) -> list[Score]:
         return list(_rows(Record(self.folder, read_run(self.folder) or {})))
 
+    @property
+    def differences(self) -> list[Difference]:
+        record = Record(self.folder, read_run(self.folder) or {})
+        return list(map(_difference, all_comparisons(record, score_columns(record))))
+
     def _repr_html_(self) -> str:
         page = escape((self.folder / "report.html").read_text(encoding="utf-8"))
         return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 40em; border: 0"></iframe>'
 
 
-def write_results(record: Record, folder: Path) -> None:
+def write_results(record: Record, comparisons: Sequence[Comparison], folder: Path) -> None:
     write_csv(folder / RESULTS, Score._fields, _rows(record))
+    write_csv(folder / DIFFERENCES, Difference._fields, map(_difference, comparisons))
+
+
+def _difference(comparison: Comparison) -> Difference:
+    column, (low, high) = comparison.column, comparison.interval or (None, None)
+    against = " + ".join({row.arm["name"]: None for row in comparison.against})
+    mode = " + ".join({row.mode: None for row in comparison.arms})
+    task = column.tasks[0] if column.task else "average"
+    return Difference(comparison.name, against, task, mode, column.metric, comparison.estimate.value, low, high)
 
 
 def _rows(record: Record) -> Iterator[Score]:

@@ -1,4 +1,4 @@
-"""Every figure of the report that has an interval."""
+"""Each arm's score on each task and its average over tasks, with their uncertainty."""
 
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
@@ -10,8 +10,8 @@ from prelingual.errors import require
 from prelingual.evaluation.metrics import best_constant, measure
 from prelingual.model_cards.markdown import shown, signed
 from prelingual.runs import Json
-from prelingual.studies.report.bootstrap import Bootstrap, Estimate
 from prelingual.studies.report.record import Record, Row
+from prelingual.studies.report.uncertainty import Estimate, resampled_scores, seed_noise
 
 Published = tuple[float, float | None]
 
@@ -22,6 +22,8 @@ class Column:
 
     title: str
     metric: str
+    tasks: list[str]
+    """The names of the tasks behind it."""
     task: Json | None = None
     split: str = ""
     rows: int = 0
@@ -57,8 +59,7 @@ class Column:
 def score_columns(record: Record) -> list[Column]:
     """The average, last, is over the first split of each task that is no challenge set or loss."""
     keep_freed_memory()
-    bootstrap = Bootstrap(len(record.plan["contrasts"]))
-    columns = [_column(record, bootstrap, task, split) for task in record.tasks for split in task["splits"]]
+    columns = [_column(record, task, split) for task in record.tasks for split in task["splits"]]
     columns = [column for column in columns if column.rows or column.is_first]  # a split with no labels has no score
     averaged = [column for column in columns if column.is_first and not (column.is_challenge or column.is_loss)]
     return [*columns, average(averaged)] if len(averaged) > 1 else columns
@@ -68,7 +69,8 @@ def average(columns: list[Column]) -> Column:
     def shared(tables: list[dict]) -> dict:
         return {key: [table[key] for table in tables] for key in tables[0] if all(key in table for table in tables)}
 
-    mean = Column("Average", "loss" if columns and all(column.is_loss for column in columns) else "mean")
+    metric = "loss" if all(column.is_loss for column in columns) else "mean"
+    mean = Column("Average", metric, [task for column in columns for task in column.tasks])
     mean.scores = {row: Estimate.mean(parts) for row, parts in shared([each.scores for each in columns]).items()}
     mean.published = {
         arm: (fmean(value for value, _ in parts), None)
@@ -79,10 +81,10 @@ def average(columns: list[Column]) -> Column:
     return mean
 
 
-def _column(record: Record, bootstrap: Bootstrap, task: Json, split: str) -> Column:
+def _column(record: Record, task: Json, split: str) -> Column:
     name, metric = task["name"], task["metrics"][0]
     title = name if len(task["splits"]) == 1 else f"{name} {split.removeprefix('validation_').replace('_', ' ')}"
-    column = Column(title, metric, task, split)
+    column = Column(title, metric, [name], task, split)
     if record.paper and column.is_first:
         key = f"{task['task']}:{task['config']}".removesuffix(":default")
         column.published = {arm: scores[key] for arm, scores in record.paper["scores"].items() if key in scores}
@@ -104,24 +106,25 @@ def _column(record: Record, bootstrap: Bootstrap, task: Json, split: str) -> Col
         require(np.array_equal(own, labels), f"{source} was scored on other rows of {name} than the rest of the study.")
 
     resampled = dict(
-        zip(read, bootstrap.over_rows(title, metric, labels, [said for _, said in read.values()]), strict=True)
+        zip(read, resampled_scores(title, metric, labels, [said for _, said in read.values()]), strict=True)
     )
     # A run that collapsed to a constant counts as 0: leaving it out would flatter its arm.
     values = {source: measure(metric, labels, said) or 0.0 for source, (_, said) in read.items()}
     column.rows = len(labels)
     if not column.is_loss:
         column.constant = measure(metric, labels, np.full(len(labels), best_constant(metric, labels))) or 0.0
-    column.shortcuts = {shortcut: Estimate(values[shortcut], resampled[shortcut]) for shortcut in shortcuts}
+    row_noise = {source: resampled[source] - values[source] for source in read}
+    column.shortcuts = {shortcut: Estimate(values[shortcut], row_noise[shortcut]) for shortcut in shortcuts}
     for row in record.rows:
-        groups: dict[int | None, list[object]] = {}
-        for (before, _), run in row.finished(name).items():
-            groups.setdefault(before, []).append(run.folder)
-        if groups:
-            matrices = [np.array([resampled[run] for run in group]) for group in groups.values()]
-            means = bootstrap.over_seeds(str(row.arm["pretrain"]), f"{row.title} {name}", matrices)
+        units = {seed: [run.folder for run in runs] for seed, runs in record.units(row, name).items()}
+        if units:
+            means = {seed: fmean(values[run] for run in unit) for seed, unit in units.items()}
             column.scores[row] = Estimate(
-                fmean(fmean(values[run] for run in group) for group in groups.values()), means
+                fmean(means.values()),
+                np.mean([np.mean([row_noise[run] for run in unit], 0) for unit in units.values()], 0),
+                {record.group_of(row, name): seed_noise(means)},
+                diverged=bool(row.diverged[name]),
             )
-        if len(each := [values[run] for group in groups.values() for run in group]) > 1:
+        if len(each := [values[run] for unit in units.values() for run in unit]) > 1:
             column.deviations[row] = stdev(each)
     return column

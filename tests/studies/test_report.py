@@ -11,6 +11,7 @@ from statistics import fmean, stdev
 import pytest
 from support.commands import fails, read, run, snapshot
 from support.data import pairs, write_glue, write_stsb, write_text
+from support.simulated import diverge
 from support.studies import finished, results, write_study
 
 STUDY = """
@@ -68,13 +69,12 @@ def test_the_tables_follow_from_the_runs(study):
         return [100 * float(row["value"]) for row in rows]
 
     own, scratch = scores("<b>x</b>"), scores("Scratch")
-    score, interval, paper = cells(report, r"\<b\>x\</b\>")[0]
+    score, paper = cells(report, r"\<b\>x\</b\>")[0]  # one pre-training seed gives no interval
     assert score == f"{fmean(own):.1f} ({stdev(own):.1f})" + " †" * (fmean(own) <= 0) and paper == "paper 38.5 (6.0)"
-    low, high = map(float, interval.split(" to "))
-    assert low < fmean(own) < high
-    gain, interval, paper = cells(report, r"\<b\>x\</b\>", 1)[0]
-    low, high = map(float, interval.replace("−", "-").split(" to "))
-    assert gain.replace("−", "-") == f"{fmean(own) - fmean(scratch):+.1f}" + " ≈" * (low <= 0 <= high)
+    low, high = map(float, cells(report, "Scratch")[0][1].split(" to "))
+    assert low < fmean(scratch) < high
+    gain, verdict, paper = cells(report, r"\<b\>x\</b\>", 1)[0]
+    assert gain.replace("−", "-") == f"{fmean(own) - fmean(scratch):+.1f}" and verdict == "not tested"
     assert paper == "paper +19.9"
     assert cells(report, "best constant", 1)[1] == ["100.0"] and "†" in cells(report, "Scratch", 1)[1][0]
     for expected in (
@@ -101,7 +101,7 @@ def test_a_challenge_set_scores_the_models_of_its_task(study):
 
 
 def test_the_report_repeats_from_a_copy_of_the_folder_alone(study):
-    shutil.copytree(study, "moved", ignore=shutil.ignore_patterns("report.*", "figures", "results.csv"))
+    shutil.copytree(study, "moved", ignore=shutil.ignore_patterns("report.*", "figures", "results.csv", "diff*"))
     run("report moved")
     assert snapshot("moved") == snapshot(study)
     assert "holds no study" in fails("report", next((study / "pretrain").iterdir()))
@@ -114,6 +114,34 @@ def test_names_stay_text_in_latex_and_in_a_spreadsheet(study):
         for cell in (cell for row in csv.reader(file.read_text().splitlines()) for cell in row):
             assert not re.match(r"[=+@]|-\D", cell), file
     assert "'=1+1" in {row["arm"] for row in results(study)}
+
+
+UNEQUAL = """
+tasks = ["overlap,train=200"]
+pretrain = { steps = 2, batch_size = 8, tokens = 20000 }
+finetune = { steps = 2, batch_size = 8 }
+
+[arms.scratch]
+finetune.lr = [1e-4, 1e-3]
+
+[arms.unigram]
+language = "unigram"
+pretrain.preset = "small"
+finetune.train_rows = 100
+"""
+
+
+def test_unequal_arms_are_named_and_published_with_no_verdict(hub):
+    printed = run(write_study(UNEQUAL), "--out out")
+    assert "for unigram: preset (small against tiny); layers (3 against 2); " in printed
+    assert "fine-tuning training rows (100 against 200)" in printed
+    assert "| unigram | small | 3 | 128 | 2,000 |" in Path("out/report.md").read_text()
+
+    diverge(min(Path("out/trials").iterdir()))
+    hub.run("publish out --repo org/s")
+    files = hub.repos["dataset", "org/s"].files()
+    assert files["differences.csv"] == Path("out/differences.csv").read_bytes() and b" diverged |" in files["report.md"]
+    assert b"(no verdict: too few seeds)" in hub.repos["model", "org/s-unigram"].files()["README.md"]
 
 
 @pytest.mark.slow
@@ -144,7 +172,7 @@ def test_a_study_stored_by_version_0_1_is_reported_and_not_run_again():
     Path("out/report.html").unlink()
     run("report out")
     report = Path("out/report.md").read_text()
-    assert results("out") == before and cells(report, "=nesting", 1)[0][0] == "−5.0 ≈"
+    assert results("out") == before and cells(report, "=nesting", 1)[0] == ["−5.0", "not tested"]
     assert "| Arm | 0.0001 | 0.001 |" in report and "Uni-gram entropy" in report
     write_stsb(Path("data"))
     run("study study.toml --data data --out out")
