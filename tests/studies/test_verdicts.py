@@ -35,11 +35,11 @@ def test_a_report_seldom_parts_equal_arms(models, runs):
         arm["pretrain"] = []  # which spares the test 79 plots of the loss
     study.write()
     table = report().partition("Differences from")[2].partition("##")[0]
-    parted = [line for line in table.splitlines() if " to " in line and "<br>minus" in line and "≈" not in line]
+    parted = [line for line in table.splitlines() if " to " in line and line.startswith("| a") and "≈" not in line]
+    assert len(parted) <= 0.08 * 80
     lines = differences().values()
     assert len(lines) == 80 and {line["low"] == "" for line in lines} == {models == 1}
     assert len(parted) == sum(bool(line["low"]) and float(line["low"]) * float(line["high"]) > 0 for line in lines)
-    assert len(parted) <= 0.08 * 80
 
 
 @pytest.mark.filterwarnings("ignore:constrained_layout")  # a legend of 100 arms
