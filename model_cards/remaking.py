@@ -121,7 +121,7 @@ def _mixed(corpus: Json, names: Sequence[str]) -> str:
 
 def _training(recipe: Json, dropout: float | None) -> Json:
     flags = {name: recipe["training"][name] for name in ("steps", "batch_size", "lr", "seed")}
-    return {"preset": recipe["preset"], **flags, "dropout": dropout}
+    return {"preset": recipe["preset"], **flags, "dropout": dropout, "precision": recipe.get("precision")}
 
 
 def _control(corpus: Json) -> str:

@@ -71,7 +71,7 @@ class _Packing:
                 reference = self._reference(run)
                 language = language_name(corpus, language_files(self._inputs(run)["language"]))
                 dataset = self.shelf.add(language, corpus["seed"], corpus["tokens"], reference)
-                self.references |= {reference.name: dataset} if reference else {}
+                self.references |= {reference.name: dataset} if reference and dataset else {}
             self.datasets |= {run.folder: dataset} if dataset else {}
             longest = corpus["parameters"]["max_length"]
             stage = stages[run]

@@ -66,7 +66,7 @@ def test_a_failed_run_stops_no_other_and_leaves_a_hole(stsb):
     assert "1 of 9 runs failed, and 2 that need them did not start" in error and "Traceback" not in error
     assert "Try a lower --lr" in Path(error.split()[-1]).read_text()
     assert {row["arm"] for row in results("out")} == {"unigram"} and len(results("out")) == 4
-    assert "| nesting | missing | missing |" in Path("out/report.md").read_text()
+    assert "| nesting | diverged | diverged |" in Path("out/report.md").read_text()
     assert not Path("out/result.json").exists()
 
 
