@@ -31,7 +31,9 @@ def token_losses(model: Any, rows: Rows, vocab_size: int, processes: Processes, 
     """Every masked model meets the same masks."""
     causal = is_causal(model.config)
     batch = next_tokens(rows) if causal else mask(rows, vocab_size, stream(0, "validation masks"))
+    return Losses(batch, target_losses(model, batch, processes, runtime), hidden_targets(batch, causal))
+
+
+def target_losses(model: Any, batch: Batch, processes: Processes, runtime: Runtime) -> np.ndarray:
     forward = replace(runtime, flash=False, compiled=False).wrap(model.eval())
-    return Losses(
-        batch, at_targets(forward.losses, batch.split(runtime.micro_batch), processes), hidden_targets(batch, causal)
-    )
+    return at_targets(forward.losses, batch.split(runtime.micro_batch), processes)

@@ -61,9 +61,11 @@ def dataset_card(configs: list[Json], repo: str | None = None, licence: str | No
     return _card(metadata, "dataset", configs=configs, first=first, commands=commands, repo=repo, licence=licence)
 
 
-def pretrained_card(recipe: Json, result: Json, context: Context, finetuning: Json) -> str:
-    """`finetuning` is the recipe that `finetune` would follow on STS-B."""
+def pretrained_card(recipe: Json, result: Json, context: Context, finetuning: Json, verdict: str) -> str:
+    """`finetuning` is the recipe that `finetune` would follow on STS-B, and `verdict` says what the model learned."""
     corpus, pipeline = recipe["corpus"], PIPELINES[recipe["objective"]["name"]]
+    # One name and version cover corpora of any size, so the scores are listed under a name that has the sizes.
+    sizes = "".join(f",{key}={corpus['parameters'][key]}" for key in ("vocab_size", "min_length", "max_length"))
     metadata = {
         "library_name": "transformers",
         "pipeline_tag": pipeline,
@@ -71,7 +73,7 @@ def pretrained_card(recipe: Json, result: Json, context: Context, finetuning: Js
         "tags": TAGS[: 1 if "text" in corpus else None],
         "datasets": _repos(context.dataset),
         "base_model": next(iter(_repos(context.start)), None),
-        "model-index": _model_index(context, pipeline, corpus["name"], result),
+        "model-index": _model_index(context, pipeline, corpus["name"] + sizes, result),
     }
     command = pretrain_command(recipe, context.dataset, context.start)
     return _card(
@@ -81,6 +83,7 @@ def pretrained_card(recipe: Json, result: Json, context: Context, finetuning: Js
         result=result,
         command=command,
         finetuning=finetuning,
+        verdict=verdict,
         **context._asdict(),
     )
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from prelingual.cli import main
+from prelingual.evaluation.learning import advice, verdict
 from prelingual.modeling.architectures import is_causal
 from prelingual.modeling.models import Whole
 from prelingual.modeling.processes import Processes
@@ -25,9 +26,9 @@ def pretrain(config: PretrainConfig) -> Outcome:
     causal = is_causal(model.config)
 
     def scores(folder: Path, processes: Processes, runtime: Runtime, cost: Json) -> Json:
-        validation = validate(model, corpus, processes, runtime)
+        validation, learned = validate(model, corpus, bool(training.steps or config.from_), processes, runtime)
         met = processes.on_main(lambda: exposure(corpus, training, cost["tokens"]))
-        return {"metrics": {"validation": validation}, "corpus": met}
+        return {"metrics": {"validation": validation}, "learned": learned, "corpus": met}
 
     return Stage(
         name="pretrain",
@@ -50,16 +51,18 @@ def pretrain(config: PretrainConfig) -> Outcome:
             corpus.block_sizes("train"), partial(corpus.block, "train"), corpus.vocab_size, training, causal
         ),
         score=scores,
-        summary=partial(_summary, "the rows' own tokens" if causal else "<mask>"),
+        summary=partial(_summary, corpus.recipe, causal),
     ).run(config)
 
 
-def _summary(hidden: str, folder: Path, result: Json) -> str:
-    scores = result["metrics"]["validation"]
+def _summary(corpus: Json, causal: bool, folder: Path, result: Json) -> str:
+    scores, hidden = result["metrics"]["validation"], "the rows' own tokens" if causal else "<mask>"
+    shuffled = f"{scores['shuffled_loss']:.2f} with the rows shuffled and " if "shuffled_loss" in scores else ""
     return (
-        f"{folder}: validation loss {scores['loss']:.2f}. At {hidden} it is {scores['masked_loss']:.2f}, against a "
-        f"uni-gram entropy of {scores['unigram_entropy']:.2f}: a model that has learned a rule is below that."
-    )
+        f"{folder}: validation loss {scores['loss']:.2f}. At {hidden} it is {scores['masked_loss']:.2f}, against "
+        f"{shuffled}a uni-gram entropy of {scores['unigram_entropy']:.2f}.\n"
+        f"{verdict(corpus, result)} {advice(corpus, result)}"
+    ).rstrip()
 
 
 if __name__ == "__main__":

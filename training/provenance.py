@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from prelingual.datasets_scripts.hub import split_revision
 from prelingual.datasets_scripts.tasks import TASKS
+from prelingual.evaluation.learning import verdict
 from prelingual.model_cards.cards import Context, finetuned_card, pretrained_card
 from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig
@@ -33,4 +34,4 @@ def model_card(recipe: Json, result: Json, context: Context) -> str:
     usual = PRESETS[recipe["preset"]].finetuning_for(
         FinetuneConfig(model="", task="stsb"), "stsb", TASKS["stsb"].rows["train"]
     )
-    return pretrained_card(recipe, result, context, asdict(usual))
+    return pretrained_card(recipe, result, context, asdict(usual), verdict(recipe["corpus"], result))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,6 +18,9 @@ from prelingual.errors import require, require_range, unknown
 MAX_LENGTH = 65_536
 KEYS = ("vocab_size", "min_length", "max_length")
 CHIANG_LEE = "Chiang and Lee (2022)"
+
+type Structure = Literal["frequencies", "repeats", "order"]
+"""What predicts a token: how common it is, which tokens share its row (its twin, say), or also where they stand."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +94,11 @@ class Language(Shape, ABC):
     def uses_frequencies(self) -> bool:
         return True
 
+    @property
+    def structure(self) -> Structure:
+        """What a model must learn to have learned the rule. A language of "frequencies" has no rule."""
+        return "order"
+
     @abstractmethod
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         """Rows of these lengths, end to end, as integers from 0 to `size - 1`, or `SEPARATOR`."""
@@ -131,6 +139,11 @@ def cut_into_blocks(lengths: np.ndarray, block: int) -> np.ndarray:
     """The sizes of the blocks that fill each row in turn. A row's last block may be shorter."""
     counts = -(-lengths // block)
     return np.minimum(block, np.repeat(lengths, counts) - block * places(counts))
+
+
+def structure_of_blocks(shape: Shape, block: int) -> Structure:
+    """For rows made of shuffled blocks. Order only tells the blocks apart, so it matters if most rows have several."""
+    return "order" if block < (shape.min_length + shape.max_length) / 2 else "repeats"
 
 
 def by_length(lengths: np.ndarray, make: Callable[[int, int], np.ndarray]) -> np.ndarray:

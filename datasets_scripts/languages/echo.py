@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import Transduction, by_length
+from prelingual.datasets_scripts.languages.base import Structure, Transduction, by_length
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,11 @@ class Echo(Transduction):
     @property
     def config(self) -> str:
         return "partial" if self.partial else "default"
+
+    @property
+    def structure(self) -> Structure:
+        """Every row repeats its tokens, but only some rows keep their order."""
+        return "repeats"
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         def rows(count: int, length: int) -> np.ndarray:

@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import MAX_LENGTH, cut_into_blocks, shuffled_within
+from prelingual.datasets_scripts.languages.base import (
+    MAX_LENGTH,
+    Structure,
+    cut_into_blocks,
+    shuffled_within,
+    structure_of_blocks,
+)
 from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, matched
 from prelingual.errors import require, require_range, unknown
 
@@ -38,6 +44,10 @@ class FlatParentheses(Parentheses):
     @property
     def config(self) -> str:
         return f"L{self.block}{self.suffix}"
+
+    @property
+    def structure(self) -> Structure:
+        return structure_of_blocks(self, self.block)
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
         return matched(row, self.paired)

@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import Language, cut_into_blocks, shuffled_places
+from prelingual.datasets_scripts.languages.base import (
+    Language,
+    Structure,
+    cut_into_blocks,
+    shuffled_places,
+    structure_of_blocks,
+)
 from prelingual.errors import require, require_range, unknown
 
 MAX_BLOCK = 4096
@@ -49,6 +55,10 @@ class Shuffle(Language):
     @property
     def uses_frequencies(self) -> bool:
         return self.unigram_starts
+
+    @property
+    def structure(self) -> Structure:
+        return "frequencies" if self.block == 1 else structure_of_blocks(self, self.block)
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
         """Each integer with the next one up in its block."""

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import compiled
+from prelingual.datasets_scripts.languages.base import Structure, compiled
 from prelingual.datasets_scripts.languages.brackets import matched
 from prelingual.datasets_scripts.languages.dyck import Dyck
 
@@ -20,6 +20,11 @@ class ShuffleDyck(Dyck):
     configs = ("K64-D8",)
 
     depth: int = 8
+
+    @property
+    def structure(self) -> Structure:
+        """Any open bracket may close next, so counting each kind is enough to follow the rule."""
+        return "repeats"
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
         return matched(row, self.kinds)

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import Language
+from prelingual.datasets_scripts.languages.base import Language, Structure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +15,10 @@ class Uniform(Language):
     @property
     def uses_frequencies(self) -> bool:
         return False
+
+    @property
+    def structure(self) -> Structure:
+        return "frequencies"
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         return rng.integers(self.size, size=lengths.sum(), dtype=np.int32)

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.languages.base import Language
+from prelingual.datasets_scripts.languages.base import Language, Structure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,6 +11,10 @@ class Unigram(Language):
     name = "unigram"
     version = "1.0.0"
     rule = "Independent tokens from the uni-gram distribution."
+
+    @property
+    def structure(self) -> Structure:
+        return "frequencies"
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         return frequencies.draw(rng, lengths.sum())

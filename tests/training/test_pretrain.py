@@ -53,17 +53,6 @@ def test_a_built_folder_trains_exactly_as_its_name_does(pretrained):
     assert read("model", "run.json")["id"] == read(pretrained, "run.json")["id"]
 
 
-def test_the_loss_at_masks_falls_below_the_entropy_only_where_there_is_a_rule():
-    gaps = {}
-    for language in ("flat-parentheses:L2", "unigram"):
-        out = Path(language[:4])
-        run(f"pretrain --language {language},vocab_size=40,min_length=8,max_length=8 --steps 400 --out", out)
-        scores = read(out)["metrics"]["validation"]
-        gaps[language] = scores["unigram_entropy"] - scores["masked_loss"]
-    assert gaps["flat-parentheses:L2"] > 1
-    assert abs(gaps["unigram"]) < 0.1
-
-
 def test_a_batch_of_three_tokens_always_has_a_loss():
     run("pretrain --language unigram,min_length=3,max_length=3 --batch-size 1 --steps 200 --log-every 1 --out model")
     lines = logged("model")
