@@ -125,13 +125,13 @@ def test_a_result_without_a_shuffled_loss_claims_no_order(share, words, hub):
     [
         (
             "nesting-parentheses",
-            ["1.0.0): 3,000 training tokens, with a vocabulary of 2,000 and rows of 8 to 48 tokens"],
+            ["1.0.0): a corpus of 3,000 tokens, with a vocabulary of 2,000 and rows of 8 to 48 tokens"],
         ),
-        ("text:{text},min_length=16,max_length=16", ["text: 3,008 training tokens", "and rows of 16 tokens"]),
+        ("text:{text},min_length=16,max_length=16", ["text: a corpus of 3,008 tokens", "and rows of 16 tokens"]),
         (
             "dyck:K4,vocab_size=90,weight=3+echo",
             [
-                "echo: 3,000 training tokens, with a vocabulary of 2,000 and rows of 7 to 49 tokens",
+                "echo: a corpus of 3,000 tokens, with a vocabulary of 2,000 and rows of 7 to 49 tokens",
                 "75% of the rows are `dyck` (config `K4-D16`), with a vocabulary of 90 and rows of 8 to 48 tokens",
             ],
         ),
