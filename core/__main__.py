@@ -1,6 +1,7 @@
 """The start of a `prelingual` process."""
 
-import gc
+import atexit
+import os
 import sys
 
 from prelingual.allocator import restart_tuned
@@ -12,8 +13,19 @@ TRAINING = {"pretrain", "finetune", "study"}
 def start() -> None:
     if TRAINING.intersection(sys.argv[1:2]):
         restart_tuned()
-    main()
-    gc.freeze()  # or Python spends a second of its exit searching torch and transformers for cycles
+    atexit.register(_exit_at_once)  # registered first, so it runs after every library's own clean-up
+    try:
+        main()
+    except BaseException:
+        atexit.unregister(_exit_at_once)
+        raise
+
+
+def _exit_at_once() -> None:
+    """Python would spend two more seconds freeing the objects of torch and transformers."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
 
 
 if __name__ == "__main__":
