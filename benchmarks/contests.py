@@ -12,7 +12,7 @@ from long_rows import MODELS
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import CHIANG_LEE
 from prelingual.modeling.runtime import has_bf16
-from prelingual.training.presets import PRESETS
+from prelingual.training.recipes.presets import PRESETS
 
 GPU = torch.cuda.is_available()
 BF16 = has_bf16(torch.device("cuda" if GPU else "cpu"))

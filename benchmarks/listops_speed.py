@@ -4,7 +4,7 @@ import random
 import statistics
 import time
 
-from prelingual.datasets_scripts.expressions import draw_distinct, values_of
+from prelingual.datasets_scripts.tasks.listops import draw_distinct, values_of
 
 ABOVE, BELOW = 500, 2000
 OPERATORS = {"[MIN": min, "[MAX": max, "[MED": lambda xs: int(statistics.median(xs)), "[SM": lambda xs: sum(xs) % 10}

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
+from prelingual.datasets_scripts.tokenization.reference import Reference
 
 SECONDS = 2
 

@@ -9,7 +9,7 @@ import transformers
 from scipy.stats import spearmanr
 
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.passages import read_passages
+from prelingual.datasets_scripts.readers.texts import read_passages
 from prelingual.datasets_scripts.tasks import open_task
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -15,8 +15,8 @@ from datasets import Dataset, load_dataset
 from prelingual.allocator import keep_freed_memory, restart_tuned
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.modeling.architectures import dropout_settings, head_names, is_causal, is_norm, language_model_for
-from prelingual.training.presets import PRESETS
+from prelingual.modeling.architectures.base import dropout_settings, head_names, is_causal, is_norm, language_model_for
+from prelingual.training.recipes.presets import PRESETS
 
 
 class Clock(transformers.TrainerCallback):

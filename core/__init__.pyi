@@ -6,7 +6,7 @@ from typing import Literal
 from prelingual.datasets_scripts.inspection import Inspection as Inspection
 from prelingual.errors import InputError as InputError
 from prelingual.errors import RunError as RunError
-from prelingual.outcomes import Outcome as Outcome
+from prelingual.runs import Outcome as Outcome
 from prelingual.studies.report.results import Report as Report
 
 __version__: str

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
 from prelingual.commands import COMMANDS, load
-from prelingual.errors import unknown
-from prelingual.typed import require_type
+from prelingual.errors import require_type, unknown
 
 
 def as_function(name: str) -> Callable[..., Any]:

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from math import inf
+from typing import Any
+
+from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
 
 
 class InputError(Exception):
@@ -49,3 +52,14 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
 def first_line(error: BaseException) -> str:
     """What a library's error says, short enough to quote in ours."""
     return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def require_type(key: str, value: Any, hint: Any) -> None:
+    try:
+        check_type(value, hint, collection_check_strategy=CollectionCheckStrategy.ALL_ITEMS)
+        fits = not isinstance(value, bool) or "bool" in str(hint)  # to Python, True is a number
+    except TypeCheckError:
+        fits = False
+    wanted = hint.__name__ if type(hint) is type else str(hint)
+    wanted = wanted.replace("typing.", "").replace(" | None", "").replace("dict", "a table")
+    require(fits, f"{key} must be {wanted}, not {value!r}.")

@@ -51,10 +51,10 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
-        writer.writerows([inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        writer.writerows([escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
 
 
-def inert(text: str) -> str:
+def escape_formula(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     runs = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.]+", text)
     return f"'{text}" if runs else text

@@ -7,13 +7,13 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
-from prelingual.datasets_scripts.contents import generated_task
-from prelingual.datasets_scripts.corpus import SPLITS
-from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.shards import as_table, id_type
-from prelingual.datasets_scripts.sources import open_corpus
+from prelingual.datasets_scripts.build import generated_task
+from prelingual.datasets_scripts.corpora.built import as_table, id_type
+from prelingual.datasets_scripts.corpora.corpus import SPLITS
+from prelingual.datasets_scripts.corpora.opening import open_corpus
+from prelingual.datasets_scripts.tokenization.reference import Reference
 from prelingual.digests import digest
-from prelingual.model_cards.remaking import config_name
+from prelingual.model_cards.reproduce import config_name
 
 
 class LanguageBuilder(datasets.ArrowBasedBuilder):

@@ -2,19 +2,19 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
-from prelingual.datasets_scripts.config import InspectConfig
-from prelingual.datasets_scripts.corpus import Corpus
-from prelingual.datasets_scripts.describing import language_of
-from prelingual.datasets_scripts.layout import FIRST_ID
+from prelingual.datasets_scripts.card_facts import language_of
+from prelingual.datasets_scripts.config import InspectConfig, SampleConfig
+from prelingual.datasets_scripts.corpora.corpus import Corpus
+from prelingual.datasets_scripts.corpora.opening import open_corpus, open_reference
+from prelingual.datasets_scripts.corpora.statistics import held_out_entropies, repeat_rate
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.sources import open_corpus, open_reference
-from prelingual.datasets_scripts.statistics import held_out_entropies, repeat_rate
+from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID
 from prelingual.files import write_text
-from prelingual.model_cards.portraits import Sample, portrait, portrait_in_text
+from prelingual.model_cards.language_plot import Sample, language_plot, language_plot_in_text
 from prelingual.runs import Run
 
 PICTURE = "language.svg"
@@ -46,7 +46,7 @@ class Inspection:
     """The share of the dependencies that has each length."""
 
     def _repr_svg_(self) -> str:
-        return portrait(self.samples, self.counts, self.distances, self.by_rule)
+        return language_plot(self.samples, self.counts, self.distances, self.by_rule)
 
 
 def inspect(config: InspectConfig) -> Inspection:
@@ -61,7 +61,9 @@ def inspect(config: InspectConfig) -> Inspection:
         )
         run.check(config.overwrite)
     found = measure(corpus, config.rows)
-    print(f"{found.title}\n{portrait_in_text(found.rule, found.samples, found.counts, found.distances, found.by_rule)}")
+    print(
+        f"{found.title}\n{language_plot_in_text(found.rule, found.samples, found.counts, found.distances, found.by_rule)}"
+    )
     print(
         f"Entropy: {found.unigram_entropy:.2f} nats a token, and {found.bigram_entropy:.2f} given the one before it.\n"
         f"Of {found.tokens:,} tokens, {found.distinct_tokens:,} are distinct, "
@@ -105,3 +107,14 @@ def _repeats(row: list[int]) -> list[tuple[int, int]]:
     for place, token in enumerate(row):
         places.setdefault(token, []).append(place)
     return [pair for token, own in places.items() if token >= 0 for pair in pairwise(own)]
+
+
+def sample(config: SampleConfig) -> list[list[int]]:
+    """Print the rows, and return them as ids."""
+    reference = open_reference(config.reference)
+    corpus = open_corpus(config.language, reference=reference, seed=config.seed)
+    every_row = (row for block in corpus.blocks("train") for row in block.slice(0, config.rows).to_lists())
+    rows = list(islice(every_row, config.rows))
+    for row in rows:
+        print(corpus.spell(row))
+    return rows

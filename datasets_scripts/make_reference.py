@@ -2,14 +2,11 @@
 
 from prelingual.console import note
 from prelingual.datasets_scripts.config import ReferenceConfig
-from prelingual.datasets_scripts.frequencies import entropy
-from prelingual.datasets_scripts.reference import REFERENCE_FILES
-from prelingual.datasets_scripts.spool import Spool
+from prelingual.datasets_scripts.readers.texts import CachedText, read_texts
 from prelingual.datasets_scripts.tasks import text_task
-from prelingual.datasets_scripts.texts import read_texts
-from prelingual.datasets_scripts.wordpiece import learn_reference
-from prelingual.outcomes import Outcome
-from prelingual.runs import Run, read_result, read_run, require_unused
+from prelingual.datasets_scripts.tokenization.frequencies import entropy
+from prelingual.datasets_scripts.tokenization.reference import REFERENCE_FILES, learn_reference
+from prelingual.runs import Outcome, Run, read_result, read_run, require_unused
 
 
 def reference(config: ReferenceConfig) -> Outcome:
@@ -19,7 +16,7 @@ def reference(config: ReferenceConfig) -> Outcome:
         texts = read_texts(config.corpus, config.config, config.column)
     else:
         texts = text_task(config.task_config).load("train").all_texts()
-    spool = Spool(texts, config.tokens, config.corpus or config.task)
+    spool = CachedText(texts, config.tokens, config.corpus or config.task)
     recipe = {"text": spool.identity, "vocab_size": config.vocab_size}
     inputs = {"corpus": config.corpus, "config": config.config, "task": config.task}
     run = Run(config.out, "reference", recipe, REFERENCE_FILES, details={"inputs": inputs})

@@ -11,9 +11,9 @@ from typing import get_type_hints
 
 import prelingual
 from prelingual.commands import COMMANDS, TYPES, load
+from prelingual.datasets_scripts.corpora.opening import open_corpus, open_reference
 from prelingual.datasets_scripts.inspection import measure
 from prelingual.datasets_scripts.languages import LANGUAGES
-from prelingual.datasets_scripts.sources import open_corpus, open_reference
 
 DOCS = Path(__file__).parent
 STUB = DOCS.parent / "core" / "__init__.pyi"

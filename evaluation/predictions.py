@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.tasks.base import Task
-from prelingual.files import inert, open_text, write_csv
+from prelingual.datasets_scripts.tasks.examples import Examples
+from prelingual.files import escape_formula, open_text, write_csv
 from prelingual.runs import Json
 
 
@@ -29,7 +29,7 @@ def write_predictions(path: Path, task: Task, examples: Examples, predictions: n
 
 def read_predictions(path: Path, classes: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
     """The labels and predictions of the rows that have a label. `classes` are the names that the file uses, if any."""
-    numbers = {inert(name): number for number, name in enumerate(classes)}
+    numbers = {escape_formula(name): number for number, name in enumerate(classes)}
     with open_text(path) as file:
         _, *rows = csv.reader(file)
     pairs = [[numbers.get(cell, cell) for cell in row[1:]] for row in rows if row[1]]

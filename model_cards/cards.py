@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import yaml
+
 from prelingual.digests import digest
 from prelingual.model_cards.markdown import render
-from prelingual.model_cards.remaking import build_command, finetune_command, pretrain_command, task_name
-from prelingual.model_cards.seals import sealed
+from prelingual.model_cards.reproduce import build_command, finetune_command, pretrain_command, task_name
 from prelingual.runs import Json
 
 PICTURE, CURVE = "dependencies.svg", "loss.svg"
@@ -144,4 +145,27 @@ def _repos(name: str | None) -> list[str]:
 
 
 def _card(metadata: Json, template: str, **values: Any) -> str:
-    return sealed(metadata, render("prelingual.model_cards", f"{template}.md.jinja", **values))
+    return with_checksum(metadata, render("prelingual.model_cards", f"{template}.md.jinja", **values))
+
+
+CARD = "README.md"
+SEAL = "\n<!-- Written by prelingual: "
+
+
+def with_checksum(metadata: Json, text: str) -> str:
+    given = {key: value for key, value in metadata.items() if value}
+    card = f"---\n{yaml.safe_dump(given, sort_keys=False)}---\n\n{text}"
+    return f"{card}{SEAL}{digest(card)} -->\n"
+
+
+def is_unedited(card: str) -> bool:
+    """Whether it is exactly as we wrote it, so that writing it again loses nothing."""
+    body, _, seal = card.rpartition(SEAL)
+    return seal == f"{digest(body)} -->\n"
+
+
+def split_card(card: str) -> tuple[Json, str]:
+    if match := re.match(r"\s*---\s*\n(.*?)\n---[^\n]*(.*)", card, re.DOTALL):
+        metadata = yaml.safe_load(match[1])  # the Hub takes no card whose metadata does not parse
+        return metadata if isinstance(metadata, dict) else {}, match[2]
+    return {}, card

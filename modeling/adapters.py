@@ -15,13 +15,13 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from prelingual.datasets_scripts.tokens import TOKENIZER_FILES, save_tokenizer
+from prelingual.datasets_scripts.tokenization.tokenizer import TOKENIZER_FILES, save_tokenizer
 from prelingual.errors import require
 from prelingual.files import atomic, write_json
-from prelingual.modeling.architectures import is_norm, readout_of
-from prelingual.modeling.locations import ADAPTER, ADAPTER_CONFIG, BASE, LINK, OF_ADAPTER, weights_digest
-from prelingual.modeling.models import Whole, saved_length
-from prelingual.modeling.preparing import Preparation
+from prelingual.modeling.architectures.base import is_norm, readout_of
+from prelingual.modeling.model_files import ADAPTER, ADAPTER_CONFIG, ADAPTER_FILES, ADAPTER_LINK, BASE, weights_digest
+from prelingual.modeling.preparation import Preparation
+from prelingual.modeling.saving import FullModel, saved_length
 
 
 class NewRows(nn.Module):
@@ -38,7 +38,7 @@ class NewRows(nn.Module):
         return table.index_copy(0, self.places, self.rows)
 
 
-class Adapted:
+class LayerNormAdapter:
     """Trains every norm, the output layer, and rows that are not pre-trained."""
 
     def __init__(self, preparation: Preparation, tokenizer: Tokenizer) -> None:
@@ -46,7 +46,7 @@ class Adapted:
         self.model, head, new_rows = preparation()
         self.parameters: int = self.model.num_parameters()  # before peft copies what it tunes
         self.keeps_base = preparation.changes_base or self.stored.has_head
-        self.files: Sequence[str] = (*OF_ADAPTER, *TOKENIZER_FILES, *[BASE] * self.keeps_base)
+        self.files: Sequence[str] = (*ADAPTER_FILES, *TOKENIZER_FILES, *[BASE] * self.keeps_base)
 
         tables = {name: self.model.get_parameter(name) for name in new_rows}
         norms = [
@@ -85,7 +85,7 @@ class Adapted:
             partial.write_bytes(
                 save(get_peft_model_state_dict(self.peft, save_embedding_layers=False), {"format": "pt"})
             )
-        write_json(folder / LINK, {**link, "settings": self.preparation.settings})
+        write_json(folder / ADAPTER_LINK, {**link, "settings": self.preparation.settings})
         save_tokenizer(self.tokenizer, folder, saved_length(self.model.config), self.stored.roles)
 
     @torch.no_grad()
@@ -95,7 +95,7 @@ class Adapted:
         for name, new in self.new_rows.items():
             model.get_parameter(name)[new.places.cpu()] = new.rows.cpu()
         with atomic(folder) as partial:
-            Whole(model, self.tokenizer, self.stored.roles).save(partial, folder)
+            FullModel(model, self.tokenizer, self.stored.roles).save(partial, folder)
 
 
 def _plain(value: Any) -> Any:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from prelingual.console import note
-from prelingual.datasets_scripts.labels import class_key
+from prelingual.datasets_scripts.readers.labels import class_key
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.errors import require
 from prelingual.runs import Json

@@ -1,7 +1,8 @@
 """How a recipe is computed. Each choice follows a rule, never a timing, and is recorded with the run."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from math import inf
@@ -9,17 +10,20 @@ from typing import Any
 
 import psutil
 import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from prelingual.allocator import keep_freed_memory
-from prelingual.datasets_scripts.layout import POSITIONS
+from prelingual.datasets_scripts.tokenization.special_tokens import POSITIONS
 from prelingual.errors import require
-from prelingual.modeling.architectures import attention_blocks, has_fast_path, is_causal
+from prelingual.modeling.architectures.base import attention_blocks, has_fast_path, is_causal
+from prelingual.modeling.architectures.gpt2 import Gpt2, NeoX
+from prelingual.modeling.architectures.roberta import Roberta
 from prelingual.modeling.batches import Batch
-from prelingual.modeling.decoders import Gpt2, NeoX
-from prelingual.modeling.fast import FastPath
+from prelingual.modeling.fast_path import FastPath
 from prelingual.modeling.processes import Processes
-from prelingual.modeling.roberta import Roberta
-from prelingual.modeling.stock import Stock
+from prelingual.modeling.stock_path import StockPath
 from prelingual.runs import Json
 
 FAST_PATHS: dict[str, Any] = {"roberta": Roberta, "gpt2": Gpt2, "gpt_neox": NeoX}
@@ -44,12 +48,12 @@ class Runtime:
     """The tokens of padding that cost as much as one more micro-batch."""
     checkpointing: bool = False
 
-    def wrap(self, model: Any) -> FastPath | Stock:
+    def wrap(self, model: Any) -> FastPath | StockPath:
         bf16 = self.precision == "bf16"
         return (
             FAST_PATHS[model.config.model_type](model, bf16, self.flash, self.compiled)
             if has_fast_path(model)
-            else Stock(model, bf16)
+            else StockPath(model, bf16)
         )
 
     def split(self, batch: Batch, micro_batch: int) -> Iterator[Batch]:
@@ -130,3 +134,26 @@ def _row_memory(model: Any, length: int, flash: bool) -> int:
     scores = 0 if flash else 16 * getattr(config, "num_attention_heads", 12) * length
     logits = (14 if is_causal(config) else 2) * config.vocab_size * has_fast_path(model)  # causal: at every token
     return length * (attention_blocks(model) * (64 * config.hidden_size + scores) + logits)
+
+
+def fast_products(device: torch.device) -> AbstractContextManager[Any]:
+    """For work without gradients, which oneDNN's operator does not have. With AVX2 alone, MKL is the faster."""
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
+    return OneDnnProducts() if device.type == "cpu" and wide else nullcontext()
+
+
+class OneDnnProducts(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func in (F.linear, torch.addmm) and len(args) == 3 and not kwargs:
+            # GPT-2's layers call addmm, with their weights the other way round.
+            x, weight, bias = args if func is F.linear else (args[1], args[2].T, args[0])
+            if _is_plain(x, weight, bias):
+                return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+        return func(*args, **kwargs or {})
+
+
+def _is_plain(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    fits = weight.ndim == 2 and x.ndim > 1 and (bias is None or bias.shape == weight.shape[:1])
+    return fits and x.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")

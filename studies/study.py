@@ -12,24 +12,22 @@ from prelingual.console import note
 from prelingual.errors import RunError, require
 from prelingual.files import slug
 from prelingual.runs import Run
-from prelingual.studies.assignments import lacks_a_source
 from prelingual.studies.config import ReportConfig, StudyConfig
-from prelingual.studies.design import read_design
-from prelingual.studies.estimates import print_plan
-from prelingual.studies.folders import is_before_0_4
-from prelingual.studies.grid import Grid
-from prelingual.studies.jobs import LOGS, PREPARED, STAGES, Job
-from prelingual.studies.plan import plan_of
+from prelingual.studies.executors.slurm import SLURM, read_site, run_on_slurm
+from prelingual.studies.planning.costs import print_plan
+from prelingual.studies.planning.folders import is_before_0_4
+from prelingual.studies.planning.jobs import LOGS, PREPARED, STAGES, Job
+from prelingual.studies.planning.plan import Plan, plan_of
+from prelingual.studies.planning.study_tasks import lacks_a_source
 from prelingual.studies.report.results import Report
 from prelingual.studies.report.write import REPORT_FILES, report
-from prelingual.studies.site_file import read_site
-from prelingual.studies.slurm import SLURM, run_on_slurm
-from prelingual.studies.sources import Sources
-from prelingual.studies.toml_files import within
+from prelingual.studies.spec.data_sources import DataSources
+from prelingual.studies.spec.keys import within
+from prelingual.studies.spec.study_file import read_study_file
 
 
 def study(config: StudyConfig) -> Report | None:
-    design, sources = read_design(config.study), Sources(config.data, config.source)
+    design, sources = read_study_file(config.study), DataSources(config.data, config.source)
     out = config.out or Path("runs") / slug(design.path.stem)
     execute = _executor(config, out)
     left_out = [task.name for task in design.tasks if lacks_a_source(task, sources)]
@@ -38,7 +36,7 @@ def study(config: StudyConfig) -> Report | None:
     if not config.dry_run:
         design = replace(design, tasks=[task for task in design.tasks if task.name not in left_out])
     with within(config.study):
-        grid = Grid(design, out, sources, fetch=not config.dry_run)
+        grid = Plan(design, out, sources, fetch=not config.dry_run)
     jobs = grid.jobs
     plan, stored = plan_of(grid, left_out), grid.folders.stored
     replaced = grid.folders.replaced(plan["titles"])
@@ -100,7 +98,9 @@ def _executor(config: StudyConfig, out: Path) -> Callable[[list[Job]], None]:
         return partial(run_on_slurm, out=out, site=site)
 
     def locally(jobs: list[Job]) -> None:
-        from prelingual.studies.local import run_locally  # torch, which a finished study needs no more than a dry run
+        from prelingual.studies.executors.local import (
+            run_locally,  # torch, which a finished study needs no more than a dry run
+        )
 
         run_locally(jobs, config.jobs)
 

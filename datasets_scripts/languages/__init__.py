@@ -16,8 +16,8 @@ from prelingual.datasets_scripts.languages.shuffle_dyck import ShuffleDyck
 from prelingual.datasets_scripts.languages.uniform import Uniform
 from prelingual.datasets_scripts.languages.unigram import Unigram
 from prelingual.datasets_scripts.languages.user import SUFFIX, UserLanguage
-from prelingual.datasets_scripts.names import Name
 from prelingual.errors import unknown
+from prelingual.names import Name
 
 LANGUAGES: dict[str, type[Language]] = {
     language.name: language

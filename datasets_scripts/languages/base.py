@@ -10,9 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from prelingual.datasets_scripts.config import MAX_VOCAB_SIZE, PAPER_VOCAB_SIZE
-from prelingual.datasets_scripts.frequencies import Frequencies
-from prelingual.datasets_scripts.layout import FIRST_ID, SEPARATOR
 from prelingual.datasets_scripts.rows import Rows, offsets_of, places
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
+from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SEPARATOR
 from prelingual.errors import require, require_range, unknown
 
 MAX_LENGTH = 65_536

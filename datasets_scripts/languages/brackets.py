@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import Language
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 
 PAIRED = "paired"
 PAIRED_RULE = "In paired configs an opener is even, and its closer is the next integer."

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, compiled
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.errors import require_range, unknown
 
 

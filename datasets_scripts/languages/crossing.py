@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import MAX_LENGTH, compiled
 from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, matched, nest
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.errors import require_range, unknown
 
 PUSH = 0.49

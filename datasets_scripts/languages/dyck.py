@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, compiled
 from prelingual.datasets_scripts.languages.brackets import nest, nested
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.errors import require, require_range, unknown
 
 

@@ -3,8 +3,8 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import Structure, Transduction, by_length
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import (
     MAX_LENGTH,
     Structure,
@@ -13,6 +12,7 @@ from prelingual.datasets_scripts.languages.base import (
     structure_of_blocks,
 )
 from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, matched
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.errors import require, require_range, unknown
 
 

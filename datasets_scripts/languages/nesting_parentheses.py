@@ -3,9 +3,9 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import MAX_LENGTH, compiled
 from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, nest, nested
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 
 PUSH = 0.4
 

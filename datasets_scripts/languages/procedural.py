@@ -3,9 +3,9 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import Transduction, by_length, compiled
-from prelingual.datasets_scripts.layout import SEPARATOR
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
+from prelingual.datasets_scripts.tokenization.special_tokens import SEPARATOR
 
 OUTPUTS: dict[str, Any] = {"sort": np.sort, "reverse": np.fliplr, "identity": np.asarray}
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import (
     Language,
     Structure,
@@ -12,6 +11,7 @@ from prelingual.datasets_scripts.languages.base import (
     shuffled_places,
     structure_of_blocks,
 )
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.errors import require, require_range, unknown
 
 MAX_BLOCK = 4096

@@ -2,10 +2,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import Structure, compiled
 from prelingual.datasets_scripts.languages.brackets import matched
 from prelingual.datasets_scripts.languages.dyck import Dyck
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 
 
 @dataclass(frozen=True, kw_only=True)

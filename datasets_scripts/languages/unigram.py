@@ -2,8 +2,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import Language, Structure
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 
 
 @dataclass(frozen=True, kw_only=True)

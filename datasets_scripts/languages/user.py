@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import KEYS, Shape
-from prelingual.datasets_scripts.layout import FIRST_ID, SEPARATOR
-from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
+from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SEPARATOR
 from prelingual.digests import digest_bytes
 from prelingual.errors import InputError, first_line, require
 from prelingual.files import open_text, slug
+from prelingual.names import Name
 from prelingual.seeds import stream
 
 SUFFIX = ".py"

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tasks.challenges import PawsQqp, QnliAdv
 from prelingual.datasets_scripts.tasks.cifar import Cifar10
 from prelingual.datasets_scripts.tasks.custom import Custom
 from prelingual.datasets_scripts.tasks.glue import Cola, Mnli, Mrpc, Qnli, Qqp, Rte, Sst2, Stsb
 from prelingual.datasets_scripts.tasks.listops import ListOps
-from prelingual.datasets_scripts.tasks.lm import Lm
+from prelingual.datasets_scripts.tasks.lm import LanguageModeling
 from prelingual.datasets_scripts.tasks.overlap import Overlap
 from prelingual.datasets_scripts.tasks.proteins import RemoteHomology
 from prelingual.errors import require, unknown
+from prelingual.names import parse_name
 
 TASKS: dict[str, type[Task]] = {
     task.name: task
     for task in (
         *(Stsb, Qnli, Qqp, Sst2, Mnli, Mrpc, Rte, Cola, PawsQqp, QnliAdv),
         *(ListOps, Cifar10, RemoteHomology),
-        *(Overlap, Lm, Custom),
+        *(Overlap, LanguageModeling, Custom),
     )
 }
 

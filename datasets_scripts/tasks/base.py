@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.columns import Columns
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.examples import Draw, Examples, draw_at_random
-from prelingual.datasets_scripts.hub import HubDataset
-from prelingual.datasets_scripts.labels import Cells, is_blank, number_in, read_classes, read_values
-from prelingual.datasets_scripts.names import Name
-from prelingual.datasets_scripts.origins import Files, Origin, find_files, find_on_hub, spellings
-from prelingual.datasets_scripts.relatives import keep_together
+from prelingual.datasets_scripts.readers.hub import HubDataset
+from prelingual.datasets_scripts.readers.labels import Cells, is_blank, number_in, read_classes, read_values
+from prelingual.datasets_scripts.readers.splits import SplitFiles, SplitSource, find_files, find_on_hub, spellings
+from prelingual.datasets_scripts.readers.tables import Columns
+from prelingual.datasets_scripts.tasks.examples import Draw, Examples, draw_at_random
+from prelingual.datasets_scripts.tasks.relatives import keep_together
 from prelingual.errors import InputError, require, unknown
+from prelingual.names import Name
 from prelingual.runs import Json
 
-Rows = list[tuple[str, list[Any]]]
+TableRows = list[tuple[str, list[Any]]]
 VALIDATION_SHARE = 0.1
 
 
@@ -166,7 +166,7 @@ class Task:
             return self.examples(rows, np.full(len(rows), np.nan))  # the answers are hidden
         return self.examples(rows, self.labels(labels))
 
-    def examples(self, rows: Rows, labels: np.ndarray) -> Examples:
+    def examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
         return Examples(self.texts(rows), labels)
 
     @staticmethod
@@ -179,7 +179,7 @@ class Task:
         sides = zip(self.text_columns, zip(*examples.texts, strict=True), strict=True)
         return {**{names[0]: texts for names, texts in sides}, "label": examples.labels}
 
-    def table(self, origin: Origin, labelled: bool) -> Rows:
+    def table(self, origin: SplitSource, labelled: bool) -> TableRows:
         """Rows whose last cell is the label."""
         label = [self.label_column]
         columns = Columns(
@@ -189,7 +189,7 @@ class Task:
         require(rows, f"{origin} has no rows.")
         return rows
 
-    def texts(self, rows: Rows) -> list[tuple[str, ...]]:
+    def texts(self, rows: TableRows) -> list[tuple[str, ...]]:
         return [
             tuple(self.text(place, names[0], cell) for names, cell in zip(self.text_columns, cells, strict=False))
             for place, cells in rows
@@ -205,7 +205,7 @@ class Task:
             read_classes(cells, self.classes, numbered=True) if self.classes else read_values(cells, self.label_range)
         )
 
-    def origin(self, split: str) -> Origin:
+    def origin(self, split: str) -> SplitSource:
         origin, stem = self.find(split), self.stems(split)[0]
         if origin is None and self.is_local:
             file, below = (f"{stem} file", "") if self.symbolic else (f"{stem}.tsv", f" or glue/{self.folder}")
@@ -214,14 +214,14 @@ class Task:
             raise InputError(f"{self.data or self.source()} has no split {split}.")
         return origin
 
-    def find(self, split: str) -> Origin | None:
+    def find(self, split: str) -> SplitSource | None:
         data, stems = self.data, self.stems(split)
         if data is None:
             if self.hub is None:
                 raise InputError(f"{self.name} is not on the Hub. Pass its files as --data.")
             return find_on_hub(self.hub, stems, f"Or pass --data with a folder that holds {self.folder}.")
         if data.is_file():
-            return Files([data])
+            return SplitFiles([data])
         if data.is_dir():
             below = (
                 "glue/" + self.folder,

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.examples import Examples
 from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.datasets_scripts.tasks.glue import Qnli, Qqp
 from prelingual.errors import InputError
 

@@ -4,17 +4,17 @@ from typing import Any
 import numpy as np
 
 from prelingual.console import note
-from prelingual.datasets_scripts.examples import Draw, Examples
-from prelingual.datasets_scripts.hub import HubDataset
+from prelingual.datasets_scripts.readers.hub import HubDataset
 from prelingual.datasets_scripts.tasks.base import VALIDATION_SHARE
-from prelingual.datasets_scripts.tasks.sequences import Sequences
+from prelingual.datasets_scripts.tasks.examples import Draw, Examples
+from prelingual.datasets_scripts.tasks.sequences import SymbolTask
 from prelingual.errors import InputError, require
 
 SIDE = 32
 GREY = np.array([0.2989, 0.5870, 0.1140])
 
 
-class Cifar10(Sequences):
+class Cifar10(SymbolTask):
     name = folder = "cifar10"
     hub = HubDataset("uoft-cs/cifar10")
     summary = "What a 32 × 32 picture shows, from its 1,024 grey values row by row (Krizhevsky 2009; Tay et al. 2021)."

@@ -5,14 +5,14 @@ from itertools import chain
 
 import numpy as np
 
-from prelingual.datasets_scripts.columns import Columns, key_of
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.examples import Draw, Examples, draw_by_digest
-from prelingual.datasets_scripts.labels import Cells, find_classes, is_blank, read_classes, read_values
-from prelingual.datasets_scripts.names import Name
-from prelingual.datasets_scripts.origins import Origin
-from prelingual.datasets_scripts.tasks.base import Rows, Task
+from prelingual.datasets_scripts.readers.labels import Cells, find_classes, is_blank, read_classes, read_values
+from prelingual.datasets_scripts.readers.splits import SplitSource
+from prelingual.datasets_scripts.readers.tables import Columns, key_of
+from prelingual.datasets_scripts.tasks.base import TableRows, Task
+from prelingual.datasets_scripts.tasks.examples import Draw, Examples, draw_by_digest
 from prelingual.errors import InputError, require
+from prelingual.names import Name
 from prelingual.runs import Json
 
 PAIRS = [
@@ -93,7 +93,7 @@ class Custom(Task):
         self.scored = tuple(split for split in ("validation", "test", UNLABELLED) if split in splits)
         self._splits, self.rows = splits, {split: len(examples) for split, examples in splits.items()}
 
-    def _rows(self, origin: Origin, labelled: bool) -> Rows:
+    def _rows(self, origin: SplitSource, labelled: bool) -> TableRows:
         """The first file settles the columns of the others."""
         likely = [*(self._texts or chain(*PAIRS, *SINGLES)), *([self._label] if self._label else chain(*LABELS))]
         header = origin.header(Columns.named(*likely))
@@ -110,7 +110,7 @@ class Custom(Task):
     def text(self, place: str, column: str, cell: object) -> str:
         return super().text(place, column, str(cell) if type(cell) is int else cell)  # JSON may leave 1984 unquoted
 
-    def _examples(self, rows: Rows) -> Examples:
+    def _examples(self, rows: TableRows) -> Examples:
         known = [index for index, (_, cells) in enumerate(rows) if not is_blank(cells[-1])]
         labels = np.full(len(rows), np.nan)
         labels[known] = self.labels([(rows[index][0], rows[index][1][-1]) for index in known])
@@ -118,7 +118,7 @@ class Custom(Task):
 
 
 def _choose(
-    origin: Origin, header: list[str], flag: str, usual: Sequence[tuple[str, ...]], needed: bool
+    origin: SplitSource, header: list[str], flag: str, usual: Sequence[tuple[str, ...]], needed: bool
 ) -> tuple[str, ...]:
     """The most usual name wins over the others. Between two of those, only the user can choose."""
     present = set(map(key_of, header))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prelingual.datasets_scripts.hub import HubDataset
+from prelingual.datasets_scripts.readers.hub import HubDataset
 from prelingual.datasets_scripts.tasks.base import Task
 
 GLUE = "nyu-mll/glue"

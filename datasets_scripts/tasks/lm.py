@@ -4,12 +4,12 @@ from itertools import batched, chain, islice
 import numpy as np
 
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.examples import Examples
-from prelingual.datasets_scripts.hub import HubDataset
-from prelingual.datasets_scripts.names import Name, parse_name
+from prelingual.datasets_scripts.readers.hub import HubDataset
+from prelingual.datasets_scripts.readers.texts import read_texts
 from prelingual.datasets_scripts.tasks.base import Task
-from prelingual.datasets_scripts.texts import read_texts
+from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.errors import require, require_range
+from prelingual.names import Name, parse_name
 
 PASSAGE_WORDS = 256
 SCORED_PASSAGES = 200
@@ -17,7 +17,7 @@ PHRASE_WORDS, COPIED_WORDS = 16, 64  # fewer shared words than that are a quotat
 MIN_WORDS, MAX_WORDS = 20 * PASSAGE_WORDS, 500_000_000
 
 
-class Lm(Task):
+class LanguageModeling(Task):
     name = "lm"
     summary = (
         "Language modelling of natural text, by the model's own objective. It reads 10M words, or lm,words=N, and the "

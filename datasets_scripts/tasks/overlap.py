@@ -1,15 +1,15 @@
 import numpy as np
 
 from prelingual.datasets_scripts.config import MAX_SEED, MAX_VOCAB_SIZE, TaskConfig
-from prelingual.datasets_scripts.examples import Examples
-from prelingual.datasets_scripts.frequencies import Frequencies
 from prelingual.datasets_scripts.languages.base import shuffled_places, shuffled_within
 from prelingual.datasets_scripts.languages.brackets import matched
-from prelingual.datasets_scripts.layout import FIRST_ID
-from prelingual.datasets_scripts.names import Name
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.examples import Examples
+from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
+from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID
 from prelingual.errors import require_range
+from prelingual.names import Name
 from prelingual.runs import Json
 from prelingual.seeds import stream
 

@@ -1,14 +1,14 @@
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.hub import HubDataset
-from prelingual.datasets_scripts.names import Name
-from prelingual.datasets_scripts.tasks.sequences import Sequences
+from prelingual.datasets_scripts.readers.hub import HubDataset
+from prelingual.datasets_scripts.tasks.sequences import SymbolTask
+from prelingual.names import Name
 
 FILES = {"train": "train.csv", "validation": "valid.csv", "test": "test_fold_holdout.csv"}
 NEARER = {"test_superfamily": 1254, "test_family": 1272}
 """TAPE's easier test sets, which are scored too if the user has their files."""
 
 
-class RemoteHomology(Sequences):
+class RemoteHomology(SymbolTask):
     name = folder = "remote-homology"
     hub = HubDataset("proteinea/remote_homology", files=FILES)
     summary = "Which of 1,195 folds a protein has, by SCOP's curators (Hou et al. 2018; Rao et al. 2019)."

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.examples import Examples
-from prelingual.datasets_scripts.layout import MAX_SYMBOLS
-from prelingual.datasets_scripts.rows import Rows as SymbolRows
-from prelingual.datasets_scripts.tasks.base import Rows, Task
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.tasks.base import TableRows, Task
+from prelingual.datasets_scripts.tasks.examples import Examples
+from prelingual.datasets_scripts.tokenization.special_tokens import MAX_SYMBOLS
 from prelingual.errors import InputError, require
 from prelingual.runs import Json
 
 
-class Sequences(Task):
+class SymbolTask(Task):
     symbolic = selects = True
     scored: tuple[str, ...] = ("test", "validation")
     example: str
@@ -32,8 +32,8 @@ class Sequences(Task):
     def _divided(self) -> tuple[Examples, Examples]:
         return self.validation_split(super().read("train"))
 
-    def examples(self, rows: Rows, labels: np.ndarray) -> Examples:
-        symbols = SymbolRows.from_bytes([self.symbols(place, cells[0]) for place, cells in rows])
+    def examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
+        symbols = Rows.from_bytes([self.symbols(place, cells[0]) for place, cells in rows])
         return Examples([], labels, symbols=symbols)
 
     def symbols(self, place: str, cell: Any) -> bytes:

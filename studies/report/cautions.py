@@ -5,15 +5,15 @@ from itertools import count, islice
 from statistics import fmean
 
 from prelingual.datasets_scripts.config import PAPER_TOKENS
-from prelingual.evaluation.learning import missed_its_rule
+from prelingual.evaluation.analyses.rule_learning import missed_its_rule
 from prelingual.runs import Json
 from prelingual.studies.report.differences import Comparison, compared_pairs
 from prelingual.studies.report.document import listed
 from prelingual.studies.report.provenance import amount, overlaps, variants
-from prelingual.studies.report.record import Record, Row
+from prelingual.studies.report.record import Row, StoredStudy
 from prelingual.studies.report.scores import Column
 from prelingual.studies.report.settings import Recipes
-from prelingual.training.presets import PRESETS
+from prelingual.training.recipes.presets import PRESETS
 
 ENOUGH_SEEDS = 3
 MOST_OVERLAP = 0.01
@@ -23,7 +23,9 @@ VOCABULARY_RATIO, ENTROPY_GAP = 1.25, 0.25
 Pairs = dict[tuple[Row, Row], list[str]]
 
 
-def cautions(record: Record, columns: list[Column], comparisons: Sequence[Comparison], recipes: Recipes) -> list[str]:
+def cautions(
+    record: StoredStudy, columns: list[Column], comparisons: Sequence[Comparison], recipes: Recipes
+) -> list[str]:
     pairs = compared_pairs(comparisons)
     return [
         *_unfinished(record),
@@ -42,7 +44,7 @@ def _all(names: Sequence[str]) -> str:
     return listed(list(dict.fromkeys(names)), len(names))
 
 
-def _unfinished(record: Record) -> Iterator[str]:
+def _unfinished(record: StoredStudy) -> Iterator[str]:
     if record.holes:
         yield f"The figures leave out {len(record.holes):,} of the study's runs, which did not finish."
     if arms := [row.title for row in record.rows if any(row.diverged.values())]:
@@ -52,7 +54,7 @@ def _unfinished(record: Record) -> Iterator[str]:
         )
 
 
-def _seeds(record: Record) -> Iterator[str]:
+def _seeds(record: StoredStudy) -> Iterator[str]:
     """Which arms have too few units, and the line of the study file that gives them enough."""
     arms: dict[tuple[int, bool, tuple[int, ...]], list[str]] = {}
     for row, task in ((each, task) for each in record.rows for task in each.runs):
@@ -97,7 +99,7 @@ def _settings(recipes: Recipes, pairs: Pairs) -> Iterator[str]:
         )
 
 
-def _controls(record: Record, pairs: Pairs) -> Iterator[str]:
+def _controls(record: StoredStudy, pairs: Pairs) -> Iterator[str]:
     """What a difference does not show, where the control is scratch or has other token frequencies."""
     unlike: dict[str, dict[str, None]] = {}
     pretrained, controlled = dict[str, None](), set[str]()
@@ -141,7 +143,7 @@ def _token_gap(ours: list[Json], theirs: list[Json]) -> str:
     return ", ".join(gaps)
 
 
-def _data(record: Record) -> Iterator[str]:
+def _data(record: StoredStudy) -> Iterator[str]:
     parts: dict[str, dict[str, None]] = {"trained on": {}, "scored on": {}}
     for task in record.tasks:
         for run in (run for row in record.rows for run in row.finished(task["name"]).values()):
@@ -160,7 +162,7 @@ def _data(record: Record) -> Iterator[str]:
         yield f"{name} was left out, since it is not on the Hub and no file was given."
 
 
-def _scale(record: Record) -> Iterator[str]:
+def _scale(record: StoredStudy) -> Iterator[str]:
     if not record.paper or "preset" not in record.paper:
         return
     paper, found = PRESETS[record.paper["preset"]], dict[str, None]()
@@ -186,7 +188,7 @@ def _scale(record: Record) -> Iterator[str]:
         yield f"This is smaller than the paper's experiment: {'; '.join(found)}."
 
 
-def _epochs(record: Record) -> Iterator[str]:
+def _epochs(record: StoredStudy) -> Iterator[str]:
     runs = [
         run
         for row in record.rows
@@ -215,7 +217,7 @@ def _shape(architecture: Json) -> str:
     return f"{layers} layers of width {width} with a vocabulary of {tokens:,}"
 
 
-def _pretraining(record: Record) -> Iterator[str]:
+def _pretraining(record: StoredStudy) -> Iterator[str]:
     unlearned = []
     for name, runs in record.models.items():
         kinds = variants(record, runs)
@@ -234,7 +236,7 @@ def _pretraining(record: Record) -> Iterator[str]:
         )
 
 
-def _scores(record: Record, columns: list[Column]) -> Iterator[str]:
+def _scores(record: StoredStudy, columns: list[Column]) -> Iterator[str]:
     def best(scores: dict) -> float:
         return max(estimate.value for estimate in scores.values())
 

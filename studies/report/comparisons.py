@@ -6,7 +6,7 @@ from statistics import fmean
 from prelingual.model_cards.markdown import points, signed
 from prelingual.studies.report.differences import NOISE, against_control, contrast, contrast_sides, contrast_tasks
 from prelingual.studies.report.document import Cell, Table, listed
-from prelingual.studies.report.record import DIVERGED, Record, Row
+from prelingual.studies.report.record import DIVERGED, Row, StoredStudy
 from prelingual.studies.report.scores import Column
 from prelingual.studies.report.uncertainty import Estimate
 
@@ -14,7 +14,7 @@ AT_CONSTANT = "†"
 METRIC_NAMES = {"spearmanr": "Spearman", "pearson": "Pearson", "f1": "F1", "matthews_correlation": "Matthews"}
 
 
-def scores_table(record: Record, columns: list[Column]) -> Table:
+def scores_table(record: StoredStudy, columns: list[Column]) -> Table:
     def score(row: Row, column: Column) -> Cell:
         if row not in column.scores:
             return [_why_absent([row], column.tasks)]
@@ -56,7 +56,7 @@ def scores_table(record: Record, columns: list[Column]) -> Table:
     return Table(caption, _header(columns), [arms, baselines, quoted] if quoted else [arms, baselines])
 
 
-def differences_table(record: Record, columns: list[Column]) -> Table | None:
+def differences_table(record: StoredStudy, columns: list[Column]) -> Table | None:
     def difference(row: Row, control: Row, column: Column) -> Cell:
         if not (found := against_control(record, row, column)):
             return [_why_absent([row, control], column.tasks)]
@@ -85,7 +85,7 @@ def differences_table(record: Record, columns: list[Column]) -> Table | None:
     return Table(caption, _header(columns), [rows])
 
 
-def contrasts_table(record: Record, columns: list[Column]) -> Table | None:
+def contrasts_table(record: StoredStudy, columns: list[Column]) -> Table | None:
     contrasts, rows = record.plan["contrasts"], list[list[Cell]]()
     for name, names in contrasts.items():
         tasks, sides = contrast_tasks(record, name), contrast_sides(record, name)

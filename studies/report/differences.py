@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from prelingual.studies.report.document import listed
-from prelingual.studies.report.record import Record, Row
+from prelingual.studies.report.record import Row, StoredStudy
 from prelingual.studies.report.scores import Column, average
 from prelingual.studies.report.uncertainty import Estimate
 
@@ -52,7 +52,7 @@ class Comparison:
 
 
 def compare(
-    record: Record, name: str, arms: Sequence[Row], against: Sequence[Row], column: Column, among: int = 1
+    record: StoredStudy, name: str, arms: Sequence[Row], against: Sequence[Row], column: Column, among: int = 1
 ) -> Comparison | None:
     """None where an arm has no score in the column."""
     rows = [*arms, *against]
@@ -63,12 +63,12 @@ def compare(
     return Comparison(name, arms, against, column, first - second, list(missed), among)
 
 
-def against_control(record: Record, row: Row, column: Column) -> Comparison | None:
+def against_control(record: StoredStudy, row: Row, column: Column) -> Comparison | None:
     control = record.control_of(row)
     return compare(record, row.arm["name"], [row], [control], column) if control else None
 
 
-def contrast(record: Record, columns: list[Column], name: str) -> Comparison | None:
+def contrast(record: StoredStudy, columns: list[Column], name: str) -> Comparison | None:
     tasks = contrast_tasks(record, name)
     chosen = [column for column in columns if column.is_first and column.tasks[0] in tasks]
     if len(chosen) < len(tasks):
@@ -77,7 +77,7 @@ def contrast(record: Record, columns: list[Column], name: str) -> Comparison | N
     return compare(record, name, *contrast_sides(record, name), column, len(record.plan["contrasts"]))
 
 
-def all_comparisons(record: Record, columns: list[Column]) -> list[Comparison]:
+def all_comparisons(record: StoredStudy, columns: list[Column]) -> list[Comparison]:
     """On each task's reported split and on the average, and then the contrasts."""
     reported = [column for column in columns if column.is_first or not column.task]
     found = [against_control(record, row, column) for column in reported for row in record.rows]
@@ -85,13 +85,13 @@ def all_comparisons(record: Record, columns: list[Column]) -> list[Comparison]:
     return [comparison for comparison in found if comparison]
 
 
-def contrast_sides(record: Record, name: str) -> tuple[list[Row], list[Row]]:
+def contrast_sides(record: StoredStudy, name: str) -> tuple[list[Row], list[Row]]:
     sides = record.plan["contrasts"][name]
     arms, against = ([row for row in record.rows if row.arm["name"] in sides[side]] for side in ("arms", "against"))
     return arms, against
 
 
-def contrast_tasks(record: Record, name: str | None = None) -> list[str]:
+def contrast_tasks(record: StoredStudy, name: str | None = None) -> list[str]:
     """The tasks that a contrast averages: those that it lists, or else all but the challenge sets."""
     asked = record.plan["contrasts"].get(name, {}).get("tasks")
     names = asked or [task["name"] for task in record.tasks if not task["tests"]]

@@ -3,10 +3,10 @@
 import csv
 from pathlib import Path
 
-from prelingual.datasets_scripts.names import parse_name
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.errors import require
-from prelingual.files import inert, open_text
+from prelingual.files import escape_formula, open_text
+from prelingual.names import parse_name
 from prelingual.runs import Json, read_run
 
 
@@ -23,7 +23,7 @@ def recover_plan(folder: Path, run: Json) -> Json:
         parents, scratch = set(), False
         for key, identity in own.items():
             task, _, mode = key.rpartition(" ")
-            runs = places.get((inert(arm), task), {})
+            runs = places.get((escape_formula(arm), task), {})
             scratch = identity["finetune"]["reinit"] == "all" and "corpus" in identity["start"]
             parents |= {records[place]["inputs"]["parent"] for place in runs}
             alike = {_start(records[place]) for place in runs}

@@ -9,13 +9,13 @@ from prelingual.runs import loss_curve
 from prelingual.studies.report.comparisons import metric_name
 from prelingual.studies.report.document import Figure, listed
 from prelingual.studies.report.provenance import variants
-from prelingual.studies.report.record import Finished, Record, Row
+from prelingual.studies.report.record import Finished, Row, StoredStudy
 from prelingual.studies.report.scores import Column
 
 FAMILIES = {"flat-parentheses": "Flat", "shuffle": "Shuffle"}
 
 
-def length_figure(record: Record, columns: list[Column]) -> Figure:
+def length_figure(record: StoredStudy, columns: list[Column]) -> Figure:
     families: dict[str, dict[int, Row]] = {}
     for row in record.rows:
         plain = all(not run.recipe.get("reinit") for task in row.runs for run in row.finished(task).values())
@@ -48,7 +48,7 @@ def length_figure(record: Record, columns: list[Column]) -> Figure:
     return Figure("length", caption, panels)
 
 
-def loss_figure(record: Record) -> Figure:
+def loss_figure(record: StoredStudy) -> Figure:
     groups: dict[str, list[Finished]] = {}
     for name, runs in record.models.items():
         for run, variant in variants(record, runs).items():
@@ -66,7 +66,7 @@ def loss_figure(record: Record) -> Figure:
     return Figure("loss", caption, panels)
 
 
-def probe_figure(record: Record) -> Figure:
+def probe_figure(record: StoredStudy) -> Figure:
     panels = []
     for arm in record.arms:
         histogram: Counter[str] = Counter()

@@ -3,15 +3,15 @@
 from collections import Counter
 from pathlib import Path
 
-from prelingual.evaluation.learning import what_was_learned
+from prelingual.evaluation.analyses.rule_learning import what_was_learned
 from prelingual.model_cards.markdown import shown
 from prelingual.runs import Json
-from prelingual.studies.jobs import log_of
+from prelingual.studies.planning.jobs import log_of
 from prelingual.studies.report.document import Cell, Table
-from prelingual.studies.report.record import DIVERGED, Finished, Record, Row
+from prelingual.studies.report.record import DIVERGED, Finished, Row, StoredStudy
 
 
-def data_table(record: Record) -> Table:
+def data_table(record: StoredStudy) -> Table:
     rows = []
     for task in record.tasks:
         runs = [run for row in record.rows for run in row.finished(task["name"]).values()]
@@ -37,7 +37,7 @@ def data_table(record: Record) -> Table:
     return Table(caption, header, [rows])
 
 
-def overlaps(record: Record, task: Json, split: str) -> list[float]:
+def overlaps(record: StoredStudy, task: Json, split: str) -> list[float]:
     """The shares of a split's rows that have a relative among the training rows, as the runs measured them, sorted."""
     runs = [
         record.open(task["baselines"]),
@@ -46,7 +46,7 @@ def overlaps(record: Record, task: Json, split: str) -> list[float]:
     return sorted(run.result["overlap"][split] for run in runs if run and split in run.result.get("overlap", {}))
 
 
-def pretraining_table(record: Record) -> Table:
+def pretraining_table(record: StoredStudy) -> Table:
     rows = []
     for name, runs in record.models.items():
         several_seeds = len(set(map(record.first_seed, runs))) > 1
@@ -82,7 +82,7 @@ def pretraining_table(record: Record) -> Table:
     return Table(caption, header, [rows])
 
 
-def variants(record: Record, runs: list[Finished]) -> dict[Finished, str]:
+def variants(record: StoredStudy, runs: list[Finished]) -> dict[Finished, str]:
     """What sets each of an arm's pre-training runs apart from its others, the seed aside."""
     stages = record.stages(runs)
     kinds = Counter(stage for stage, _ in {(stage, row_lengths(run)) for run, stage in stages.items()})
@@ -97,7 +97,7 @@ def row_lengths(run: Finished) -> str:
     return f"rows of {_range([f'{shape[key]:,}' for key in ('min_length', 'max_length')])[0]}"
 
 
-def runs_table(record: Record) -> Table:
+def runs_table(record: StoredStudy) -> Table:
     def cell(row: Row, task: Json) -> Cell:
         name, metric = task["name"], task["metrics"][0]
         runs, each = row.finished(name).values(), []
@@ -117,7 +117,7 @@ def runs_table(record: Record) -> Table:
     return Table(caption, [["Arm"], *([task["name"]] for task in record.tasks)], [rows])
 
 
-def trials_table(record: Record) -> Table:
+def trials_table(record: StoredStudy) -> Table:
     def cell(score: float | str | None, task: Json) -> Cell:
         return [score if isinstance(score, str) else shown(score, task["metrics"][0])]
 
@@ -142,7 +142,7 @@ def trials_table(record: Record) -> Table:
     return Table(caption, [["Arm"], *([f"{rate:g}"] for rate in rates)], [group for group in rows if group])
 
 
-def holes_table(record: Record) -> Table:
+def holes_table(record: StoredStudy) -> Table:
     rows = [
         [
             [record.plan["titles"].get(place, place), log_of(Path(place)).as_posix()],

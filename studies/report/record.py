@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from prelingual.errors import InputError
-from prelingual.evaluation.learning import missed_its_rule
+from prelingual.evaluation.analyses.rule_learning import missed_its_rule
 from prelingual.evaluation.predictions import predictions_file, read_predictions
-from prelingual.outcomes import Outcome
-from prelingual.runs import RESULT, Json, has_diverged, read_result, read_run
+from prelingual.runs import RESULT, Json, Outcome, has_diverged, read_result, read_run
 from prelingual.studies.papers import read_paper
 
 Seeds = tuple[int | None, int]
@@ -49,7 +48,7 @@ class Row:
         return {seeds: run for seeds, run in self.runs.get(task, {}).items() if run}
 
 
-class Record:
+class StoredStudy:
     def __init__(self, folder: Path, run: Json) -> None:
         self.folder, self.plan, self.places = folder, run["plan"], run["children"]
         self.tasks: list[Json] = self.plan["tasks"]

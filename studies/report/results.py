@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from prelingual.files import write_csv
-from prelingual.outcomes import Outcome
-from prelingual.runs import read_run
+from prelingual.runs import Outcome, read_run
 from prelingual.studies.report.differences import Comparison, all_comparisons
-from prelingual.studies.report.record import Record
+from prelingual.studies.report.record import StoredStudy
 from prelingual.studies.report.scores import score_columns
 
 RESULTS, DIFFERENCES = "results.csv", "differences.csv"
@@ -51,11 +50,11 @@ class Report(Outcome):
 
     @property
     def scores(self) -> list[Score]:
-        return list(_rows(Record(self.folder, read_run(self.folder) or {})))
+        return list(_rows(StoredStudy(self.folder, read_run(self.folder) or {})))
 
     @property
     def differences(self) -> list[Difference]:
-        record = Record(self.folder, read_run(self.folder) or {})
+        record = StoredStudy(self.folder, read_run(self.folder) or {})
         return list(map(_difference, all_comparisons(record, score_columns(record))))
 
     def _repr_html_(self) -> str:
@@ -63,7 +62,7 @@ class Report(Outcome):
         return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 40em; border: 0"></iframe>'
 
 
-def write_results(record: Record, comparisons: Sequence[Comparison], folder: Path) -> None:
+def write_results(record: StoredStudy, comparisons: Sequence[Comparison], folder: Path) -> None:
     write_csv(folder / RESULTS, Score._fields, _rows(record))
     write_csv(folder / DIFFERENCES, Difference._fields, map(_difference, comparisons))
 
@@ -76,7 +75,7 @@ def _difference(comparison: Comparison) -> Difference:
     return Difference(comparison.name, against, task, mode, column.metric, comparison.estimate.value, low, high)
 
 
-def _rows(record: Record) -> Iterator[Score]:
+def _rows(record: StoredStudy) -> Iterator[Score]:
     for task, row in ((task["name"], row) for task in record.tasks for row in record.rows):
         for seeds, run in row.finished(task).items():
             place = run.folder.relative_to(record.folder).as_posix()

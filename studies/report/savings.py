@@ -10,7 +10,7 @@ from prelingual.model_cards.markdown import signed
 from prelingual.studies.report.differences import NOISE, Comparison, against_control
 from prelingual.studies.report.document import Cell, Figure, Table
 from prelingual.studies.report.provenance import amount
-from prelingual.studies.report.record import Record, Row
+from prelingual.studies.report.record import Row, StoredStudy
 from prelingual.studies.report.scores import Column
 from prelingual.studies.report.uncertainty import Estimate, seed_noise
 
@@ -28,7 +28,7 @@ class Curve(NamedTuple):
         return np.mean(list(self.units.values()), 0)
 
 
-def savings(record: Record, column: Column) -> tuple[Table, Figure]:
+def savings(record: StoredStudy, column: Column) -> tuple[Table, Figure]:
     [task] = column.tasks
     curves = {row: curve for row in record.rows if (curve := _curve(record, row, task))}
     rows: list[list[Cell]] = []
@@ -66,7 +66,7 @@ def saved(tokens: np.ndarray, losses: np.ndarray, their_tokens: np.ndarray, thei
     return float(1 - np.interp(level, losses[span], tokens[span]) / their_tokens[their_losses.argmin()])
 
 
-def _share_saved(record: Record, loss: Comparison, ours: Curve, theirs: Curve) -> Comparison:
+def _share_saved(record: StoredStudy, loss: Comparison, ours: Curve, theirs: Curve) -> Comparison:
     """The comparison of two arms' losses, restated as tokens saved."""
 
     def share(our_losses: np.ndarray, their_losses: np.ndarray) -> float:
@@ -83,7 +83,7 @@ def _share_saved(record: Record, loss: Comparison, ours: Curve, theirs: Curve) -
     return replace(loss, estimate=Estimate.weighted_sum([(1, part) for part in parts]))
 
 
-def _curve(record: Record, row: Row, task: str) -> Curve | None:
+def _curve(record: StoredStudy, row: Row, task: str) -> Curve | None:
     units, costs, lines = {}, [], []
     for seed, runs in record.units(row, task).items():
         histories = [[line for line in run.history if "validation" in line] for run in runs]

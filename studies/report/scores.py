@@ -10,7 +10,7 @@ from prelingual.errors import require
 from prelingual.evaluation.metrics import best_constant, measure
 from prelingual.model_cards.markdown import shown, signed
 from prelingual.runs import Json
-from prelingual.studies.report.record import Record, Row
+from prelingual.studies.report.record import Row, StoredStudy
 from prelingual.studies.report.uncertainty import Estimate, resampled_scores, seed_noise
 
 Published = tuple[float, float | None]
@@ -56,7 +56,7 @@ class Column:
         return self.task is not None and self.constant is not None and score <= self.constant + 1e-9
 
 
-def score_columns(record: Record) -> list[Column]:
+def score_columns(record: StoredStudy) -> list[Column]:
     """The average, last, is over the first split of each task that is no challenge set or loss."""
     keep_freed_memory()
     columns = [_column(record, task, split) for task in record.tasks for split in task["splits"]]
@@ -81,7 +81,7 @@ def average(columns: list[Column]) -> Column:
     return mean
 
 
-def _column(record: Record, task: Json, split: str) -> Column:
+def _column(record: StoredStudy, task: Json, split: str) -> Column:
     name, metric = task["name"], task["metrics"][0]
     title = name if len(task["splits"]) == 1 else f"{name} {split.removeprefix('validation_').replace('_', ' ')}"
     column = Column(title, metric, [name], task, split)

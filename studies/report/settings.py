@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import PurePath
 
-from prelingual.model_cards.remaking import title_of
+from prelingual.model_cards.reproduce import title_of
 from prelingual.runs import Json
 from prelingual.studies.report.document import Cell, Table, listed
-from prelingual.studies.report.record import Finished, Record, Row
+from prelingual.studies.report.record import Finished, Row, StoredStudy
 
 Settings = dict[str, str]
 """Values as the report shows them, by their dotted keys in a recipe."""
@@ -45,7 +45,7 @@ TRAINING_COLUMNS = ("training.steps", "training.batch_size", RATE, "precision")
 class Recipes:
     """The settings of every arm on every task for which it has a finished run."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: StoredStudy) -> None:
         self.record = record
         self.model, self.stages, self.finetuning = cache(self._model), cache(self._stages), cache(self._finetuning)
 

@@ -14,7 +14,7 @@ from prelingual.studies.report.differences import Comparison, all_comparisons
 from prelingual.studies.report.document import Figure, Section, Table
 from prelingual.studies.report.formats import FORMATS, in_each_format
 from prelingual.studies.report.migration import recover_plan
-from prelingual.studies.report.record import Record
+from prelingual.studies.report.record import StoredStudy
 from prelingual.studies.report.results import DIFFERENCES, RESULTS, Report, write_results
 from prelingual.studies.report.savings import savings
 from prelingual.studies.report.scores import Column, score_columns
@@ -30,7 +30,7 @@ def report(config: ReportConfig) -> Report:
     run = open_study(folder)
     if not set(REPORT_FILES) <= set(run["files"]):  # an earlier version wrote fewer
         run = amend(folder, REPORT_FILES)
-    record = Record(folder, run)
+    record = StoredStudy(folder, run)
     sections = write_report(record, score_columns(record), folder)
     for table in (
         table
@@ -53,7 +53,7 @@ def report(config: ReportConfig) -> Report:
     return Report(folder, run["recipe"], read_result(folder) or {})
 
 
-def write_report(record: Record, columns: list[Column], folder: Path) -> list[Section]:
+def write_report(record: StoredStudy, columns: list[Column], folder: Path) -> list[Section]:
     compared = all_comparisons(record, columns)
     write_results(record, compared, folder)
     sections = _sections(record, columns, compared)
@@ -75,7 +75,7 @@ def open_study(folder: Path) -> Json:
     return run if "plan" in run else amend(folder, REPORT_FILES, plan=recover_plan(folder, run))
 
 
-def _sections(record: Record, columns: list[Column], compared: list[Comparison]) -> list[Section]:
+def _sections(record: StoredStudy, columns: list[Column], compared: list[Comparison]) -> list[Section]:
     main = [column for column in columns if not (column.is_challenge or column.is_loss)]
     losses = [column for column in columns if column.is_loss and column.task]
     # As in the paper's Table 2, each challenge set follows the task whose models it tests.
@@ -109,7 +109,7 @@ def _sections(record: Record, columns: list[Column], compared: list[Comparison])
     ]
 
 
-def _compared(record: Record, columns: list[Column]) -> list[Table | None]:
+def _compared(record: StoredStudy, columns: list[Column]) -> list[Table | None]:
     return (
         [comparisons.scores_table(record, columns), comparisons.differences_table(record, columns)] if columns else []
     )

@@ -10,8 +10,8 @@ from datasets import load_dataset
 from support.commands import fails, read, run
 from support.languages import follows, sample, write_language
 
+from prelingual.datasets_scripts.corpora.opening import open_corpus
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.sources import open_corpus
 
 
 @pytest.fixture(params=["echo", "dyck:K4", "twins.py,vocab_size=30", "built", "text:{},min_length=20,max_length=30"])

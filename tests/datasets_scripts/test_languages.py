@@ -101,7 +101,7 @@ def test_shuffle_starts_and_orders_have_their_distributions(config, weights):
 
 
 def test_splits_and_neighbouring_seeds_share_no_row():
-    from prelingual.datasets_scripts.sources import open_corpus
+    from prelingual.datasets_scripts.corpora.opening import open_corpus
 
     corpora = [open_corpus("nesting-parentheses", tokens=10**6, seed=seed) for seed in (0, 1, 2)]
     parts = [block for corpus in corpora for split in ("train", "validation") for block in corpus.blocks(split)]

@@ -7,8 +7,8 @@ import pytest
 from support.commands import fails, read, run, same_weights
 from support.data import write_text
 
+from prelingual.datasets_scripts.corpora.opening import open_corpus
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.sources import open_corpus
 
 TEXT = "text:my,text.txt,vocab_size=300,min_length=8,max_length=16"
 

@@ -11,7 +11,7 @@ import pytest
 from support.commands import PRELINGUAL, read, run, spawn
 from support.data import pairs
 
-from prelingual.datasets_scripts.reference import Reference
+from prelingual.datasets_scripts.tokenization.reference import Reference
 
 TEXTS = [text for pair in pairs(120, 0) for text in pair[:2]]
 

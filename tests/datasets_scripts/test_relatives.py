@@ -8,8 +8,8 @@ from support.commands import fails
 from support.data import task_of
 from support.sequences import write_rows
 
-from prelingual.datasets_scripts.examples import Draw, Examples, draw_at_random
-from prelingual.datasets_scripts.relatives import find_relatives, keep_together, overlap
+from prelingual.datasets_scripts.tasks.examples import Draw, Examples, draw_at_random
+from prelingual.datasets_scripts.tasks.relatives import find_relatives, keep_together, overlap
 
 
 def examples(texts):

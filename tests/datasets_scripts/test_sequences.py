@@ -11,7 +11,7 @@ from support.commands import fails, read, run
 from support.data import task_of
 from support.sequences import OPERATORS, rows_of, value_of, write_rows, write_sequences
 
-from prelingual.datasets_scripts.expressions import ALPHABET, draw_distinct
+from prelingual.datasets_scripts.tasks.listops import ALPHABET, draw_distinct
 from prelingual.errors import InputError
 
 

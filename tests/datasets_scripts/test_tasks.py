@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from support.data import task_of
 
-from prelingual.datasets_scripts.encoding import encode
-from prelingual.datasets_scripts.examples import Examples
-from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.tokens import integer_tokenizer
+from prelingual.datasets_scripts.tasks.encoding import encode
+from prelingual.datasets_scripts.tasks.examples import Examples
+from prelingual.datasets_scripts.tokenization.reference import Reference
+from prelingual.datasets_scripts.tokenization.tokenizer import integer_tokenizer
 from prelingual.errors import InputError
 
 STSB = task_of("stsb")

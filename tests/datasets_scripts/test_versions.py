@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from support.data import task_of
 
+from prelingual.datasets_scripts.corpora.opening import open_corpus
 from prelingual.datasets_scripts.languages import LANGUAGES
-from prelingual.datasets_scripts.reference import Reference
-from prelingual.datasets_scripts.sources import open_corpus
+from prelingual.datasets_scripts.tokenization.reference import Reference
 from prelingual.digests import digest
 
 PINNED = json.loads(Path(__file__).with_name("versions.json").read_text())

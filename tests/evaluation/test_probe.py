@@ -8,7 +8,7 @@ from support.commands import SMALL, fails, read, run
 from support.data import pairs
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
-from prelingual.evaluation.probe import entropy_rises
+from prelingual.evaluation.analyses.probe import entropy_rises
 from prelingual.modeling.processes import Processes
 
 PASSAGES = [f"{a} {b}" for a, b, _ in pairs(6, 3)]

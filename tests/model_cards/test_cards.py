@@ -9,7 +9,7 @@ from support.commands import SMALL, read, run
 from prelingual.cli import main
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.model_cards.markdown import table
-from prelingual.training.provenance import own_context
+from prelingual.training.model_card import own_context
 
 
 def first_value(folder):

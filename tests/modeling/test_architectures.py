@@ -14,25 +14,25 @@ from transformers import AutoTokenizer
 
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.modeling.architectures import dropout_settings, is_norm
+from prelingual.modeling.architectures.base import dropout_settings, is_norm
 from prelingual.modeling.batches import Batch, pack
 from prelingual.modeling.heads import head_settings
-from prelingual.modeling.preparing import Preparation
+from prelingual.modeling.loading import open_model
+from prelingual.modeling.preparation import Preparation
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import choose_runtime
-from prelingual.modeling.stock import Stock
-from prelingual.modeling.stored import open_model
+from prelingual.modeling.stock_path import StockPath
 from prelingual.training.config import FinetuneConfig
-from prelingual.training.inputs import read_inputs
-from prelingual.training.presets import Training
-from prelingual.training.stepper import Stepper
+from prelingual.training.engine.step import TrainingStep
+from prelingual.training.finetune import read_inputs
+from prelingual.training.recipes.presets import Hyperparameters
 
 
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("name", MODELS)
 def test_the_ids_that_the_model_receives_decode_back_to_the_input(name, task, checkpoint, sequences, monkeypatch):
-    received, logits = [], Stock._logits
-    monkeypatch.setattr(Stock, "_logits", lambda self, rows: received.extend(rows) or logits(self, rows))
+    received, logits = [], StockPath._logits
+    monkeypatch.setattr(StockPath, "_logits", lambda self, rows: received.extend(rows) or logits(self, rows))
     run(f"finetune --task {task} --steps 0 --out out --data", sequences, "--model", checkpoint(name))
     tokenizer = AutoTokenizer.from_pretrained("out")
     decoded = [tokenizer.convert_ids_to_tokens(row.tolist(), skip_special_tokens=True) for row in received]
@@ -92,7 +92,9 @@ def test_grouped_long_rows_give_the_gradient_of_one_row_at_a_time(name, readout,
     runtime = replace(choose_runtime(model, Processes(), 400, "fp32", 2), checkpointing=checkpointing)
     batch = Batch.of_rows(Rows.from_lists(rows), labels)
     assert 1 < len(list(runtime.split(batch, 2))) < 6
-    loss = Stepper(model, Training(steps=1, batch_size=6, lr=1, warmup=0), Processes(), runtime).backward(batch, 0)
+    loss = TrainingStep(model, Hyperparameters(steps=1, batch_size=6, lr=1, warmup=0), Processes(), runtime).backward(
+        batch, 0
+    )
     logits = torch.cat([stock(input_ids=torch.tensor([row])).logits.view(1, -1, 3).mean(1) for row in rows])
     expected = torch.nn.functional.cross_entropy(logits, torch.tensor(labels))
     expected.backward()
@@ -127,7 +129,7 @@ def test_frozen_weights_cast_once_give_the_loss_and_gradients_of_plain_autocast(
         for parameter in module.parameters(recurse=False):
             parameter.requires_grad_(is_norm(module))
     norms, ids = [each for each in model.parameters() if each.requires_grad], stored.tokenizer.encode("a dog").ids
-    ours = Stock(model, bf16=True).losses(pack(Batch.of_rows(Rows.from_lists([ids]), np.array([1]))))[0]
+    ours = StockPath(model, bf16=True).losses(pack(Batch.of_rows(Rows.from_lists([ids]), np.array([1]))))[0]
     with torch.autocast("cpu", torch.bfloat16):
         logits = model(input_ids=torch.tensor([ids]), attention_mask=torch.ones(1, len(ids), dtype=int)).logits
     stock = torch.nn.functional.cross_entropy(logits.float(), torch.tensor([1]))

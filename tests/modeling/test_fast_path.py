@@ -8,22 +8,21 @@ import pytest
 import torch
 from transformers import RobertaForSequenceClassification
 
+from prelingual.datasets_scripts.corpora.opening import open_corpus
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.sources import open_corpus
 from prelingual.modeling.batches import Batch, pack
-from prelingual.modeling.dropout import drop
-from prelingual.modeling.fast import look_up_by_product
-from prelingual.modeling.models import new_model
+from prelingual.modeling.fast_path import drop, look_up_by_product
+from prelingual.modeling.objectives import mask, next_tokens
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import choose_runtime
-from prelingual.modeling.targets import mask, next_tokens
-from prelingual.training.objectives import language_modelling
-from prelingual.training.presets import PRESETS, Training
-from prelingual.training.stepper import Stepper
+from prelingual.modeling.saving import new_model
+from prelingual.training.engine.sampling import language_modelling
+from prelingual.training.engine.step import TrainingStep
+from prelingual.training.recipes.presets import PRESETS, Hyperparameters
 
 VOCAB = 300
 CAUSAL = ["gpt2", "gpt-neox", "roberta"]
-TRAINING = Training(steps=10, batch_size=8, lr=1e-3, warmup=0)
+TRAINING = Hyperparameters(steps=10, batch_size=8, lr=1e-3, warmup=0)
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -59,7 +58,7 @@ def stock_loss(model, batch):
 
 def stepper_for(model, precision="fp32", micro_batch=8, compilation="off", training=TRAINING):
     processes = Processes()
-    return Stepper(
+    return TrainingStep(
         model, training, processes, choose_runtime(model, processes, 128, precision, micro_batch, compilation)
     )
 
@@ -88,7 +87,7 @@ def test_a_loss_taken_in_parts_changes_no_bit(objective, precision, monkeypatch)
     model, batch = model_and_batch(objective, dropout=0.1)
     stepper = stepper_for(model, precision)
     whole, gradients = stepper.backward(batch, 0), gradient(model)
-    monkeypatch.setattr("prelingual.modeling.fast.CPU_LOGITS_AT_ONCE", 7 * VOCAB)
+    monkeypatch.setattr("prelingual.modeling.fast_path.CPU_LOGITS_AT_ONCE", 7 * VOCAB)
     assert len(batch.targets) > 2 * 7
     assert torch.equal(stepper.backward(batch, 0), whole) and torch.equal(gradient(model), gradients)
 

@@ -3,7 +3,7 @@ import torch
 from support.models import TINY
 from transformers import AutoModelForSequenceClassification
 
-from prelingual.modeling.products import OneDnnProducts
+from prelingual.modeling.runtime import OneDnnProducts
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.commands import run
 
-from prelingual.datasets_scripts.corpus import DrawnCorpus
+from prelingual.datasets_scripts.corpora.corpus import DrawnCorpus
 from prelingual.datasets_scripts.tasks import listops
 
 UNITS = {"bytes": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}

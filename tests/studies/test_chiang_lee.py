@@ -9,11 +9,11 @@ import pytest
 from support.commands import logged, read, run
 
 from prelingual.cli import main
-from prelingual.studies.design import read_design
-from prelingual.studies.grid import Grid
-from prelingual.studies.jobs import PREPARED
 from prelingual.studies.papers import read_paper
-from prelingual.studies.sources import Sources
+from prelingual.studies.planning.jobs import PREPARED
+from prelingual.studies.planning.plan import Plan
+from prelingual.studies.spec.data_sources import DataSources
+from prelingual.studies.spec.study_file import read_study_file
 from prelingual.studies.study import prepare
 
 # Learning rate, batch, steps, warm-up steps.
@@ -28,7 +28,7 @@ TABLE_6 = {
 
 
 def grid_of(name, data=None):
-    return Grid(read_design(name), Path("out"), Sources(data, ()), fetch=False)
+    return Plan(read_study_file(name), Path("out"), DataSources(data, ()), fetch=False)
 
 
 def recipe(training):
@@ -63,7 +63,7 @@ def test_the_grid_is_whole_and_follows_tables_3_and_6():
 def test_the_small_study_has_the_papers_arms_and_the_figures_add_up_to_its_averages():
     scores = read_paper("chiang-lee")["scores"]
     assert [arm.published for arm in grid_of("chiang-lee-small").design.arms] == list(scores)
-    assert {arm.published for arm in read_design("chiang-lee").arms} == set(scores)
+    assert {arm.published for arm in read_study_file("chiang-lee").arms} == set(scores)
     means = [100 * fmean(row[task][0] for task in TABLE_6) for row in scores.values()]
     printed = [20.5, 14.7, -0.2, 1.3, 2.2, 7.2, 10.7, 13.5, 14.5, 12.0, 12.4, 11.9, 9.8, 7.5, 6.4, 4.7]
     assert [mean - means[0] for mean in means[1:]] == pytest.approx(printed, abs=0.11)
@@ -77,7 +77,9 @@ def test_each_kind_of_run_takes_two_steps_at_full_size(real_data):
     for name in ("wikipedia-kn", "squad"):
         Path("data", name).symlink_to(real_data / name)
     Path("text.txt.gz").symlink_to(min(real_data.glob("wikipedia-en/*")))
-    grid = Grid(read_design("chiang-lee"), Path("out"), Sources(Path("data"), ("wikipedia-en=text.txt.gz",)), False)
+    grid = Plan(
+        read_study_file("chiang-lee"), Path("out"), DataSources(Path("data"), ("wikipedia-en=text.txt.gz",)), False
+    )
 
     def first_runs(arm):
         return [next(iter(cell.runs.values())) for cell in grid.cells if cell.arm.name == arm]

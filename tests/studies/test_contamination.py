@@ -9,8 +9,8 @@ from support.commands import fails, read, run
 from support.data import task_of
 from support.studies import results, write_study
 
-from prelingual.datasets_scripts import contamination
-from prelingual.datasets_scripts.sources import open_corpus
+from prelingual.datasets_scripts.corpora import contamination
+from prelingual.datasets_scripts.corpora.opening import open_corpus
 
 STUDY = """
 tasks = [{{ task = "lm,words=6144", data = "text.txt" }}]

@@ -6,8 +6,8 @@ import pytest
 from support.commands import fails, run
 from support.studies import STUDY, write_study
 
-from prelingual.studies.design import read_design
-from prelingual.studies.site_file import read_site
+from prelingual.studies.executors.slurm import read_site
+from prelingual.studies.spec.study_file import read_study_file
 
 UNIGRAM = 'language = "unigram,vocab_size=200"'
 MISTAKES = [
@@ -61,13 +61,13 @@ def test_a_mistake_anywhere_is_found_before_any_work(right, wrong, message, stsb
 def test_a_dry_run_needs_no_data_and_writes_nothing(name, runs):
     assert f"{runs} to run" in run(f"study {name} --dry-run")
     assert not list(Path().iterdir())
-    design = read_design(name)
+    design = read_study_file(name)
     assert {stage["language"] for arm in design.arms for stage in arm.stages} >= {"unigram", "nesting-parentheses"}
     assert len(design.finetune["lr"]) >= 3 and not any(arm.finetune for arm in design.arms)
 
 
 def test_each_warm_up_is_compared_with_its_own_control():
-    design = read_design("pre-pretraining")
+    design = read_study_file("pre-pretraining")
     languages = {arm.name: arm.stages[0]["language"] for arm in design.arms if arm.stages}
     compared = {languages[each["arms"][0]]: languages[each["against"][0]] for each in design.contrasts.values()}
     assert compared == {language: f"{language},control=unigram" for language in ("shuffle-dyck", "copy")}

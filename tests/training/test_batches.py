@@ -8,13 +8,12 @@ import torch
 from transformers import get_linear_schedule_with_warmup
 
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.modeling.models import new_model
-from prelingual.modeling.targets import mask
+from prelingual.modeling.objectives import mask
+from prelingual.modeling.saving import new_model
 from prelingual.training.config import FinetuneConfig, PretrainConfig
-from prelingual.training.corpora import corpus_for
-from prelingual.training.objectives import language_modelling
-from prelingual.training.order import BLOCKS_PER_WINDOW, Order
-from prelingual.training.presets import PRESETS
+from prelingual.training.engine.sampling import BLOCKS_PER_WINDOW, RowOrder, language_modelling
+from prelingual.training.recipes.presets import PRESETS
+from prelingual.training.recipes.pretraining import corpus_for
 
 SIZES = [7] * 20 + [3]
 
@@ -26,7 +25,7 @@ def numbered(index):
 
 @pytest.mark.parametrize("batch_size", [1, 10, 200])
 def test_each_epoch_has_every_row_once_in_a_new_order(batch_size):
-    order = Order(SIZES, numbered, seed=0)
+    order = RowOrder(SIZES, numbered, seed=0)
     seen = []
     for step in range(300 // batch_size + 1):
         rows, numbers = order.rows(step, batch_size)
@@ -38,7 +37,7 @@ def test_each_epoch_has_every_row_once_in_a_new_order(batch_size):
 
 def test_a_late_step_reads_one_window_of_a_huge_corpus():
     read = []
-    Order([7] * 100_000, lambda index: read.append(index) or numbered(0), seed=0).rows(10**6, 4)
+    RowOrder([7] * 100_000, lambda index: read.append(index) or numbered(0), seed=0).rows(10**6, 4)
     assert len(read) == BLOCKS_PER_WINDOW
 
 

@@ -10,7 +10,7 @@ from support.commands import SMALL, fails, logged, read, run, weights
 from support.data import task_of, write_glue
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from prelingual.training.stepper import Stepper
+from prelingual.training.engine.step import TrainingStep
 
 NEW = ["dyck", "shuffle-dyck", "copy", "crossing", "procedural", "echo", "nesting-parentheses:paired"]
 
@@ -92,13 +92,13 @@ def test_lms_loss_is_the_stock_models_on_the_end_of_the_text(text):
 
 
 def test_both_orders_trains_on_each_pair_and_its_swap_and_holds_out_neither(pretrained, stsb, monkeypatch):
-    seen, take = set(), Stepper.__call__
+    seen, take = set(), TrainingStep.__call__
 
     def watched(self, batch, step):
         seen.update(zip(map(tuple, batch.rows.to_lists()), batch.labels, strict=True))
         return take(self, batch, step)
 
-    monkeypatch.setattr(Stepper, "__call__", watched)
+    monkeypatch.setattr(TrainingStep, "__call__", watched)
     run("finetune --task stsb --both-orders --holdout 0.2 --epochs 1 --out out --model", pretrained, "--data", stsb)
     tokenizer, (train, _) = AutoTokenizer.from_pretrained("out"), task_of("stsb", stsb).trial_split(None, 0.2)
     pairs = zip(train.texts, train.labels, strict=True)

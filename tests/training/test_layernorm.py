@@ -13,7 +13,7 @@ from support.sequences import rows_of, words_of
 from transformers import AutoTokenizer
 
 from prelingual.training import stage
-from prelingual.training.stepper import Stepper
+from prelingual.training.engine.step import TrainingStep
 
 TUNE = "finetune --mode layernorm --steps 2 --batch-size 2 --lr 0.01 --precision fp32"
 CASES = [("listops", ""), ("cifar10", ""), ("remote-homology", "--reinit embeddings")]
@@ -35,7 +35,7 @@ def watched(monkeypatch):
     """The last run's stepper, with a copy of its weights from before the first step."""
     seen = {}
 
-    class Watched(Stepper):
+    class Watched(TrainingStep):
         def __init__(self, model, *rest):
             super().__init__(model, *rest)
             seen.update(stepper=self, before={name: each.detach().clone() for name, each in model.named_parameters()})

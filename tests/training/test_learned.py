@@ -7,8 +7,8 @@ import pytest
 from huggingface_hub import ModelCard
 from support.commands import SMALL, read, run
 
-from prelingual.datasets_scripts.sources import open_corpus
-from prelingual.evaluation.learning import LEVELS, missed_its_rule, what_was_learned
+from prelingual.datasets_scripts.corpora.opening import open_corpus
+from prelingual.evaluation.analyses.rule_learning import LEVELS, missed_its_rule, what_was_learned
 
 BY_POSITION = """
 def row(rng, length, tokens):

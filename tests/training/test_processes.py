@@ -75,8 +75,8 @@ def test_two_processes_finetune_and_score_23_rows_as_23(pretrained, stsb):
 def test_two_processes_stop_together_and_one_goes_on():
     flags = words(SMALL, EXACT, "--steps 150")
     launcher = subprocess.Popen([*TWO, ROOT / "training/pretrain.py", *flags, "--out", "model"])
-    journal = Path("model/metrics.jsonl")
-    wait_until(lambda: journal.exists() and journal.stat().st_size)
+    metrics_log = Path("model/metrics.jsonl")
+    wait_until(lambda: metrics_log.exists() and metrics_log.stat().st_size)
     launcher.send_signal(signal.SIGTERM)
     launcher.wait(60)
     [checkpoint] = Path("model/checkpoints").iterdir()

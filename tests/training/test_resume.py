@@ -9,7 +9,7 @@ import pytest
 from support.commands import SMALL, curve, fails, read, run, same_weights, snapshot
 
 from prelingual.training import checkpoints, finetune
-from prelingual.training.stepper import Stepper
+from prelingual.training.engine.step import TrainingStep
 
 # About 25 rows at 8 a step: step 5 is inside the second epoch, and step 12 inside the fourth.
 PRETRAIN = f"pretrain {SMALL} --tokens 300 --steps 12 --dropout 0.1 --log-every 3"
@@ -29,7 +29,7 @@ def steps(monkeypatch):
     class Steps(list):
         at = None
 
-    taken, take = Steps(), Stepper.__call__
+    taken, take = Steps(), TrainingStep.__call__
     taken.at = {}
 
     def watched(self, batch, step):
@@ -37,7 +37,7 @@ def steps(monkeypatch):
         taken.at.pop(step + 1, lambda: None)()
         return take(self, batch, step)
 
-    monkeypatch.setattr(Stepper, "__call__", watched)
+    monkeypatch.setattr(TrainingStep, "__call__", watched)
     return taken
 
 
@@ -87,8 +87,8 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(file, steps, unbroken
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
-    with Path("model/metrics.jsonl").open("a") as journal:
-        journal.write('{"step": 1')
+    with Path("model/metrics.jsonl").open("a") as metrics_log:
+        metrics_log.write('{"step": 1')
     steps.clear()
     run(PRETRAIN, "--out model")
     assert steps[0] == 7

@@ -1,0 +1,171 @@
+"""Writing a split as Parquet files, each by one worker that holds one block at a time."""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import batched, count, takewhile
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from prelingual.allocator import keep_freed_memory
+from prelingual.datasets_scripts.corpora.corpus import SPLITS, Corpus
+from prelingual.datasets_scripts.readers.hub import HubDataset, split_revision
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.tasks import TASKS
+from prelingual.datasets_scripts.tokenization.reference import Reference
+from prelingual.digests import digest
+from prelingual.errors import InputError, first_line, require, unknown
+from prelingual.runs import Json, read_result, read_run
+
+SHARD = re.compile(r"[a-z]+-\d+-of-\d+\.parquet")
+SHARDS = 8
+
+
+def id_type(corpus: Corpus) -> str:
+    return "uint16" if corpus.recipe["parameters"]["vocab_size"] <= 2**16 else "uint32"
+
+
+def as_table(rows: Rows, dtype: str) -> pa.Table:
+    return pa.table({"input_ids": pa.ListArray.from_arrays(rows.offsets.astype(np.int32), rows.ids.astype(dtype))})
+
+
+def shard_names(split: str, blocks: int) -> list[str]:
+    shards = -(-blocks // _blocks_per_shard(blocks))
+    return [f"{split}-{index:05d}-of-{shards:05d}.parquet" for index in range(shards)]
+
+
+def shard_rows(split: str, block_sizes: list[int]) -> dict[str, int]:
+    """The number of rows that each file of a split would hold."""
+    shards = batched(block_sizes, _blocks_per_shard(len(block_sizes)), strict=False)
+    return dict(zip(shard_names(split, len(block_sizes)), map(sum, shards), strict=True))
+
+
+def write_split(corpus: Corpus, split: str, folder: Path, workers: int, on_block: Callable[[], None]) -> Json:
+    keep_freed_memory()
+    dtype, sizes, stop = id_type(corpus), corpus.block_sizes(split), Event()
+    schema, span = pa.schema({"input_ids": pa.list_(pa.type_for_alias(dtype))}), _blocks_per_shard(len(sizes))
+
+    def write(first: int, name: str) -> tuple[Json, int]:
+        blocks, tokens = [], 0
+        with pq.ParquetWriter(folder / name, schema, compression="zstd", use_dictionary=False) as writer:
+            for index in takewhile(lambda _: not stop.is_set(), range(len(sizes))[first : first + span]):
+                rows = corpus.block(split, index)
+                writer.write_table(as_table(rows, dtype), row_group_size=len(rows))
+                blocks.append({"rows": len(rows), "digest": rows.digest})
+                tokens += len(rows.ids)
+                on_block()
+        return {"file": name, "bytes": (folder / name).stat().st_size, "blocks": blocks}, tokens
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            shards, tokens = zip(*pool.map(write, count(0, span), shard_names(split, len(sizes))), strict=True)
+        finally:  # so that an error or Ctrl-C need not wait for whole shards
+            stop.set()
+    content = digest([block["digest"] for shard in shards for block in shard["blocks"]])
+    return {"rows": sum(sizes), "tokens": sum(tokens), "digest": content, "shards": list(shards)}
+
+
+def _blocks_per_shard(blocks: int) -> int:
+    """Enough shards for workers to share, of about 10 to 200 MB. The number of workers never changes them."""
+    return min(max(-(-blocks // SHARDS), 16), 256)
+
+
+REFERENCE = "reference"
+
+
+def built_configs(folder: Path) -> dict[str, Json]:
+    """The run file of each config that a dataset's folder holds, finished or not."""
+    records = {path.name: read_run(path) for path in sorted(folder.glob("[!.]*"))}
+    return {name: record for name, record in records.items() if record and record["stage"] == "build"}
+
+
+class BuiltCorpus(Corpus):
+    """Each block is one Parquet row group, checked against its digest as it is read."""
+
+    def __init__(self, folder: Path, config: str | None) -> None:
+        configs = built_configs(folder)
+        require(configs, f"{folder} holds no dataset made by `prelingual build`.")
+        if config is None:
+            require(len(configs) == 1, f"{folder} has the configs {', '.join(configs)}. Name one: {folder}:CONFIG.")
+            [config] = configs
+        if config not in configs:
+            raise unknown(f"config of {folder}", config, configs)
+        self.folder, self.recipe = folder / config, configs[config]["recipe"]
+        require(self.recipe["name"] not in TASKS, f"{folder} holds the task {self.recipe['name']}, not a language.")
+        result = read_result(self.folder)
+        if result is None:
+            raise InputError(f"The build of {self.folder} did not finish. Run the same `prelingual build` again.")
+        self._splits = result["splits"]
+        self._about: Json = {
+            key: result[key] for key in ("rule", "differences", "origin", "frequencies") if key in result
+        }
+        self._places = {
+            split: [(shard, group) for shard in self._splits[split]["shards"] for group in range(len(shard["blocks"]))]
+            for split in SPLITS
+        }
+        for shard in (shard for split in SPLITS for shard in self._splits[split]["shards"]):
+            path = self.folder / shard["file"]
+            require(path.is_file() and path.stat().st_size == shard["bytes"], self._damaged(path, "missing or changed"))
+        self.reference = Reference.load(self.folder / REFERENCE) if self.recipe["reference"] else None
+
+    def about(self) -> dict[str, str]:
+        return self._about
+
+    def block_sizes(self, split: str) -> list[int]:
+        return [shard["blocks"][group]["rows"] for shard, group in self._places[split]]
+
+    def block(self, split: str, index: int) -> Rows:
+        shard, group = self._places[split][index]
+        path = self.folder / shard["file"]
+        try:
+            column = pq.ParquetFile(path).read_row_group(group, use_threads=False)["input_ids"].combine_chunks()
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(self._damaged(path, first_line(error))) from None
+        rows = Rows.of(column.flatten().to_numpy(), column.value_lengths().to_numpy())
+        require(rows.digest == shard["blocks"][group]["digest"], self._damaged(path, "its rows have changed"))
+        return rows
+
+    def verify(self) -> None:
+        for split in SPLITS:
+            deque(self.blocks(split), maxlen=0)
+
+    @staticmethod
+    def _damaged(path: Path, how: str) -> str:
+        return f"{path} is not as it was built ({how}). Build it again with --overwrite."
+
+
+class Download(NamedTuple):
+    folder: Path
+    config: str
+    name: str
+    """With its commit, so that it gives these files again from the cache."""
+
+
+def download_config(source: HubDataset, files: str = "*") -> Download:
+    """Only the config that is named, or that a version's tag stands for."""
+    repo, revision = split_revision(source.name)
+    folder = _fetch(repo, revision, ["*/run.json", "*/result.json"])
+    configs = built_configs(folder)
+    require(configs, f"{repo} holds no dataset published by prelingual. For natural text, write text:{source}.")
+    tagged = [name for name, run in configs.items() if revision == f"{name}-v{run['recipe']['version']}"]
+    choices = [source.config] if source.config else tagged or list(configs)
+    require(len(choices) == 1, f"{repo} has the configs {', '.join(configs)}. Name one: {source.name}:CONFIG.")
+    if choices[0] not in configs:
+        raise unknown(f"config of {repo}", choices[0], configs)
+    _fetch(repo, folder.name, [f"{choices[0]}/{files}"])
+    return Download(folder, choices[0], f"{repo}@{folder.name}:{choices[0]}")
+
+
+def _fetch(repo: str, revision: str | None, patterns: list[str]) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(repo, repo_type="dataset", revision=revision, allow_patterns=patterns))
+    except Exception as error:  # a missing repository, revision or network each raise their own kind
+        raise InputError(f"{repo} is not a folder, and the Hub did not give it ({first_line(error)}).") from None

@@ -1,0 +1,1 @@
+"""Reading the user's tables and texts, from files or from the Hub."""

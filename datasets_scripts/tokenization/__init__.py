@@ -1,0 +1,1 @@
+"""Tokenizers, token ids, and the token counts of a reference text."""

@@ -1,0 +1,173 @@
+"""What a pre-training run learned, and whether that is its language's rule. No torch, so that a report can ask."""
+
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+
+from prelingual.datasets_scripts.corpora.controls import shuffled, token_counts
+from prelingual.datasets_scripts.corpora.corpus import Corpus
+from prelingual.datasets_scripts.languages import LANGUAGES
+from prelingual.datasets_scripts.languages.base import Structure
+from prelingual.datasets_scripts.rows import Rows, places
+from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, FIRST_ID
+from prelingual.evaluation.inference import target_losses, token_losses
+from prelingual.modeling.architectures.base import is_causal
+from prelingual.modeling.batches import Batch
+from prelingual.modeling.processes import Processes
+from prelingual.modeling.runtime import Runtime
+from prelingual.runs import Json
+from prelingual.seeds import stream
+
+type Learned = Literal["nothing"] | Structure
+"""The `learned` of a result."""
+
+LEAST_GAIN = 0.05
+"""Two losses count as different when they are further apart than this share of the uni-gram entropy."""
+LEVELS = ("nothing", "frequencies", "repeats", "order")
+WORDS = {
+    "nothing": ("not even frequencies", "The model has not learned even the tokens' frequencies."),
+    "frequencies": (
+        "only frequencies",
+        "The model learned only the tokens' frequencies: the other tokens of a row hardly help it.",
+    ),
+    "repeats": (
+        "repeats or co-occurrence",
+        "The model learned repeats or co-occurrence (which tokens share a row), but not order: "
+        "it does about as well on shuffled rows.",
+    ),
+    "order": ("order", "The model learned order: it beats the tokens' frequencies, and does worse on shuffled rows."),
+    # Results of 0.3.0 and before were not scored on shuffled rows, and their entropy can be too low.
+    "little": ("frequencies at most", "The model learned little or nothing beyond the tokens' frequencies."),
+    "more": (
+        "more than frequencies",
+        "The model learned more than the tokens' frequencies. Whether it learned order was not measured.",
+    ),
+}
+"""For a table, and as a sentence."""
+
+
+def what_was_learned(result: Json) -> str:
+    """A few words for a table."""
+    return WORDS[_learned(result)][0]
+
+
+def missed_its_rule(recipe: Json, result: Json) -> bool:
+    """Whether the model learned less than its corpus's rule needs."""
+    return _missed(recipe["corpus"], result)
+
+
+def verdict(corpus: Json, result: Json) -> str:
+    """What the model learned and whether it missed the rule, in sentences. `corpus` is a recipe's."""
+    sentence = WORDS[_learned(result)][1]
+    if not (result["training"]["steps"] and _missed(corpus, result)):
+        return sentence
+    rule = "a rule of this mixture" if "parts" in corpus else "the rule of this language"
+    missed = "this text's word order" if corpus["name"] == "text" else rule
+    return f"{sentence} So it missed {missed}, and its scores on a task do not show what that would teach."
+
+
+def advice(corpus: Json, result: Json) -> str:
+    """What to try, if training missed the rule."""
+    if not (result["training"]["steps"] and _missed(corpus, result)):
+        return ""
+    if result.get("corpus", {}).get("epochs", 0) > 1:
+        return "Its rows were repeated, so try more data first, then more --steps or another --lr."
+    return "Try more --steps, another --lr, or shorter rows (min_length and max_length)."
+
+
+def _learned(result: Json) -> str:
+    if "learned" in result:
+        return result["learned"]
+    scores = result["metrics"]["validation"]
+    return "little" if scores["masked_loss"] > (1 - LEAST_GAIN) * scores["unigram_entropy"] else "more"
+
+
+def _missed(corpus: Json, result: Json) -> bool:
+    needed, learned = _structure(corpus), _learned(result)
+    if needed == "frequencies":
+        return False
+    return LEVELS.index(learned) < LEVELS.index(needed) if learned in LEVELS else learned == "little"
+
+
+def _structure(corpus: Json) -> Structure:
+    """What a model must learn of this corpus."""
+    if "control" in corpus:
+        return "frequencies"
+    if "parts" in corpus:
+        return max((_structure(part) for part in corpus["parts"]), key=LEVELS.index)
+    if corpus["name"] in LANGUAGES:
+        return LANGUAGES[corpus["name"]](**corpus["parameters"]).structure
+    # The rule of the user's own file is unknown, so anything beyond frequencies may be all of it.
+    return "order" if "text" in corpus else "repeats"
+
+
+SCORED_ROWS = 1000
+COUNTED_BLOCKS = 4  # up to 2M tokens
+STANDARD_ERRORS = 3
+
+
+def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, runtime: Runtime) -> tuple[Json, Learned]:
+    """The validation scores, and what they show that the model learned.
+
+    All but `loss` are at hidden, ordinary tokens: copying a visible target or placing a separator takes no rule.
+    """
+    blocks = int(np.searchsorted(np.cumsum(corpus.block_sizes("validation")), SCORED_ROWS)) + 1
+    rows = Rows.join(islice(corpus.blocks("validation"), blocks)).slice(0, SCORED_ROWS)
+    batch, losses, hidden = token_losses(model, rows, corpus.vocab_size, processes, runtime)
+    scored = np.flatnonzero(hidden & (batch.labels >= FIRST_ID))
+    masked_loss = float(losses[scored].mean())
+    entropy = float(_unigram_losses(corpus)[batch.labels[scored] - FIRST_ID].mean())
+    margin, rng = LEAST_GAIN * entropy, stream(0, "validation shuffles")
+
+    if is_causal(model.config):
+        scored = rng.choice(scored, min(len(scored), SCORED_ROWS), replace=False)
+        contexts = _prefixes(batch, scored)
+    else:
+        contexts = Batch(batch.rows, batch.targets[scored], batch.labels[scored])
+    ids = contexts.rows.ids
+
+    def loss_when_shuffled(starts: np.ndarray) -> tuple[float, bool]:
+        """The loss with the visible tokens shuffled within spans, and whether it is clearly higher.
+
+        Each span runs from one of `starts` to the next. Targets stay in place, so the two losses are paired,
+        and a model that goes by position alone loses nothing.
+        """
+        mixed = Rows(shuffled(Rows(ids, np.append(starts, len(ids))), rng).ids, contexts.rows.offsets)
+        rises = target_losses(model, Batch(mixed, contexts.targets, contexts.labels), processes, runtime)
+        rises -= losses[scored]
+        noise = STANDARD_ERRORS * rises.std() / np.sqrt(len(rises))  # matters for a small text's few validation rows
+        return masked_loss + float(rises.mean()), bool(rises.mean() > max(margin, noise))
+
+    # No token crosses a separator: knowing on which side a token's twin lies is not knowing their order.
+    shuffled_loss, uses_order = loss_when_shuffled(np.flatnonzero(np.isin(ids, [BOS, EOS])))
+    scores = {"loss": float(losses.mean()), "masked_loss": masked_loss, "shuffled_loss": shuffled_loss}
+    learned: Learned = "frequencies"
+    if masked_loss < entropy - margin:
+        scores["random_context_loss"], uses_row = loss_when_shuffled(np.array([0]))
+        if uses_row:
+            learned = "order" if uses_order else "repeats"
+    elif masked_loss > entropy + margin or not trained:  # random weights are close to the entropy of uniform tokens
+        learned = "nothing"
+    return {**scores, "unigram_entropy": entropy, "n": len(batch)}, learned
+
+
+def _unigram_losses(corpus: Corpus) -> np.ndarray:
+    """Each token's loss under the training rows' frequencies, with Witten-Bell smoothing for those never seen.
+
+    The validation rows' own counts would give a loss that no model can reach, if they are few for the vocabulary.
+    """
+    counts = token_counts(corpus, COUNTED_BLOCKS)
+    smoothed = counts + np.count_nonzero(counts) / len(counts)
+    return -np.log(smoothed / smoothed.sum())
+
+
+def _prefixes(batch: Batch, chosen: np.ndarray) -> Batch:
+    """For each chosen target of a causal model, a row of the tokens before it.
+
+    Shuffling a whole row would change which tokens come before a target, and so hurt a model that ignores order.
+    """
+    targets = batch.targets[chosen]
+    lengths = places(batch.rows.lengths)[targets] + 1
+    rows = Rows.of(batch.rows.ids[np.repeat(targets + 1 - lengths, lengths) + places(lengths)], lengths)
+    return Batch(rows, rows.offsets[1:] - 1, batch.labels[chosen])

@@ -1,1 +1,0 @@
-"""Putting folders on the Hub: what goes up, and the checks before it does."""

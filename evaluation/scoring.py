@@ -1,0 +1,174 @@
+"""Scoring a model on a task's splits: the `evaluate` command, and the end of `finetune`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import datasets
+import evaluate
+import numpy as np
+from tokenizers import Tokenizer
+
+from prelingual.datasets_scripts.corpora.contamination import require_unseen
+from prelingual.datasets_scripts.tasks import open_task
+from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.encoding import Encoded, choose_tokenizer, encode, longest_row
+from prelingual.datasets_scripts.tasks.examples import Examples
+from prelingual.datasets_scripts.tasks.relatives import overlap_notes
+from prelingual.datasets_scripts.tokenization.tokenizer import tokenizer_digest
+from prelingual.errors import require, require_range
+from prelingual.evaluation.config import MIN_LENGTH, EvaluateConfig
+from prelingual.evaluation.inference import predict, token_losses
+from prelingual.evaluation.metrics import measure
+from prelingual.evaluation.predictions import describe_task, predictions_file, write_predictions
+from prelingual.model_cards.markdown import shown
+from prelingual.modeling.heads import classes_of, head_order
+from prelingual.modeling.loading import StoredModel, open_model
+from prelingual.modeling.processes import Processes
+from prelingual.modeling.runtime import Runtime, choose_runtime
+from prelingual.modeling.saving import saved_length
+from prelingual.runs import Json, Outcome, Run
+
+
+def evaluate(config: EvaluateConfig) -> Outcome:
+    stored = open_model(config.model)
+    task = open_task(config, classes_of(stored.config) if stored.has_head else None)
+    if task.models_language:
+        stored.require_language_model()
+        require(
+            config.max_length or hasattr(stored.config, "prelingual_max_length"),
+            f"Give --max-length, at most 2 above the rows that {stored.name} was pre-trained on.",
+        )
+    model = stored.for_scoring(task.models_language)
+    reads = f"the symbols of {stored.symbols}" if stored.symbols else "text"
+    require(
+        stored.symbols == (task.name if task.alphabet else None),
+        f"{stored.name} reads {reads}. Fine-tune a model on {task.name} first.",
+    )
+    order = None if task.models_language else head_order(model.config, task, config.model)
+    is_one_split = config.data and config.data.is_file() and not task.models_language
+    names = [config.split] if config.split else task.scored[: 1 if is_one_split else None]
+    examples = {name: task.load(name) for name in names}
+    if task.models_language and config.split != "train":
+        require_unseen(stored.folder, (text for split in examples.values() for text in split.all_texts()))
+    tokenizer, max_length = _reading(config, stored, task, examples)
+    splits = {
+        name: encode(task, split, tokenizer, max_length, stored.takes_segments) for name, split in examples.items()
+    }
+
+    processes = Processes()
+    runtime = choose_runtime(model, processes, max_length, "fp32", config.micro_batch)
+    recipe = {
+        "model": stored.digest,
+        "tokenizer": tokenizer_digest(tokenizer),
+        "task": describe_task(task, examples),
+        "max_length": max_length,
+    }
+    inputs = {**stored.describe(), "data": config.data and str(config.data)}
+    details = {"inputs": inputs, "runtime": runtime.describe()}
+    run = Run(config.out, "evaluate", recipe, [predictions_file(name) for name in names], details=details)
+    with processes.claim(run, config.overwrite) as result:
+        if result is None:
+            scores = score(model, task, splits, run.folder, processes, runtime, order)
+            result = processes.on_main(lambda: run.finish(scores))
+    if processes.is_main:
+        print(summary(run.folder, result))
+    return Outcome.of(run, result)
+
+
+def _reading(
+    config: EvaluateConfig, stored: StoredModel, task: Task, splits: Mapping[str, Examples]
+) -> tuple[Tokenizer, int]:
+    """The tokenizer, and the length to cut rows to."""
+    require_range("--max-length", config.max_length, MIN_LENGTH, stored.max_length)
+    if not task.alphabet:
+        tokenizer = choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size)
+        return tokenizer, config.max_length or saved_length(stored.config)
+    length = (
+        config.max_length
+        or getattr(stored.config, "prelingual_cut_to", None)
+        or longest_row(splits.values(), stored.tokenizer)
+    )
+    require(
+        length <= stored.max_length,
+        f"A row has {length:,} tokens, and the model {stored.max_length:,} positions. "
+        f"Cut the rows with --max-length {stored.max_length}, or fine-tune on rows as long.",
+    )
+    return stored.tokenizer, length
+
+
+def score(
+    model: Any,
+    task: Task,
+    splits: Mapping[str, Encoded],
+    folder: Path,
+    processes: Processes,
+    runtime: Runtime,
+    order: list[int] | None = None,
+) -> Json:
+    """Write each split's predictions, and return the `metrics` and `encoding` of a result.
+
+    `order` has the task's class for each of the model's outputs, if they differ.
+    """
+    answered = {name: answer(model, task, split, processes, runtime) for name, split in splits.items()}
+    if order:
+        answered = {name: (asked, np.take(order, said.astype(int))) for name, (asked, said) in answered.items()}
+
+    def write() -> Json:
+        for name, (asked, said) in answered.items():
+            write_predictions(folder / predictions_file(name), task, asked, said)
+        return {
+            "metrics": {name: _metrics(task, asked.labels, said) for name, (asked, said) in answered.items()},
+            "encoding": {name: split.losses for name, split in splits.items()},
+        }
+
+    return processes.on_main(write)
+
+
+def answer(
+    model: Any, task: Task, split: Encoded, processes: Processes, runtime: Runtime
+) -> tuple[Examples, np.ndarray]:
+    """The rows with their labels, and a prediction for each, as the task's metrics take them."""
+    if not task.models_language:
+        return split.examples, predict(model, split.rows, processes, runtime)
+    exact = replace(runtime, precision="fp32")
+    counts, sums = token_losses(model, split.rows, model.config.vocab_size, processes, exact).by_row()
+    return Examples([], counts), sums
+
+
+def summary(folder: Path, result: Json) -> str:
+    lines = []
+    for split, metrics in result["metrics"].items():
+        scores = ", ".join(f"{name} {shown(value, name)}" for name, value in metrics.items() if name != "n")
+        lost = result["encoding"][split]
+        unscored = f"{rest:,} more have no label; " if (rest := lost.get("rows", metrics["n"]) - metrics["n"]) else ""
+        lines.append(
+            f"{folder}: {scores or 'no labels to score'} on {metrics['n']:,} {split} rows "
+            f"({unscored}{lost['cut_rows']:.1%} of rows cut, {lost['unknown_tokens']:.1%} of tokens unknown)."
+        )
+    return "\n".join([*lines, *overlap_notes(result)])
+
+
+def _metrics(task: Task, labels: np.ndarray, predictions: np.ndarray) -> Json:
+    known = ~np.isnan(labels)
+    if not known.any():
+        return {"n": len(labels)}
+    metric = TaskMetric(keep_in_memory=True)
+    scores = metric.compute(predictions=predictions[known].astype(float), references=labels[known], names=task.metrics)
+    return {**scores, "n": int(known.sum())}
+
+
+class TaskMetric(evaluate.Metric):
+    def _info(self) -> evaluate.MetricInfo:
+        number = datasets.Value("float64")  # an integer type would cut a regression's predictions in silence
+        return evaluate.MetricInfo(
+            description="GLUE's metrics, and macro F1. Classes are given by number.",
+            citation="",
+            features=datasets.Features({"predictions": number, "references": number}),
+        )
+
+    def _compute(
+        self, predictions: list[float], references: list[float], names: Sequence[str]
+    ) -> dict[str, float | None]:
+        return {name: measure(name, np.array(references), np.array(predictions)) for name in names}

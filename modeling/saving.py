@@ -1,0 +1,87 @@
+"""Making and saving models. What is saved is always a plain `transformers` checkpoint."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from safetensors import SafetensorError
+from tokenizers import Tokenizer
+from transformers import AutoConfig
+from transformers.utils import logging
+
+from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, PAD, POSITIONS
+from prelingual.datasets_scripts.tokenization.tokenizer import ROLES, save_tokenizer
+from prelingual.files import atomic, scratch
+from prelingual.modeling.architectures.base import dropout_settings, language_model_for, max_length_of
+from prelingual.modeling.model_files import MODEL_FILES
+from prelingual.runs import Json
+
+
+def new_model(
+    kind: str, causal: bool, sizes: Json, dropout: float | None, preset: str, seed: int, longest: int = 0
+) -> Any:
+    """All kinds have the exact GELU, and an output layer that is tied to their embeddings."""
+    positions, sizes = max(POSITIONS, longest), dict(sizes)
+    own: Json = {"max_position_embeddings": positions}
+    if kind == "roberta":  # whose positions start after the padding id
+        own = {
+            "max_position_embeddings": positions + PAD + 1,
+            "type_vocab_size": 1,
+            "layer_norm_eps": 1e-5,
+            "is_decoder": causal,
+        }
+    elif kind == "gpt2":
+        own |= {"n_inner": sizes.pop("intermediate_size"), "activation_function": "gelu"}
+    tokens = {"bos_token_id": BOS, "pad_token_id": PAD, "eos_token_id": EOS, "tie_word_embeddings": True}
+    # The preset is in the model's own file, so that it survives a copy or an upload.
+    config = AutoConfig.for_model(kind.replace("-", "_"), **sizes, **own, **tokens, prelingual_preset=preset)
+    config.update(dropout_settings(config, dropout, None))
+    torch.manual_seed(seed)
+    return language_model_for(config)(config)
+
+
+class TrainableModel(Protocol):
+    """A model in training, and how it is saved."""
+
+    model: Any
+    parameters: int
+    files: Sequence[str]
+
+    def save(self, folder: Path, final: Path) -> None:
+        """Into `folder`, which may yet be renamed to `final`."""
+
+
+class FullModel:
+    files: Sequence[str] = MODEL_FILES
+
+    def __init__(self, model: Any, tokenizer: Tokenizer, roles: Mapping[str, Any] = ROLES) -> None:
+        self.model, self.tokenizer, self.roles = model, tokenizer, roles
+        self.parameters: int = model.num_parameters()
+
+    def save(self, folder: Path, final: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        quieten_transformers()
+        # Staged apart, since `save_pretrained` deletes files in its folder that look like older weights.
+        with scratch(folder / "model") as staged:
+            try:
+                self.model.save_pretrained(staged, max_shard_size="1000GB", save_original_format=False)
+            except SafetensorError as error:  # its word for a full disk
+                raise OSError(f"Cannot write {folder}: {error}") from None
+            shutil.copymode(staged / "config.json", staged / "model.safetensors")  # which only its owner could read
+            for name in ("config.json", "model.safetensors"):
+                with atomic(folder / name) as partial:
+                    (staged / name).rename(partial)
+        save_tokenizer(self.tokenizer, folder, saved_length(self.model.config), self.roles)
+
+
+def saved_length(config: Any) -> int:
+    """The most tokens in a row that it was trained for."""
+    return getattr(config, "prelingual_max_length", max_length_of(config))
+
+
+def quieten_transformers() -> None:
+    """Its bars and reports would bury ours. Missing weights are checked where a model is loaded."""
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()

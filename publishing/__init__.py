@@ -1,0 +1,1 @@
+"""Putting datasets, models and studies on the Hub."""

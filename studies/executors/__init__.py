@@ -1,0 +1,1 @@
+"""Running a study's jobs, on this machine or on Slurm."""

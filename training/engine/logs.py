@@ -1,0 +1,57 @@
+"""`metrics.jsonl`, and the trackers that the user asked for."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from accelerate import Accelerator
+
+from prelingual.errors import require, unknown
+from prelingual.runs import METRICS, Json, Run
+
+TRACKERS = "trackers"
+
+
+@contextmanager
+def metrics_log(run: Run, step: int, trackers: Sequence[str]) -> Iterator[Callable[[Json], None]]:
+    """Yield a function that records a line. Lines past `step`, from a run that was killed, are dropped first."""
+    path = run.folder / METRICS
+    path.touch()
+    os.truncate(path, _length_up_to(path, step))
+    tracking = Accelerator(log_with=list(trackers), project_dir=run.folder / TRACKERS) if trackers else None
+    if tracking:
+        settings = {name: str(value) for name, value in run.recipe["training"].items()}
+        tracking.init_trackers("prelingual", settings)
+
+    def record(line: Json) -> None:
+        file.write(json.dumps(line) + "\n")
+        if tracking:
+            tracking.log({name: value for name, value in line.items() if name != "step"}, step=line["step"])
+
+    try:
+        with path.open("a", buffering=1) as file:
+            yield record
+    finally:
+        for tracker in tracking.trackers if tracking else ():
+            tracker.finish()
+
+
+def _length_up_to(path: Path, step: int) -> int:
+    length = 0
+    with path.open("rb") as file:
+        for line in file:
+            if not line.endswith(b"}\n") or json.loads(line)["step"] > step:
+                break
+            length += len(line)
+    return length
+
+
+def check_trackers(names: Sequence[str]) -> None:
+    for name in names:
+        from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers  # torch, so only when asked
+
+        if name not in LOGGER_TYPE_TO_CLASS:
+            raise unknown("tracker", name, LOGGER_TYPE_TO_CLASS)
+        require(name in map(str, get_available_trackers()), f"The tracker {name} is not installed: pip install {name}")
