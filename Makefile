@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := core datasets_scripts evaluation model_cards modeling studies training
+SOURCE := core datasets_scripts evaluation model_cards modeling publishing studies training
 
 .PHONY: install demo test test-all lint
 

@@ -1,20 +1,27 @@
 """What does a transformer gain from pre-training on data with structure but no meaning?"""
 
 from typing import Any
+lazy from importlib.metadata import version
 
-from prelingual.commands import COMMANDS, TYPES, load
+from prelingual.commands import COMMANDS
+lazy from prelingual.api import as_function
+lazy from prelingual.datasets_scripts.inspection import Inspection as Inspection
+lazy from prelingual.errors import InputError as InputError
+lazy from prelingual.errors import RunError as RunError
+lazy from prelingual.runs import Outcome as Outcome
+lazy from prelingual.studies.report.results import Report as Report
 
+TYPES = ("Outcome", "Inspection", "Report", "InputError", "RunError")
+"""What the commands return and raise as Python functions."""
 __all__ = [*COMMANDS, *TYPES]
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        from importlib.metadata import version  # which would double the time of --help
-
         return version("prelingual")
-    if name not in __all__:
+    if name not in COMMANDS:
         raise AttributeError(f"module 'prelingual' has no attribute {name!r}")
-    globals()[name] = load(TYPES[name]) if name in TYPES else load("api:as_function")(name)
+    globals()[name] = as_function(name)
     return globals()[name]
 
 

@@ -80,8 +80,8 @@ def pretrain(
     language: _Path = "nesting-parentheses",
     tokens: int | None = None,
     fresh: bool = False,
-    objective: Literal["mlm", "causal"] | None = None,
-    architecture: Literal["roberta", "gpt2", "gpt-neox"] | None = None,
+    objective: str | None = None,
+    architecture: str | None = None,
     from_: _Path | None = None,
 ) -> Outcome:
     """Pre-train a model on a language. The same command resumes an unfinished run."""

@@ -6,13 +6,13 @@ from inspect import signature
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
-from prelingual.commands import COMMANDS, load
+from prelingual.commands import COMMANDS
 from prelingual.errors import require_type, unknown
 
 
 def as_function(name: str) -> Callable[..., Any]:
     """It takes the fields of the command's config, and loads torch and the like only when it is called."""
-    kind = load(COMMANDS[name].config)
+    kind = COMMANDS[name].config()
     parameters, hints = signature(kind), get_type_hints(kind)
 
     def function(*arguments: Any, **settings: Any) -> Any:
@@ -20,7 +20,7 @@ def as_function(name: str) -> Callable[..., Any]:
             raise unknown(f"setting of {name}", key, hints)
         given = parameters.bind(*arguments, **settings).arguments
         config = kind(**{key: _converted(key, value, hints[key]) for key, value in given.items()})
-        return load(COMMANDS[name].function)(config)
+        return COMMANDS[name].function()(config)
 
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = (

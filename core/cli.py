@@ -6,8 +6,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+lazy import tyro
+
 import prelingual
-from prelingual.commands import COMMANDS, load
+from prelingual.commands import COMMANDS
 from prelingual.errors import InputError, RunError, unknown
 
 
@@ -35,14 +37,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _run(name: str, flags: list[str]) -> None:
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
-    import tyro
-
     command = COMMANDS[name]
     style = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
-    config = tyro.cli(load(command.config), args=flags, prog=f"prelingual {name}", config=style)
+    config = tyro.cli(command.config(), args=flags, prog=f"prelingual {name}", config=style)
     gc.disable()  # these imports make half a million objects, and hardly any garbage
     try:
-        function = load(command.function)
+        function = command.function()
     finally:
         gc.enable()
     function(config)

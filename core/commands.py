@@ -1,107 +1,59 @@
-"""The tables through which the command line and the Python functions reach the folders above it.
+"""The table of commands, which the command line and the Python functions share.
 
-Entries are `module:name` strings, so that nothing heavy loads before the arguments are parsed.
+Its imports are lazy, so that nothing heavy loads before the arguments are parsed.
 """
 
-from pkgutil import resolve_name
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+lazy from prelingual.datasets_scripts.build import build
+lazy from prelingual.datasets_scripts.catalogue import languages, tasks
+lazy from prelingual.datasets_scripts.config import (
+    BuildConfig,
+    InspectConfig,
+    LanguagesConfig,
+    ReferenceConfig,
+    SampleConfig,
+    TasksConfig,
+)
+lazy from prelingual.datasets_scripts.inspection import inspect, sample
+lazy from prelingual.datasets_scripts.make_reference import reference
+lazy from prelingual.evaluation.analyses.probe import probe
+lazy from prelingual.evaluation.baselines import baselines
+lazy from prelingual.evaluation.config import BaselinesConfig, EvaluateConfig, ProbeConfig
+lazy from prelingual.evaluation.scoring import evaluate
+lazy from prelingual.publishing.command import publish
+lazy from prelingual.publishing.config import PublishConfig
+lazy from prelingual.studies.config import ReportConfig, StudyConfig
+lazy from prelingual.studies.report.write import report
+lazy from prelingual.studies.study import study
+lazy from prelingual.training.config import FinetuneConfig, PretrainConfig
+lazy from prelingual.training.finetune import finetune
+lazy from prelingual.training.pretrain import pretrain
 
 
 class Command(NamedTuple):
     summary: str
-    config: str
-    function: str
+    config: Callable[[], Any]
+    """Imports its config class, and returns it."""
+    function: Callable[[], Callable[..., Any]]
 
 
-COMMANDS = {
-    "languages": Command(
-        "List the built-in languages",
-        "datasets_scripts.config:LanguagesConfig",
-        "datasets_scripts.catalogue:languages",
+COMMANDS = frozendict(
+    languages=Command("List the built-in languages", lambda: LanguagesConfig, lambda: languages),
+    tasks=Command("List the fine-tuning tasks", lambda: TasksConfig, lambda: tasks),
+    sample=Command("Print a few rows of a language", lambda: SampleConfig, lambda: sample),
+    inspect=Command("Show a language's dependencies, frequencies and entropy", lambda: InspectConfig, lambda: inspect),
+    reference=Command(
+        "Make a tokenizer and token counts from natural text", lambda: ReferenceConfig, lambda: reference
     ),
-    "tasks": Command(
-        "List the fine-tuning tasks",
-        "datasets_scripts.config:TasksConfig",
-        "datasets_scripts.catalogue:tasks",
-    ),
-    "sample": Command(
-        "Print a few rows of a language",
-        "datasets_scripts.config:SampleConfig",
-        "datasets_scripts.sample:sample",
-    ),
-    "inspect": Command(
-        "Show a language's dependencies, frequencies and entropy",
-        "datasets_scripts.config:InspectConfig",
-        "datasets_scripts.inspection:inspect",
-    ),
-    "reference": Command(
-        "Make a tokenizer and token counts from natural text",
-        "datasets_scripts.config:ReferenceConfig",
-        "datasets_scripts.make_reference:reference",
-    ),
-    "build": Command(
-        "Write a language or a generated task as a dataset",
-        "datasets_scripts.config:BuildConfig",
-        "datasets_scripts.build:build",
-    ),
-    "pretrain": Command(
-        "Pre-train a model on a language",
-        "training.config:PretrainConfig",
-        "training.pretrain:pretrain",
-    ),
-    "finetune": Command(
-        "Fine-tune a model on a task, and score it",
-        "training.config:FinetuneConfig",
-        "training.finetune:finetune",
-    ),
-    "evaluate": Command(
-        "Score a fine-tuned model",
-        "evaluation.config:EvaluateConfig",
-        "evaluation.score:evaluate",
-    ),
-    "baselines": Command(
-        "Score a task's constant answer and shortcuts",
-        "evaluation.config:BaselinesConfig",
-        "evaluation.baselines:baselines",
-    ),
-    "probe": Command(
-        "Find how far a pre-trained model's predictions reach",
-        "evaluation.config:ProbeConfig",
-        "evaluation.probe:probe",
-    ),
-    "study": Command(
-        "Run arms × tasks × seeds, and report them",
-        "studies.config:StudyConfig",
-        "studies.study:study",
-    ),
-    "report": Command(
-        "Write a study's report as HTML, Markdown and LaTeX",
-        "studies.config:ReportConfig",
-        "studies.report.write:report",
-    ),
-    "publish": Command(
-        "Put a dataset, a model or a study on the Hub",
-        "evaluation.config:PublishConfig",
-        "evaluation.publish:publish",
-    ),
-}
-TYPES = {
-    "Outcome": "outcomes:Outcome",
-    "Inspection": "datasets_scripts.inspection:Inspection",
-    "Report": "studies.report.results:Report",
-    "InputError": "errors:InputError",
-    "RunError": "errors:RunError",
-}
-"""What the commands return and raise as Python functions."""
-PACKAGERS = {
-    "dataset": "evaluation.publishing.configs:dataset_release",
-    "pretrain": "training.packing:model_release",
-    "finetune": "training.packing:model_release",
-    "study": "studies.packing:study_release",
-    "languages": "studies.languages:languages_release",
-}
-"""For `publish`: each lists what of its kind of folder goes up."""
-
-
-def load(entry: str) -> Any:
-    return resolve_name(f"prelingual.{entry}")
+    build=Command("Write a language or a generated task as a dataset", lambda: BuildConfig, lambda: build),
+    pretrain=Command("Pre-train a model on a language", lambda: PretrainConfig, lambda: pretrain),
+    finetune=Command("Fine-tune a model on a task, and score it", lambda: FinetuneConfig, lambda: finetune),
+    evaluate=Command("Score a fine-tuned model", lambda: EvaluateConfig, lambda: evaluate),
+    baselines=Command("Score a task's constant answer and shortcuts", lambda: BaselinesConfig, lambda: baselines),
+    probe=Command("Find how far a pre-trained model's predictions reach", lambda: ProbeConfig, lambda: probe),
+    study=Command("Run arms × tasks × seeds, and report them", lambda: StudyConfig, lambda: study),
+    report=Command("Write a study's report as HTML, Markdown and LaTeX", lambda: ReportConfig, lambda: report),
+    publish=Command("Put a dataset, a model or a study on the Hub", lambda: PublishConfig, lambda: publish),
+)

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from math import inf
 from typing import Any
 
-from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
+lazy from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
 
 
 class InputError(Exception):

@@ -16,9 +16,10 @@ from prelingual.datasets_scripts.corpora.corpus import SPLITS, Corpus
 from prelingual.datasets_scripts.corpora.opening import open_corpus, open_reference
 from prelingual.datasets_scripts.corpora.statistics import repeat_rate
 from prelingual.datasets_scripts.tasks import TASKS, open_task
-from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.base import Generated
+from prelingual.datasets_scripts.tasks.symbols import IntegerTask
 from prelingual.datasets_scripts.tokenization.frequencies import entropy
-from prelingual.errors import require
+from prelingual.errors import InputError, require
 from prelingual.files import remove, scratch, write_text
 from prelingual.model_cards.cards import CARD, dataset_card, is_unedited
 from prelingual.model_cards.reproduce import config_name
@@ -77,13 +78,18 @@ class TaskContents:
             splits[split] = examples.describe()
             rows += table.slice(0, SAMPLES).drop_columns("label").to_pylist()
         sample = "\n".join(" | ".join(row.values()) for row in rows[:SAMPLES])
-        about = {"rule": task.summary, "differences": "", "frequencies": None if task.alphabet else "zipf"}
+        about = {
+            "rule": task.summary,
+            "differences": "",
+            "frequencies": "zipf" if isinstance(task, IntegerTask) else None,
+        }
         return {**about, "splits": splits, "sample": sample}
 
 
-def generated_task(name: str, seed: int) -> Task:
+def generated_task(name: str, seed: int) -> Generated:
     task = open_task(TaskConfig(task=f"{name},seed={seed}" if seed else name))
-    require(task.generated, f"{task.name} comes from {task.source()}. Only generated tasks are built, such as listops.")
+    if not isinstance(task, Generated):
+        raise InputError(f"{task.name} comes from {task.source()}. Only generated tasks are built, such as listops.")
     return task
 
 

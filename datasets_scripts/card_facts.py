@@ -4,7 +4,7 @@ from prelingual.datasets_scripts.corpora.corpus import SPELLED_SEPARATOR
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import Language
 from prelingual.datasets_scripts.languages.bigram import Bigram
-from prelingual.datasets_scripts.tasks import TASKS
+from prelingual.datasets_scripts.tasks import generated_kind
 from prelingual.datasets_scripts.tokenization.special_tokens import SEPARATOR
 from prelingual.model_cards.figures import arcs_picture
 from prelingual.runs import Json
@@ -12,7 +12,7 @@ from prelingual.runs import Json
 
 def describe_config(name: str, recipe: Json, result: Json) -> Json:
     """`name` is its folder's, which may have a suffix."""
-    task = TASKS.get(recipe["name"])
+    task = generated_kind(recipe["name"])
     return {
         **recipe,
         **result,
@@ -55,8 +55,8 @@ def picture_of(config: Json) -> str | None:
     if not config["pictured"]:
         return None
     words = config["sample"].splitlines()[0].split()
-    if config["name"] in TASKS:
-        return arcs_picture(words, TASKS[config["name"]].dependencies(words))
+    if task := generated_kind(config["name"]):
+        return arcs_picture(words, task.dependencies(words))
     row = [SEPARATOR if word == SPELLED_SEPARATOR else int(word) for word in words]
     language = language_of(config)
     return arcs_picture(words, language.dependencies(row)) if language else None

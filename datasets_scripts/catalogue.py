@@ -5,6 +5,7 @@ from textwrap import fill
 from prelingual.datasets_scripts.config import LanguagesConfig, TasksConfig
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import KEYS
+lazy from prelingual.datasets_scripts.tasks import TASKS
 
 
 def languages(config: LanguagesConfig) -> None:
@@ -21,8 +22,6 @@ def languages(config: LanguagesConfig) -> None:
 
 
 def tasks(config: TasksConfig) -> None:
-    from prelingual.datasets_scripts.tasks import TASKS  # here, so that `languages` need not load their readers
-
     for kind in TASKS.values():
         facts = f"Metrics: {', '.join(kind.metrics)}. Without --data: {kind.source()}."
         _print_entry(kind.name, kind.summary, *_configs(kind.configs), facts)

@@ -60,10 +60,9 @@ def inspect(config: InspectConfig) -> Inspection:
             [PICTURE],
         )
         run.check(config.overwrite)
-    found = measure(corpus, config.rows)
-    print(
-        f"{found.title}\n{language_plot_in_text(found.rule, found.samples, found.counts, found.distances, found.by_rule)}"
-    )
+    found = describe_corpus(corpus, config.rows)
+    print(found.title)
+    print(language_plot_in_text(found.rule, found.samples, found.counts, found.distances, found.by_rule))
     print(
         f"Entropy: {found.unigram_entropy:.2f} nats a token, and {found.bigram_entropy:.2f} given the one before it.\n"
         f"Of {found.tokens:,} tokens, {found.distinct_tokens:,} are distinct, "
@@ -77,7 +76,7 @@ def inspect(config: InspectConfig) -> Inspection:
     return found
 
 
-def measure(corpus: Corpus, shown: int) -> Inspection:
+def describe_corpus(corpus: Corpus, shown: int) -> Inspection:
     blocks = range(min(MEASURED_BLOCKS, len(corpus.block_sizes("train"))))
     rows, language = Rows.join(corpus.block("train", index) for index in blocks), language_of(corpus.recipe)
     traced = rows.slice(0, max(shown, int(np.searchsorted(rows.offsets, TRACED_TOKENS)))).to_lists()

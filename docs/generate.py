@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import get_type_hints
 
 import prelingual
-from prelingual.commands import COMMANDS, TYPES, load
+from prelingual.commands import COMMANDS
 from prelingual.datasets_scripts.corpora.opening import open_corpus, open_reference
-from prelingual.datasets_scripts.inspection import measure
+from prelingual.datasets_scripts.inspection import describe_corpus
 from prelingual.datasets_scripts.languages import LANGUAGES
 
 DOCS = Path(__file__).parent
@@ -34,7 +34,9 @@ def gallery():
         counts = open_reference(prelingual.reference(corpus=text, vocab_size=2000, out=Path(folder, "counts")).folder)
     sections = [GALLERY]
     for name, kind in LANGUAGES.items():
-        found = measure(open_corpus(name, reference=counts if kind.needs_reference else None, defaults=SHAPE), 1)
+        found = describe_corpus(
+            open_corpus(name, reference=counts if kind.needs_reference else None, defaults=SHAPE), 1
+        )
         (DOCS / "gallery" / f"{name}.svg").write_text(found._repr_svg_())
         sections.append(
             f"## {name}\n\n{kind.rule} From {kind.origin}.\n\n"
@@ -49,16 +51,16 @@ def stub():
     lines = [
         "# Written by docs/generate.py from the commands' configs.",
         "from collections.abc import Sequence\nfrom os import PathLike\nfrom typing import Literal",
-        *(f"from prelingual.{entry.replace(':', ' import ')} as {name}" for name, entry in TYPES.items()),
+        *(f"from {getattr(prelingual, name).__module__} import {name} as {name}" for name in prelingual.TYPES),
         "__version__: str\n_Path = str | PathLike[str]",
     ]
     for name, command in COMMANDS.items():
-        config = load(command.config)
+        config = command.config()
         hints, fields = get_type_hints(config), dataclasses.fields(config)
         parameters = signature(config).parameters.values()
         listed = [_parameter(each, hints[each.name]) for each in parameters]
         listed = ["*", *listed] if fields and all(field.kw_only for field in fields) else listed
-        returned = _spelled(get_type_hints(load(command.function))["return"])
+        returned = _spelled(get_type_hints(command.function())["return"])
         lines.append(f'def {name}({", ".join(listed)}) -> {returned}:\n    """{config.__doc__}"""')
     text = "\n".join(lines)
     for step in ("check --fix --select I --quiet", "format"):

@@ -15,9 +15,10 @@ from sklearn.preprocessing import StandardScaler
 from prelingual.console import print_table
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.base import ChallengeSet, Classification, LabelledTask, Regression, Task
 from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.datasets_scripts.tasks.relatives import overlap, overlap_notes
+from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.errors import require
 from prelingual.evaluation.config import BaselinesConfig
 from prelingual.evaluation.metrics import best_constant, measure
@@ -30,9 +31,9 @@ CONSTANT = "constant"
 
 def baselines(config: BaselinesConfig) -> Outcome:
     task = open_task(config)
-    require(not task.models_language, f"{task.name} has no shortcuts. Its control is `finetune --reinit all`.")
+    require(isinstance(task, LabelledTask), f"{task.name} has no shortcuts. Its control is `finetune --reinit all`.")
     teacher = task
-    if task.trained_on:
+    if isinstance(task, ChallengeSet):
         data = None if config.train_data == "hub" else Path(config.train_data) if config.train_data else config.data
         require(
             not (data and data.is_file()),
@@ -88,11 +89,11 @@ WORD = r"[^\s!-/:-@\[-`{-~]+"  # not \w, which would cut Kannada at its vowel si
 
 def shortcuts_for(task: Task) -> dict[str, Callable[[Examples], Predictor]]:
     """Each makes a predictor from the training rows, with settings that are fixed."""
-    if task.alphabet:
+    if isinstance(task, SymbolTask):
         own = {"listops": ("root-operator", _root_operator), "cifar10": ("linear-pixels", _pixels)}
         name, shortcut = own.get(task.name, ("linear-letter-counts", partial(_letter_counts, task)))
         return {"majority-class": _majority, name: shortcut}
-    if not task.classes and len(task.text_columns) == 2:
+    if isinstance(task, Regression) and len(task.text_columns) == 2:
         return {"tfidf-cosine": lambda train: partial(_cosine, train), "jaccard": lambda _: _jaccard}
     return {"bag-of-words": partial(_bag_of_words, task)}
 
@@ -117,7 +118,7 @@ def _pixels(train: Examples) -> Predictor:
     return _linear(lambda examples: examples.sequences.ids.reshape(len(examples), -1), train, 1e3)
 
 
-def _letter_counts(task: Task, train: Examples) -> Predictor:
+def _letter_counts(task: SymbolTask, train: Examples) -> Predictor:
     def features(examples: Examples) -> np.ndarray:
         rows, shape = examples.sequences, (len(examples), len(task.alphabet))
         counts = sparse.csr_array((np.ones(len(rows.ids)), rows.ids, rows.offsets), shape).toarray()
@@ -145,7 +146,9 @@ def _bag_of_words(task: Task, train: Examples) -> Predictor:
             sides += [shared.sqrt(), np.column_stack([shared.sum(1), _jaccard(examples)])]
         return sparse.hstack([sparse.csr_matrix(side) for side in sides]).tocsr()
 
-    model = (LogisticRegression(max_iter=1000) if task.classes else Ridge()).fit(features(train), train.labels)
+    model = (LogisticRegression(max_iter=1000) if isinstance(task, Classification) else Ridge()).fit(
+        features(train), train.labels
+    )
     return lambda examples: model.predict(features(examples))
 
 

@@ -10,9 +10,8 @@ from torch import Tensor
 
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.errors import Diverged
-from prelingual.modeling.architectures.base import is_causal
+from prelingual.modeling.architectures import objective_of
 from prelingual.modeling.batches import Batch, Packed, pack
-from prelingual.modeling.objectives import hidden_targets, mask, next_tokens
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, fast_products
 from prelingual.seeds import stream
@@ -59,9 +58,9 @@ class Losses(NamedTuple):
 
 def token_losses(model: Any, rows: Rows, vocab_size: int, processes: Processes, runtime: Runtime) -> Losses:
     """Every masked model meets the same masks."""
-    causal = is_causal(model.config)
-    batch = next_tokens(rows) if causal else mask(rows, vocab_size, stream(0, "validation masks"))
-    return Losses(batch, target_losses(model, batch, processes, runtime), hidden_targets(batch, causal))
+    objective = objective_of(model.config)
+    batch = objective.batch(rows, vocab_size, stream(0, "validation masks"))
+    return Losses(batch, target_losses(model, batch, processes, runtime), objective.hidden_targets(batch))
 
 
 def target_losses(model: Any, batch: Batch, processes: Processes, runtime: Runtime) -> np.ndarray:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.base import Task, classes_in
 from prelingual.datasets_scripts.tasks.examples import Examples
+from prelingual.datasets_scripts.tasks.symbols import Symbolic
 from prelingual.files import escape_formula, open_text, write_csv
 from prelingual.runs import Json
 
@@ -18,7 +19,7 @@ def predictions_file(split: str, prefix: str = "") -> str:
 
 def write_predictions(path: Path, task: Task, examples: Examples, predictions: np.ndarray) -> None:
     """The user's own classes go by name, and a built-in task's by the Hub's numbers."""
-    names: Sequence[object] = task.parameters.get("classes") or range(len(task.classes))
+    names: Sequence[object] = task.parameters.get("classes") or range(len(classes_in(task)))
 
     def cells(values: np.ndarray) -> list[object]:
         return ["" if value != value else names[int(value)] if names else value for value in values.tolist()]
@@ -39,4 +40,4 @@ def read_predictions(path: Path, classes: Sequence[str] = ()) -> tuple[np.ndarra
 
 def describe_task(task: Task, splits: Mapping[str, Examples]) -> Json:
     described = {name: examples.describe() for name, examples in splits.items()}
-    return {**task.identity, "symbolic": task.symbolic, "splits": described}
+    return {**task.identity, "symbolic": isinstance(task, Symbolic), "splits": described}

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-import evaluate
 import numpy as np
+from evaluate import Metric, MetricInfo
 from tokenizers import Tokenizer
 
 from prelingual.datasets_scripts.corpora.contamination import require_unseen
@@ -15,7 +15,9 @@ from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tasks.encoding import Encoded, choose_tokenizer, encode, longest_row
 from prelingual.datasets_scripts.tasks.examples import Examples
+from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.datasets_scripts.tasks.relatives import overlap_notes
+from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.datasets_scripts.tokenization.tokenizer import tokenizer_digest
 from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH, EvaluateConfig
@@ -34,23 +36,24 @@ from prelingual.runs import Json, Outcome, Run
 def evaluate(config: EvaluateConfig) -> Outcome:
     stored = open_model(config.model)
     task = open_task(config, classes_of(stored.config) if stored.has_head else None)
-    if task.models_language:
-        stored.require_language_model()
+    is_language = isinstance(task, LanguageModeling)
+    if is_language:
+        stored.description.require_language_model()
         require(
             config.max_length or hasattr(stored.config, "prelingual_max_length"),
             f"Give --max-length, at most 2 above the rows that {stored.name} was pre-trained on.",
         )
-    model = stored.for_scoring(task.models_language)
+    model = stored.for_scoring(is_language)
     reads = f"the symbols of {stored.symbols}" if stored.symbols else "text"
     require(
-        stored.symbols == (task.name if task.alphabet else None),
+        stored.symbols == (task.name if isinstance(task, SymbolTask) else None),
         f"{stored.name} reads {reads}. Fine-tune a model on {task.name} first.",
     )
-    order = None if task.models_language else head_order(model.config, task, config.model)
-    is_one_split = config.data and config.data.is_file() and not task.models_language
+    order = None if is_language else head_order(model.config, task, config.model)
+    is_one_split = config.data and config.data.is_file() and not is_language
     names = [config.split] if config.split else task.scored[: 1 if is_one_split else None]
     examples = {name: task.load(name) for name in names}
-    if task.models_language and config.split != "train":
+    if is_language and config.split != "train":
         require_unseen(stored.folder, (text for split in examples.values() for text in split.all_texts()))
     tokenizer, max_length = _reading(config, stored, task, examples)
     splits = {
@@ -82,7 +85,7 @@ def _reading(
 ) -> tuple[Tokenizer, int]:
     """The tokenizer, and the length to cut rows to."""
     require_range("--max-length", config.max_length, MIN_LENGTH, stored.max_length)
-    if not task.alphabet:
+    if not isinstance(task, SymbolTask):
         tokenizer = choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size)
         return tokenizer, config.max_length or saved_length(stored.config)
     length = (
@@ -130,7 +133,7 @@ def answer(
     model: Any, task: Task, split: Encoded, processes: Processes, runtime: Runtime
 ) -> tuple[Examples, np.ndarray]:
     """The rows with their labels, and a prediction for each, as the task's metrics take them."""
-    if not task.models_language:
+    if not isinstance(task, LanguageModeling):
         return split.examples, predict(model, split.rows, processes, runtime)
     exact = replace(runtime, precision="fp32")
     counts, sums = token_losses(model, split.rows, model.config.vocab_size, processes, exact).by_row()
@@ -159,10 +162,12 @@ def _metrics(task: Task, labels: np.ndarray, predictions: np.ndarray) -> Json:
     return {**scores, "n": int(known.sum())}
 
 
-class TaskMetric(evaluate.Metric):
-    def _info(self) -> evaluate.MetricInfo:
+class TaskMetric(Metric):
+    """Our metrics as an `evaluate` metric. `evaluate.load("glue")` would fetch and run code from the Hub."""
+
+    def _info(self) -> MetricInfo:
         number = datasets.Value("float64")  # an integer type would cut a regression's predictions in silence
-        return evaluate.MetricInfo(
+        return MetricInfo(
             description="GLUE's metrics, and macro F1. Classes are given by number.",
             citation="",
             features=datasets.Features({"predictions": number, "references": number}),

@@ -1,7 +1,7 @@
 """The README.md of a dataset, a model or a study, from its run files alone."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import yaml
@@ -12,7 +12,6 @@ from prelingual.model_cards.reproduce import build_command, finetune_command, pr
 from prelingual.runs import Json
 
 PICTURE, CURVE = "dependencies.svg", "loss.svg"
-PIPELINES = {"mlm": "fill-mask", "causal": "text-generation"}
 TAGS = ["prelingual", "artificial-language"]
 
 
@@ -62,9 +61,10 @@ def dataset_card(configs: list[Json], repo: str | None = None, licence: str | No
     return _card(metadata, "dataset", configs=configs, first=first, commands=commands, repo=repo, licence=licence)
 
 
-def pretrained_card(recipe: Json, result: Json, context: Context, finetuning: Json, verdict: str) -> str:
-    """`finetuning` is the recipe that `finetune` would follow on STS-B, and `verdict` says what the model learned."""
-    corpus, pipeline = recipe["corpus"], PIPELINES[recipe["objective"]["name"]]
+def pretrained_card(recipe: Json, result: Json, context: Context, facts: Json) -> str:
+    """`facts` are what the layers above know: the architecture's `title`, the `objective`'s wording, the `verdict` on
+    what was learned, and the `finetuning` recipe and `classifier_arguments` that `finetune` would use on STS-B."""
+    corpus, pipeline = recipe["corpus"], facts["objective"]["pipeline"]
     # One name and version cover corpora of any size, so the scores are listed under a name that has the sizes.
     sizes = "".join(f",{key}={corpus['parameters'][key]}" for key in ("vocab_size", "min_length", "max_length"))
     metadata = {
@@ -83,15 +83,15 @@ def pretrained_card(recipe: Json, result: Json, context: Context, finetuning: Js
         recipe=recipe,
         result=result,
         command=command,
-        finetuning=finetuning,
-        verdict=verdict,
+        **facts,
         **context._asdict(),
     )
 
 
-def finetuned_card(recipe: Json, result: Json, context: Context) -> str:
+def finetuned_card(recipe: Json, result: Json, context: Context, objective: Mapping[str, str] | None) -> str:
+    """`objective` is the wording of the model's objective, if it was fine-tuned as a language model."""
     is_adapter = recipe["mode"] == "layernorm"
-    pipeline = PIPELINES.get(recipe.get("objective", ""), "text-classification")
+    pipeline = objective["pipeline"] if objective else "text-classification"
     parents = _repos(context.base if is_adapter else None if recipe["reinit"] == "all" else context.start)
     metadata = {
         "library_name": "peft" if is_adapter else "transformers",
@@ -108,7 +108,14 @@ def finetuned_card(recipe: Json, result: Json, context: Context) -> str:
         recipe, start, context.data, context.reference, selects="example" in outline or "objective" in recipe
     )
     return _card(
-        metadata, "finetuned", recipe=recipe, result=result, task=outline, command=command, **context._asdict()
+        metadata,
+        "finetuned",
+        recipe=recipe,
+        result=result,
+        task=outline,
+        objective=objective,
+        command=command,
+        **context._asdict(),
     )
 
 

@@ -6,6 +6,9 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+lazy import matplotlib
+lazy from matplotlib.figure import Figure
+
 PANEL_INCHES = 3.3, 2.4
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers and dashes say the same in grey print.
 SERIES = [("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D")]
@@ -40,9 +43,6 @@ class Series(NamedTuple):
 
 def draw(panels: Sequence[Panel], columns: int = 3, inches: tuple[float, float] = PANEL_INCHES, wide: int = 0) -> str:
     """The first `wide` panels have a row each."""
-    import matplotlib  # half a second, which most commands can spare themselves
-    from matplotlib.figure import Figure
-
     columns = min(columns, len(panels))
     rows, text = wide - (wide - len(panels)) // columns, io.StringIO()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():

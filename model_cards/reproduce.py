@@ -10,6 +10,18 @@ from prelingual.seeds import part_seed
 KEYS = ("digest", "vocab_size", "min_length", "max_length")
 
 
+SPELLED_OUT = (
+    *("model", "tokenizer", "reads_text", "architecture", "objective", "corpus", "task", "training", "validate_every"),
+)
+"""The keys of a recipe that the functions below turn into flags. Every other key is a flag as it stands."""
+UNNAMED_ARCHITECTURE = "roberta"
+"""That of a stored recipe which names none."""
+
+
+def architecture_in(recipe: Json) -> str:
+    return recipe["architecture"].get("type", UNNAMED_ARCHITECTURE)
+
+
 def title_of(corpus: Json) -> str:
     if "parts" in corpus:
         return "+".join(map(title_of, corpus["parts"])) + _control(corpus)
@@ -59,11 +71,7 @@ def pretrain_command(recipe: Json, dataset: str | None, start: str | None) -> st
     source = {"language": language, **drawn}
     if "model" in recipe:
         source["from"] = start or "path/to/the/earlier/model"
-    if "model" in recipe or recipe["objective"]["name"] != "mlm":
-        source |= {
-            "objective": recipe["objective"]["name"],
-            "architecture": recipe["architecture"].get("type", "roberta"),
-        }
+    source |= {"objective": recipe["objective"]["name"], "architecture": architecture_in(recipe)}
     return first + _command("pretrain", **source, **_training(recipe, recipe["training"]["dropout"]))
 
 
@@ -76,7 +84,6 @@ def finetune_command(recipe: Json, start: str, data: str | None, reference: str 
         task=task_name(recipe["task"]),
         data=data,
         reference=reference,
-        **{name: recipe.get(name) for name in ("mode", "reinit", "readout", "max_length", "both_orders")},
         validate_every=recipe.get("validate_every", max(training["steps"], 1) if selects else None),
         train_rows=None if "objective" in recipe else rows["train"] + held,
         holdout=round(held / (rows["train"] + held), 6) if held else None,
@@ -121,7 +128,8 @@ def _mixed(corpus: Json, names: Sequence[str]) -> str:
 
 def _training(recipe: Json, dropout: float | None) -> Json:
     flags = {name: recipe["training"][name] for name in ("steps", "batch_size", "lr", "seed")}
-    return {"preset": recipe["preset"], **flags, "dropout": dropout, "precision": recipe.get("precision")}
+    others = {name: value for name, value in recipe.items() if name not in SPELLED_OUT}
+    return {**others, **flags, "dropout": dropout}
 
 
 def _control(corpus: Json) -> str:

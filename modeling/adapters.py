@@ -18,7 +18,7 @@ from torch.nn.utils import parametrize
 from prelingual.datasets_scripts.tokenization.tokenizer import TOKENIZER_FILES, save_tokenizer
 from prelingual.errors import require
 from prelingual.files import atomic, write_json
-from prelingual.modeling.architectures.base import is_norm, readout_of
+from prelingual.modeling.introspection import is_norm, readout_of
 from prelingual.modeling.model_files import ADAPTER, ADAPTER_CONFIG, ADAPTER_FILES, ADAPTER_LINK, BASE, weights_digest
 from prelingual.modeling.preparation import Preparation
 from prelingual.modeling.saving import FullModel, saved_length

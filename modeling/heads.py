@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from prelingual.console import note
 from prelingual.datasets_scripts.readers.labels import class_key
-from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.base import ChallengeSet, Task, classes_in
 from prelingual.errors import require
 from prelingual.runs import Json
 
@@ -35,14 +35,15 @@ def classes_of(config: Any) -> list[str]:
 
 def head_order(config: Any, task: Task, name: str) -> list[int]:
     """The task's class for each output, by name: models from different sources number MNLI's classes differently."""
-    own, wanted = classes_of(config), [class_key(each) for each in task.classes]
-    if own == [f"LABEL_{number}" for number in range(len(wanted))] and own != list(task.classes):
-        note(f"{name} does not name its classes, so they are taken to be {', '.join(task.classes)}, in that order.")
+    classes = classes_in(task)
+    own, wanted = classes_of(config), [class_key(each) for each in classes]
+    if own == [f"LABEL_{number}" for number in range(len(wanted))] and own != list(classes):
+        note(f"{name} does not name its classes, so they are taken to be {', '.join(classes)}, in that order.")
         return list(range(len(own)))
     require(
         sorted(map(class_key, own)) == sorted(wanted),
-        f"{name} predicts {_listed(own)}, but {task.name} needs {_listed(task.classes)}. "
-        f"Fine-tune it on {task.trained_on or task.name} first.",
+        f"{name} predicts {_listed(own)}, but {task.name} needs {_listed(classes)}. "
+        f"Fine-tune it on {task.trained_on if isinstance(task, ChallengeSet) else task.name} first.",
     )
     return [wanted.index(class_key(each)) for each in own]
 

@@ -10,21 +10,17 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from tokenizers import Tokenizer, processors
-from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer, RobertaForMaskedLM
+from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer
+lazy from peft import PeftModel, utils
 
 from prelingual.datasets_scripts.tokenization.tokenizer import has_ranked_ids
 from prelingual.errors import InputError, first_line, require
 from prelingual.files import read_json
-from prelingual.modeling.architectures.base import (
-    DECODERS,
-    classifier_for,
-    head_names,
-    is_causal,
-    language_model_for,
-    max_length_of,
-    takes_segments,
-)
+from prelingual.modeling.architectures import architecture_name, architecture_of, language_model_for, objective_of
+from prelingual.modeling.description import ModelDescription
+from prelingual.modeling.introspection import classifier_for, head_names, max_length_of
 from prelingual.modeling.model_files import ADAPTER_CONFIG, ADAPTER_LINK, Location, base_of, locate, model_digest
+from prelingual.modeling.objectives import MASKED
 from prelingual.modeling.saving import quieten_transformers
 from prelingual.runs import KEPT, Json, read_result, read_run
 
@@ -81,7 +77,24 @@ class StoredModel:
 
     @property
     def takes_segments(self) -> bool:
-        return takes_segments(self.config, self.roles["model_input_names"])
+        has_types = (
+            "token_type_ids" in self.roles["model_input_names"] and getattr(self.config, "type_vocab_size", 2) > 1
+        )
+        return has_types and architecture_of(self.config).reads_token_types
+
+    @property
+    def description(self) -> ModelDescription:
+        return ModelDescription(
+            name=self.name,
+            architecture=architecture_name(self.config),
+            objective=objective_of(self.config),
+            vocab_size=self.config.vocab_size,
+            positions=self.max_length,
+            preset=self.preset,
+            has_ranked_ids=has_ranked_ids(self.tokenizer),
+            can_pretrain=architecture_of(self.config).can_pretrain(self.config),
+            symbols=self.symbols,
+        )
 
     def describe(self) -> Json:
         """For `run.json`: where the model lay, and the run that made it."""
@@ -90,27 +103,15 @@ class StoredModel:
         return {"model": self.name, **commit, "parent": parent and parent["id"]}
 
     def for_masked_tokens(self) -> Any:
-        require(self.config.model_type == "roberta", f"{self.name} is a {self.config.model_type} model, not RoBERTa.")
-        require(not is_causal(self.config), f"{self.name} is a causal model, which predicts no masked tokens.")
+        model = self.description
+        require(model.can_pretrain, f"{self.name} is a {model.architecture} model, whose masked tokens are not scored.")
+        require(model.objective is MASKED, f"{self.name} is a causal model, which predicts no masked tokens.")
+        kind = MASKED.model_class(self.config)
         require(
-            "RobertaForMaskedLM" in (self.config.architectures or ()) and not self.link,
+            kind.__name__ in (self.config.architectures or ()) and not self.link,
             f"{self.name} has no head for masked tokens. Name the pre-trained model, not a fine-tuned one.",
         )
-        return self.load(RobertaForMaskedLM, self.config)[0]
-
-    def require_language_model(self) -> None:
-        """That it can be trained as one. A language's ids would mean other tokens to a model from elsewhere."""
-        config = self.config
-        plain = getattr(config, "scale_attn_weights", True) and not getattr(
-            config, "scale_attn_by_inverse_layer_idx", False
-        )
-        require(
-            has_ranked_ids(self.tokenizer)
-            and config.model_type in ("roberta", *DECODERS)
-            and plain
-            and not self.symbols,
-            f"{self.name} has no language model's tokens in order of frequency. Start from one that `pretrain` made.",
-        )
+        return self.load(kind, self.config)[0]
 
     def require_apart_from(self, out: Path | None) -> None:
         require(
@@ -154,8 +155,6 @@ class StoredModel:
         return model, [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
 
     def _merged(self) -> Any:
-        from peft import PeftModel, utils  # seconds, which a whole model can spare itself
-
         with torch.random.fork_rng([]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Unsupported layer type")
             base, _ = self._read(classifier_for(self.config), self.config)

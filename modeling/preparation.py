@@ -11,14 +11,8 @@ from torch import Tensor
 from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITIONS
 from prelingual.datasets_scripts.tokenization.tokenizer import special_ids
 from prelingual.errors import require
-from prelingual.modeling.architectures.base import (
-    classifier_for,
-    embedding_deviation,
-    head_names,
-    language_model_for,
-    max_length_of,
-    mend_new_head,
-)
+from prelingual.modeling.architectures import architecture_of, language_model_for
+from prelingual.modeling.introspection import classifier_for, embedding_deviation, head_names, max_length_of
 from prelingual.modeling.loading import StoredModel, with_settings
 from prelingual.runs import Json
 from prelingual.seeds import stream
@@ -67,7 +61,7 @@ class Preparation:
             (kind(config).float(), []) if self.reinit == "all" else self.stored.load(kind, config, with_head=False)
         )
         if fresh or self.reinit == "all":
-            mend_new_head(model)
+            architecture_of(config).initialise_head(model)
         self._add_tokens(model)
         model, new_rows = self._add_positions(model)
         table = model.get_input_embeddings()

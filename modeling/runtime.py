@@ -17,16 +17,14 @@ from torch.overrides import TorchFunctionMode
 from prelingual.allocator import keep_freed_memory
 from prelingual.datasets_scripts.tokenization.special_tokens import POSITIONS
 from prelingual.errors import require
-from prelingual.modeling.architectures.base import attention_blocks, has_fast_path, is_causal
-from prelingual.modeling.architectures.gpt2 import Gpt2, NeoX
-from prelingual.modeling.architectures.roberta import Roberta
+from prelingual.modeling.architectures import architecture_of, objective_of
 from prelingual.modeling.batches import Batch
-from prelingual.modeling.fast_path import FastPath
+from prelingual.modeling.fast_paths.base import FastPath
+from prelingual.modeling.introspection import attention_blocks
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.stock_path import StockPath
 from prelingual.runs import Json
 
-FAST_PATHS: dict[str, Any] = {"roberta": Roberta, "gpt2": Gpt2, "gpt_neox": NeoX}
 CPU_MICRO_TOKENS = 4096  # more gains no speed, and outgrows the caches
 CPU_PADDING, GPU_PADDING = 256, 8192
 FLOPS_WORTH_COMPILING = 2e16  # on an H100, about where the time saved repays the compiler's
@@ -50,11 +48,8 @@ class Runtime:
 
     def wrap(self, model: Any) -> FastPath | StockPath:
         bf16 = self.precision == "bf16"
-        return (
-            FAST_PATHS[model.config.model_type](model, bf16, self.flash, self.compiled)
-            if has_fast_path(model)
-            else StockPath(model, bf16)
-        )
+        fast_path = _fast_path(model)
+        return fast_path(model, bf16, self.flash, self.compiled) if fast_path else StockPath(model, bf16)
 
     def split(self, batch: Batch, micro_batch: int) -> Iterator[Batch]:
         """The order of the rows is kept if it is by length, or if they are not grouped."""
@@ -87,7 +82,7 @@ def choose_runtime(
         precision = "bf16" if has_bf16(device) else "fp32"
     cuda = device.type == "cuda"
     require(not cuda or precision == "fp32" or has_bf16(device), "This GPU has no bf16. Leave --precision out.")
-    fast = has_fast_path(model)
+    fast = bool(_fast_path(model))
     flash = fast and cuda and precision == "bf16" and config.hidden_size % (8 * config.num_attention_heads) == 0
     can_compile = flash and bool(find_spec("triton") and shutil.which("gcc"))
     require(
@@ -108,6 +103,10 @@ def choose_runtime(
         padding=0 if fast else GPU_PADDING if cuda else CPU_PADDING,
         checkpointing=bool(rows) and not fast and fitting < 1 and model.supports_gradient_checkpointing,
     )
+
+
+def _fast_path(model: Any) -> type[FastPath] | None:
+    return architecture_of(model.config).fast_path(model)
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -132,7 +131,8 @@ def _row_memory(model: Any, length: int, flash: bool) -> int:
     """The bytes that the backward pass needs for one row."""
     config = model.config
     scores = 0 if flash else 16 * getattr(config, "num_attention_heads", 12) * length
-    logits = (14 if is_causal(config) else 2) * config.vocab_size * has_fast_path(model)  # causal: at every token
+    # A target takes about 14 bytes for each logit.
+    logits = round(14 * objective_of(config).target_share) * config.vocab_size * bool(_fast_path(model))
     return length * (attention_blocks(model) * (64 * config.hidden_size + scores) + logits)
 
 

@@ -14,32 +14,31 @@ from transformers.utils import logging
 from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, PAD, POSITIONS
 from prelingual.datasets_scripts.tokenization.tokenizer import ROLES, save_tokenizer
 from prelingual.files import atomic, scratch
-from prelingual.modeling.architectures.base import dropout_settings, language_model_for, max_length_of
+from prelingual.modeling.architectures import ARCHITECTURES
+from prelingual.modeling.introspection import dropout_settings, max_length_of
 from prelingual.modeling.model_files import MODEL_FILES
+from prelingual.modeling.objectives import Objective
 from prelingual.runs import Json
 
 
 def new_model(
-    kind: str, causal: bool, sizes: Json, dropout: float | None, preset: str, seed: int, longest: int = 0
+    name: str, objective: Objective, sizes: Json, dropout: float | None, preset: str, seed: int, longest: int = 0
 ) -> Any:
-    """All kinds have the exact GELU, and an output layer that is tied to their embeddings."""
-    positions, sizes = max(POSITIONS, longest), dict(sizes)
-    own: Json = {"max_position_embeddings": positions}
-    if kind == "roberta":  # whose positions start after the padding id
-        own = {
-            "max_position_embeddings": positions + PAD + 1,
-            "type_vocab_size": 1,
-            "layer_norm_eps": 1e-5,
-            "is_decoder": causal,
-        }
-    elif kind == "gpt2":
-        own |= {"n_inner": sizes.pop("intermediate_size"), "activation_function": "gelu"}
-    tokens = {"bos_token_id": BOS, "pad_token_id": PAD, "eos_token_id": EOS, "tie_word_embeddings": True}
-    # The preset is in the model's own file, so that it survives a copy or an upload.
-    config = AutoConfig.for_model(kind.replace("-", "_"), **sizes, **own, **tokens, prelingual_preset=preset)
+    """A language model of the architecture `name` with fresh weights, and an output layer tied to its embeddings."""
+    architecture = ARCHITECTURES[name]
+    config = AutoConfig.for_model(
+        name.replace("-", "_"),
+        **architecture.new_config(sizes, max(POSITIONS, longest)),
+        **architecture.objective_settings(objective),
+        bos_token_id=BOS,
+        pad_token_id=PAD,
+        eos_token_id=EOS,
+        tie_word_embeddings=True,
+        prelingual_preset=preset,  # in the model's own file, so that it survives a copy or an upload
+    )
     config.update(dropout_settings(config, dropout, None))
     torch.manual_seed(seed)
-    return language_model_for(config)(config)
+    return objective.model_class(config)(config)
 
 
 class TrainableModel(Protocol):

@@ -10,15 +10,17 @@ from torch.nn import functional as F
 from transformers.pytorch_utils import Conv1D
 
 from prelingual.datasets_scripts.tokenization.special_tokens import SEGMENT
-from prelingual.modeling.architectures.base import TESTED, readout_of, recomputes
+from prelingual.modeling.architectures import architecture_of
 from prelingual.modeling.batches import Packed
 from prelingual.modeling.heads import losses_of
+from prelingual.modeling.introspection import readout_of, recomputes
 
 
 class StockPath:
     def __init__(self, model: Any, bf16: bool = False) -> None:
         self.model, self.bf16 = model, bf16
-        self.pads = model.config.model_type in TESTED or self._ignores_padding()
+        self.is_tested = architecture_of(model.config).ignores_padding
+        self.pads = self.is_tested or self._ignores_padding()
 
     def outputs(self, packed: Packed) -> Tensor:
         """The logits of each row. Filler gets zeros."""
@@ -52,7 +54,7 @@ class StockPath:
         return {
             name: weight.to(torch.bfloat16)
             for prefix, module in self.model.named_modules()
-            if type(module) in (torch.nn.Linear, Conv1D) and self.model.config.model_type in TESTED
+            if type(module) in (torch.nn.Linear, Conv1D) and self.is_tested
             for name, weight in module.named_parameters(prefix)
             if not weight.requires_grad
         }

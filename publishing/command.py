@@ -3,18 +3,30 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from prelingual.commands import PACKAGERS, load
 from prelingual.errors import require
 from prelingual.publishing.config import PublishConfig
 from prelingual.publishing.contents import Publisher, Release, require_no_secrets
+from prelingual.publishing.dataset_release import dataset_release
 from prelingual.publishing.dry_run import preview
+from prelingual.publishing.language_release import languages_release
+from prelingual.publishing.model_release import model_release
+from prelingual.publishing.study_release import study_release
 from prelingual.publishing.upload import check_access, hub_errors, plan_changes, upload
 from prelingual.runs import read_result, read_run
+
+RELEASES = frozendict(
+    dataset=dataset_release,
+    pretrain=model_release,
+    finetune=model_release,
+    study=study_release,
+    languages=languages_release,
+)
+"""For each kind of folder, the function that lists what goes up."""
 
 
 def publish(config: PublishConfig) -> list[str]:
     """Everything is packed and checked before the first write. Returns the repositories."""
-    packager = load(PACKAGERS[_kind(config)])
+    packager = RELEASES[_kind(config)]
     with TemporaryDirectory() as scratch, hub_errors():
         desk = Publisher(config, Path(scratch))
         if not config.dry_run:
@@ -36,7 +48,7 @@ def _kind(config: PublishConfig) -> str:
     elif run := read_run(folder):
         kind = run["stage"]
         require(kind != "build", f"{folder} is one config. Publish its dataset, {folder.absolute().parent}.")
-        require(kind in PACKAGERS, f"{folder} holds a {kind} run. Only datasets, models and studies are published.")
+        require(kind in RELEASES, f"{folder} holds a {kind} run. Only datasets, models and studies are published.")
         require(read_result(folder), f"The run in {folder} has not finished. Run its command again to resume it.")
     else:
         kind = "dataset"

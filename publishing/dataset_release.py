@@ -13,9 +13,11 @@ from prelingual.datasets_scripts.tokenization.tokenizer import TOKENIZER_FILES
 from prelingual.errors import require
 from prelingual.model_cards.cards import PICTURE, dataset_card
 from prelingual.publishing.contents import Files, Publisher, Release, RepositoryContents, as_json, public_record
-from prelingual.publishing.generated_datasets import ESTIMATED
 from prelingual.publishing.remote import Remote
 from prelingual.runs import RESULT, RUN, Json, read_result, read_run
+
+ESTIMATED = "estimated_bytes"
+"""The key of an estimated result that gives the size of each file of rows."""
 
 
 def dataset_release(desk: Publisher) -> Release:

@@ -21,7 +21,7 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.model_cards.reproduce import config_name, title_of
 from prelingual.publishing.contents import Publisher, RepositoryContents
-from prelingual.publishing.dataset_release import dataset_package, published_configs
+from prelingual.publishing.dataset_release import ESTIMATED, dataset_package, published_configs
 from prelingual.runs import Json, Run
 
 
@@ -97,10 +97,6 @@ def _sized(recipe: Json) -> str:
     if recipe["seed"]:
         parts.append(f"seed{recipe['seed']}")
     return "-".join(parts[1:] if len(parts) > 1 and parts[0] == "default" else parts)
-
-
-ESTIMATED = "estimated_bytes"
-"""The key of an estimated result that gives the size of each file of rows."""
 
 
 def estimate_build(contents: LanguageContents | TaskContents, folder: Path) -> None:

@@ -1,10 +1,10 @@
 """`publish NAME` or `publish FILE.toml`: a study's artificial languages, with no training."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from prelingual.datasets_scripts.config import ReferenceConfig
 from prelingual.datasets_scripts.corpora.language_spec import split_parts
@@ -26,18 +26,9 @@ from prelingual.studies.spec.data_sources import DataSources
 from prelingual.studies.spec.study_file import BUILT_IN, read_study_file
 from prelingual.studies.study import prepare
 from prelingual.training.config import PretrainConfig
-from prelingual.training.recipes.pretraining import corpus_for
+from prelingual.training.recipes.pretraining import resolve_pretraining
 
 SAMPLE_WORDS = 1_000_000  # enough to fill the paper's vocabulary, which decides the configs' names
-
-
-class _SourcesWithoutGeneratedTasks(DataSources):
-    """Planning a study generates its tasks to identify them. Only its languages are published, so that is skipped."""
-
-    def find(self, name: str, given: str | Path | None = None, generated: bool = False) -> Path | None:
-        found = super().find(name, given, generated)
-        # A plan that fetches nothing identifies a task by name when its data is not on this machine.
-        return Path(os.devnull, name) if generated and not found else found
 
 
 def languages_release(desk: Publisher) -> Release:
@@ -46,7 +37,7 @@ def languages_release(desk: Publisher) -> Release:
         name.is_file() or str(name) in BUILT_IN,
         f"{name} is no folder, study file or built-in study ({', '.join(BUILT_IN)}).",
     )
-    grid = Plan(read_study_file(str(name)), out, _SourcesWithoutGeneratedTasks(desk.config.data, ()), fetch=False)
+    grid = Plan(read_study_file(str(name)), out, DataSources(desk.config.data, ()), fetch=False, read_tasks=False)
     (out / LOGS).mkdir(parents=True)
     # A text, and a scratch model with its no steps, come as built folders or draw nothing.
     jobs = [job for job in grid.jobs if job.stage == "pretrain" and job.flags.get("steps") != 0]
@@ -68,9 +59,7 @@ def languages_release(desk: Publisher) -> Release:
     for job in jobs:
         config = PretrainConfig(**job.flags)
         reference = config.reference and Path(config.reference)
-        recipe = corpus_for(
-            config, open_reference(reference), vocab_size=job.work and job.work.vocab_size if config.from_ else None
-        ).recipe
+        recipe = resolve_pretraining(config, job.start).open_corpus(open_reference(reference)).recipe
         shelf.add(language_name(recipe, language_files(config.language)), recipe["seed"], recipe["tokens"], reference)
     packages = shelf.packages()
     require(packages, f"Every language of {name} shows the word pairs of a text. Pass --word-pairs to publish them.")
@@ -82,8 +71,6 @@ def _approximate_reference(job: Job) -> list[str]:
 
     Returns what the user should know about it.
     """
-    from scipy.sparse import csr_array
-
     config = ReferenceConfig(**job.flags, out=job.folder)
     if corpus_files(config.corpus) if config.corpus else text_task(config.task_config).is_local:
         words = min(config.tokens or SAMPLE_WORDS, SAMPLE_WORDS)

@@ -8,6 +8,7 @@ from typing import Any
 from prelingual.datasets_scripts.card_facts import rows_show_word_pairs
 from prelingual.datasets_scripts.readers.hub import split_revision
 from prelingual.datasets_scripts.tasks import TASKS
+from prelingual.datasets_scripts.tasks.symbols import Symbolic
 from prelingual.datasets_scripts.tokenization.tokenizer import TOKENIZER_FILES
 from prelingual.errors import require
 from prelingual.files import read_json
@@ -91,7 +92,7 @@ def _text_revealed(recipe: Json) -> list[str]:
             "weights trained on the text": trained and "text" in corpus,
         }
         return [what for what, is_shown in shown.items() if is_shown]
-    return [] if TASKS[recipe["task"]["name"]].symbolic else ["vocabulary", "weights trained on the text"]
+    return [] if issubclass(TASKS[recipe["task"]["name"]], Symbolic) else ["vocabulary", "weights trained on the text"]
 
 
 def weights_tag(folder: Path) -> str:

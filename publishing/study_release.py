@@ -6,7 +6,7 @@ from typing import Any
 
 from prelingual.datasets_scripts.corpora.built import REFERENCE
 from prelingual.datasets_scripts.corpora.opening import language_files
-from prelingual.datasets_scripts.tasks import TASKS
+from prelingual.datasets_scripts.tasks import generated_kind
 from prelingual.datasets_scripts.tokenization.reference import COUNTS, Reference
 from prelingual.digests import digest
 from prelingual.errors import require
@@ -116,7 +116,7 @@ class _Packing:
     def _origins(self, run: Finished) -> Json:
         """The published names of what a fine-tuning run started from."""
         inputs, known = self._inputs(run), self._start(run)
-        if TASKS[run.recipe["task"]["name"]].generated and not inputs["data"]:
+        if generated_kind(run.recipe["task"]["name"]) and not inputs["data"]:
             task = run.recipe["task"]
             known["dataset"] = self.shelf.add(task_name({**task, "seed": 0}), task["seed"])
         if inputs["reference"] and (dataset := self.references.get(Path(inputs["reference"]).name)):

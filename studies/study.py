@@ -1,13 +1,13 @@
 """The `study` command: check everything, run what is not done, and report."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from prelingual.commands import COMMANDS, load
+from prelingual.commands import COMMANDS
 from prelingual.console import note
 from prelingual.errors import RunError, require
 from prelingual.files import slug
@@ -24,6 +24,7 @@ from prelingual.studies.report.write import REPORT_FILES, report
 from prelingual.studies.spec.data_sources import DataSources
 from prelingual.studies.spec.keys import within
 from prelingual.studies.spec.study_file import read_study_file
+lazy from prelingual.studies.executors.local import run_locally
 
 
 def study(config: StudyConfig) -> Report | None:
@@ -63,32 +64,32 @@ def study(config: StudyConfig) -> Report | None:
     if grid.folders.awaits_trials:
         trials = {need.folder for job in jobs if job.stage == "trials" for need in (job, *job.prerequisites)}
         with run.claim(overwrite):
-            _run([job for job in jobs if job.folder in trials], out, execute)
+            _run([job for job in jobs if job.folder in trials], grid, execute)
         _require_done([job for job in jobs if job.folder in trials])
         return study(config)
     with run.claim(overwrite):
-        _run(jobs, out, execute)
+        _run(jobs, grid, execute)
         report(ReportConfig(out))
         _require_done(jobs)
         return Report.of(run, run.finish({"runs": len(jobs)}))
 
 
-def _run(jobs: list[Job], out: Path, execute: Callable[[list[Job]], None]) -> None:
-    (out / LOGS).mkdir(exist_ok=True)
+def _run(jobs: list[Job], plan: Plan, execute: Callable[[list[Job]], None]) -> None:
+    (plan.out / LOGS).mkdir(exist_ok=True)
     for job in jobs:
         if job.stage in PREPARED and not job.done:
-            prepare(job)
+            prepare(job, plan.passages_left_out.get(job.folder, list)())
     if not all(job.done for job in jobs):
         execute(jobs)
 
 
-def prepare(job: Job) -> None:
+def prepare(job: Job, left_out: Sequence[str] = ()) -> None:
     """In this process, which has the network that a cluster's nodes may lack."""
     note(f"{job.title}: started")
     command = COMMANDS[STAGES[job.stage]]
-    config, scored = load(command.config)(**{"out": job.folder, **job.flags}), job.without()
+    config = command.config()(**{"out": job.folder, **job.flags})
     with job.log.open("a") as log, redirect_stdout(log):
-        load(command.function)(config, **({"without": scored} if scored else {}))
+        command.function()(config, **({"without": left_out} if left_out else {}))
 
 
 def _executor(config: StudyConfig, out: Path) -> Callable[[list[Job]], None]:
@@ -96,15 +97,7 @@ def _executor(config: StudyConfig, out: Path) -> Callable[[list[Job]], None]:
         site = read_site(config.site)
         require(config.dry_run or shutil.which("sbatch"), "--executor slurm needs sbatch, which is not on the PATH.")
         return partial(run_on_slurm, out=out, site=site)
-
-    def locally(jobs: list[Job]) -> None:
-        from prelingual.studies.executors.local import (
-            run_locally,  # torch, which a finished study needs no more than a dry run
-        )
-
-        run_locally(jobs, config.jobs)
-
-    return locally
+    return lambda jobs: run_locally(jobs, config.jobs)
 
 
 def _require_done(jobs: list[Job]) -> None:

@@ -7,8 +7,10 @@ from typing import Annotated, Literal
 from tyro.conf import arg
 
 from prelingual.datasets_scripts.config import MAX_SEED, MAX_TOKENS, TaskConfig
-from prelingual.errors import require, require_range
+from prelingual.errors import require, require_range, unknown
 from prelingual.evaluation.config import MIN_LENGTH
+from prelingual.modeling.architectures import PRETRAINABLE
+from prelingual.modeling.objectives import OBJECTIVES
 
 PresetName = Literal["tiny", "small", "paper"]
 Mode = Literal["full", "layernorm", "embeddings"]
@@ -72,9 +74,9 @@ class PretrainConfig(TrainingConfig):
     """The size of a corpus given by name, or the most to take of a text; 100,000,000 if not given."""
     fresh: bool = False
     """In place of --tokens: draw as many rows as the run needs, so that no epoch repeats them."""
-    objective: Literal["mlm", "causal"] | None = None
-    """Masked tokens, or each next one. If not given: mlm for a new RoBERTa, and else the model's own."""
-    architecture: Literal["roberta", "gpt2", "gpt-neox"] | None = None
+    objective: Annotated[str | None, arg(metavar="|".join(OBJECTIVES))] = None
+    """Predict masked tokens, or each next one. If not given: that of the architecture, or of the --from model."""
+    architecture: Annotated[str | None, arg(metavar="|".join(PRETRAINABLE))] = None
     """Of a new model. If not given: roberta, or gpt2 for --objective causal."""
     from_: Annotated[str | None, arg(name="from", metavar="MODEL")] = None
     """Continue from this model's weights, with a new optimiser and schedule."""
@@ -83,16 +85,9 @@ class PretrainConfig(TrainingConfig):
         super().__post_init__()
         require_range("--tokens", self.tokens, 1, MAX_TOKENS)
         require(not (self.fresh and self.tokens), "Give one of --fresh and --tokens, not both.")
-        require(
-            self.objective != "mlm" or self.architecture in (None, "roberta"),
-            f"{self.architecture} reads one way: it takes --objective causal.",
-        )
-
-    @property
-    def new_model(self) -> tuple[str, str]:
-        """Its architecture and objective."""
-        architecture = self.architecture or ("gpt2" if self.objective == "causal" else "roberta")
-        return architecture, self.objective or ("mlm" if architecture == "roberta" else "causal")
+        for flag, choices in {"objective": OBJECTIVES, "architecture": PRETRAINABLE}.items():
+            if getattr(self, flag) not in (None, *choices):
+                raise unknown(flag, getattr(self, flag), choices)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,12 +123,3 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
         require_range("--validate-every", self.validate_every, 1)
         require_range("--holdout", self.holdout, 0.001, 0.5)
         require_range("--train-rows", self.train_rows, 2)
-        name = self.task.partition(",")[0]
-        require(
-            name != "lm" or (self.mode != "layernorm" and not self.readout),
-            "lm takes --mode full or embeddings, and no --readout.",
-        )
-        require(
-            not (self.data and self.data.is_file()) or name in ("custom", "lm"),
-            f"--data {self.data} is one file, but {self.task} needs a folder with a train file and others.",
-        )

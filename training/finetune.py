@@ -12,7 +12,7 @@ from prelingual.datasets_scripts.corpora.contamination import require_unseen
 from prelingual.datasets_scripts.corpora.opening import open_reference
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.base import Classification, Task, classes_in
 from prelingual.datasets_scripts.tasks.encoding import (
     Encoded,
     TaskTokenizer,
@@ -21,16 +21,18 @@ from prelingual.datasets_scripts.tasks.encoding import (
     longest_row,
     symbol_tokenizer,
 )
+from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.datasets_scripts.tasks.relatives import overlap
-from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITIONS, POSITIONS
+from prelingual.datasets_scripts.tasks.symbols import SymbolTask
+from prelingual.datasets_scripts.tokenization.reference import Reference
+from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITIONS
 from prelingual.datasets_scripts.tokenization.tokenizer import tokenizer_digest
-from prelingual.errors import require, require_range
-from prelingual.evaluation.config import MIN_LENGTH
 from prelingual.evaluation.metrics import direction, measure
 from prelingual.evaluation.predictions import describe_task, predictions_file
 from prelingual.evaluation.scoring import answer, score, summary
-from prelingual.modeling.architectures.base import dropout_settings, is_causal, readout_of
+from prelingual.modeling.architectures import architecture_of, objective_of
 from prelingual.modeling.heads import head_settings
+from prelingual.modeling.introspection import dropout_settings, readout_of
 from prelingual.modeling.loading import StoredModel, open_model
 from prelingual.modeling.preparation import Preparation
 from prelingual.modeling.processes import Processes
@@ -41,7 +43,9 @@ from prelingual.training.config import FinetuneConfig
 from prelingual.training.engine.loop import Selection
 from prelingual.training.engine.sampling import language_modelling, supervised
 from prelingual.training.engine.training_run import TrainingRun
-from prelingual.training.recipes.presets import PRESETS, Hyperparameters
+from prelingual.training.recipes.finetuning import FinetuningRecipe, resolve_finetuning
+from prelingual.training.recipes.presets import Hyperparameters
+lazy from prelingual.modeling.adapters import LayerNormAdapter
 
 
 @dataclass(frozen=True)
@@ -58,46 +62,26 @@ class Inputs:
         return overlap(self.train.examples, scored, task.has_phrases)
 
 
-def read_inputs(config: FinetuneConfig, task: Task, stored: StoredModel, pretrained_length: int = POSITIONS) -> Inputs:
-    """`pretrained_length` is that of the preset's rows, which a language model goes on with."""
-    require(
-        stored.symbols in (None, task.name),
-        f"{stored.name} reads only the symbols of {stored.symbols}. Start from the model that it was fine-tuned from.",
-    )
-    require(
-        task.selects or not config.validate_every,
-        f"{task.name} reports its validation split, so --validate-every may not choose a checkpoint by it.",
-    )
-    reference = open_reference(config.reference)
-    require(
-        not (reference and task.symbolic), f"{task.name} holds symbols and needs no tokenizer. Leave --reference out."
-    )
-    require_range("--max-length", config.max_length, MIN_LENGTH, MAX_POSITIONS if task.alphabet else stored.max_length)
-
-    train, size = task.training_rows(config.train_rows), stored.config.vocab_size
-    if config.both_orders:
-        task.require_symmetric()
-    if not task.alphabet:
+def read_inputs(recipe: FinetuningRecipe, stored: StoredModel, reference: Reference | None) -> Inputs:
+    config, task, size = recipe.config, recipe.task, stored.config.vocab_size
+    train = task.training_rows(config.train_rows)
+    if not isinstance(task, SymbolTask):
         spelling = TaskTokenizer(choose_tokenizer(task, stored.tokenizer, size, reference, train))
+    elif stored.symbols:
+        spelling = TaskTokenizer(stored.tokenizer)
     else:
-        spelling = (
-            TaskTokenizer(stored.tokenizer) if stored.symbols else symbol_tokenizer(task, stored.tokenizer, size, train)
-        )
-    if config.holdout:  # the reported split is not even read, so no choice can lean on it
-        train, held = task.trial_split(config.train_rows, config.holdout)
-        scored = {"holdout": held}
-    else:
-        scored = {split: task.load(split) for split in task.scored}
+        spelling = symbol_tokenizer(task, stored.tokenizer, size, train)
+    splits = task.run_splits(config.train_rows, config.holdout)
 
-    max_length = config.max_length or min(pretrained_length if task.models_language else POSITIONS, stored.max_length)
-    if task.alphabet:
-        max_length = min(config.max_length or MAX_POSITIONS, longest_row([train, *scored.values()], spelling.tokenizer))
+    max_length = min(recipe.max_length, stored.max_length)
+    if isinstance(task, SymbolTask):
+        max_length = min(config.max_length or MAX_POSITIONS, longest_row(splits.values(), spelling.tokenizer))
     encoded = {
         split: encode(task, examples, spelling.tokenizer, max_length, stored.takes_segments)
-        for split, examples in {"train": train, **scored}.items()
+        for split, examples in splits.items()
     }
     if config.both_orders:
-        swapped = replace(train, texts=[texts[::-1] for texts in train.texts])
+        swapped = replace(splits["train"], texts=[texts[::-1] for texts in splits["train"].texts])
         rows = encode(task, swapped, spelling.tokenizer, max_length, stored.takes_segments).rows
         encoded["train"] = replace(encoded["train"], rows=Rows.join([encoded["train"].rows, rows]))
     return Inputs(spelling, max_length, encoded.pop("train"), encoded)
@@ -107,30 +91,25 @@ CURVE_POINTS = 10
 
 
 def finetune(config: FinetuneConfig) -> Outcome:
-    task = open_task(config)
-    require(
-        not task.trained_on,
-        f"{task.name} is a challenge set. Fine-tune on {task.trained_on}, then `prelingual evaluate`.",
-    )
-    stored = open_model(config.model)
+    task, stored = open_task(config), open_model(config.model)
+    recipe = resolve_finetuning(config, task, stored.preset)
+    reference = open_reference(config.reference)
+    recipe.check_model(stored.description, reference.vocab_size if reference else None)
     stored.require_apart_from(config.out)
-    if task.models_language:
-        stored.require_language_model()
-    preset = config.preset or stored.preset or "paper"
-    inputs = read_inputs(config, task, stored, PRESETS[preset].language["max_length"] + 2)
-    if task.models_language:
+    inputs, is_language = read_inputs(recipe, stored, reference), isinstance(task, LanguageModeling)
+    if is_language:
         require_unseen(stored.folder, (text for split in inputs.scored.values() for text in split.examples.all_texts()))
     train, rows = inputs.train.examples, inputs.train.rows
-    training = PRESETS[preset].finetuning_for(config, task.name, len(rows))
+    training = recipe.training(len(rows))
     reinit = config.reinit or ("embeddings" if config.mode == "embeddings" else None)
     trainee = _prepare(config, task, stored, inputs, training, reinit)
-    model, metric, causal = trainee.model, task.metrics[0], is_causal(trainee.model.config)
-    if task.models_language:
-        objective = language_modelling([len(rows)], lambda _: rows, model.config.vocab_size, training, causal)
+    model, metric, objective = trainee.model, task.metrics[0], objective_of(trainee.model.config)
+    if is_language:
+        batches = language_modelling([len(rows)], lambda _: rows, model.config.vocab_size, training, objective)
         every = config.validate_every or ceil(training.steps / CURVE_POINTS)
     else:
-        labels = np.resize(train.labels, len(rows)).astype(int if task.classes else float)  # twice, for both orders
-        objective = supervised(rows, labels, training)
+        labels = np.resize(train.labels, len(rows))  # twice, for both orders
+        batches = supervised(rows, labels.astype(int if isinstance(task, Classification) else float), training)
         every = config.validate_every or ceil(len(rows) / training.batch_size)
 
     def validate(processes: Processes, runtime: Runtime) -> float:
@@ -144,10 +123,10 @@ def finetune(config: FinetuneConfig) -> Outcome:
             **result,
             "encoding": {"train": inputs.train.losses, **result["encoding"]},
             "task": task.outline(),
-            **({} if task.models_language else {"overlap": inputs.overlap(task)}),
+            **({} if is_language else {"overlap": inputs.overlap(task)}),
         }
 
-    selects = task.selects and every < training.steps
+    selects = task.selects_checkpoint and every < training.steps
     readout = readout_of(model.config)
     resolved = replace(config, readout="mean" if readout == "mean" else None, validate_every=every if selects else None)
     return TrainingRun(
@@ -155,7 +134,7 @@ def finetune(config: FinetuneConfig) -> Outcome:
         title=task.name,
         remark=task.remark(),
         recipe={
-            "preset": preset,
+            "preset": recipe.preset,
             "model": stored.digest,
             "tokenizer": tokenizer_digest(inputs.spelling.tokenizer),
             "task": describe_task(
@@ -164,7 +143,7 @@ def finetune(config: FinetuneConfig) -> Outcome:
             "mode": config.mode,
             "reinit": reinit,
             "max_length": inputs.max_length,
-            **({"objective": "causal" if causal else "mlm"} if task.models_language else {}),
+            **({"objective": objective.name} if is_language else {}),
         },
         inputs={
             **stored.describe(),
@@ -174,7 +153,7 @@ def finetune(config: FinetuneConfig) -> Outcome:
         trainee=trainee,
         longest=inputs.max_length,
         training=training,
-        objective=objective,
+        batches=batches,
         selection=Selection(every, validate, direction(metric)) if selects else None,
         score=scores,
         scored_files=[predictions_file(split) for split in inputs.scored],
@@ -191,32 +170,25 @@ def _prepare(
     reinit: str | None,
 ) -> TrainableModel:
     tokenizer, added = inputs.spelling
+    is_language = isinstance(task, LanguageModeling)
     settings = {
-        **({} if task.models_language else head_settings(task.classes)),
+        **({} if is_language else head_settings(classes_in(task))),
         **dropout_settings(stored.config, training.dropout, training.head_dropout),
         "use_cache": False,
         "prelingual_max_length": inputs.max_length,
         "prelingual_readout": config.readout or readout_of(stored.config),
     }
-    if (
-        stored.preset
-        and stored.config.model_type == "roberta"
-        and is_causal(stored.config)
-        and not task.models_language
-    ):
-        settings["is_decoder"] = False  # its classifier reads the first token, which would see no other
-    if task.alphabet:
+    if stored.preset and not is_language:
+        settings |= architecture_of(stored.config).classifier_settings(objective_of(stored.config))
+    used = None
+    if isinstance(task, SymbolTask):
         settings |= {"prelingual_symbols": task.name, "prelingual_cut_to": config.max_length and inputs.max_length}
-    used = tokenizer.encode(" ".join(task.alphabet)).ids if task.alphabet else None
-    preparation = Preparation(
-        stored, settings, training.seed, reinit, inputs.max_length, added, used, task.models_language
-    )
+        used = tokenizer.encode(" ".join(task.alphabet)).ids
+    preparation = Preparation(stored, settings, training.seed, reinit, inputs.max_length, added, used, is_language)
     if config.mode == "full":
         return FullModel(preparation().model, tokenizer, stored.roles)
     if config.mode == "embeddings":
         return FullModel(preparation.with_frozen_body(), tokenizer, stored.roles)
-    from prelingual.modeling.adapters import LayerNormAdapter  # peft takes seconds to import
-
     return LayerNormAdapter(preparation, tokenizer)
 
 

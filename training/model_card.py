@@ -4,8 +4,12 @@ from dataclasses import asdict
 
 from prelingual.datasets_scripts.readers.hub import split_revision
 from prelingual.datasets_scripts.tasks import TASKS
+from prelingual.datasets_scripts.tasks.base import LabelledTask
 from prelingual.evaluation.analyses.rule_learning import verdict
 from prelingual.model_cards.cards import Context, finetuned_card, pretrained_card
+from prelingual.model_cards.reproduce import architecture_in
+from prelingual.modeling.architectures import ARCHITECTURES
+from prelingual.modeling.objectives import OBJECTIVES
 from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig
 from prelingual.training.recipes.presets import PRESETS
@@ -22,7 +26,7 @@ def own_context(recipe: Json, inputs: Json) -> Context:
     return Context(
         start=start,
         # lm cuts its own splits from any text, so their sizes say nothing of whose text it is.
-        dataset=str(kind.hub) if whole and not kind.models_language else None,
+        dataset=str(kind.hub) if whole and issubclass(kind, LabelledTask) else None,
         data="path/to/the/data" if inputs.get("data") else None,
         reference="path/to/the/reference" if inputs.get("reference") else None,
     )
@@ -30,8 +34,18 @@ def own_context(recipe: Json, inputs: Json) -> Context:
 
 def model_card(recipe: Json, result: Json, context: Context) -> str:
     if "corpus" not in recipe:
-        return finetuned_card(recipe, result, context)
+        wording = OBJECTIVES[recipe["objective"]].wording if "objective" in recipe else None
+        return finetuned_card(recipe, result, context, wording)
     usual = PRESETS[recipe["preset"]].finetuning_for(
         FinetuneConfig(model="", task="stsb"), "stsb", TASKS["stsb"].rows["train"]
     )
-    return pretrained_card(recipe, result, context, asdict(usual), verdict(recipe["corpus"], result))
+    architecture, objective = ARCHITECTURES[architecture_in(recipe)], OBJECTIVES[recipe["objective"]["name"]]
+    facts = {
+        "title": architecture.title,
+        "objective": objective.wording,
+        "verdict": verdict(recipe["corpus"], result),
+        "finetuning": asdict(usual),
+        "classifier_arguments": architecture.dropout_arguments(usual.dropout or 0.0, usual.head_dropout or 0.0)
+        | architecture.classifier_settings(objective),
+    }
+    return pretrained_card(recipe, result, context, facts)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+lazy from huggingface_hub import snapshot_download
 
 from prelingual.allocator import keep_freed_memory
 from prelingual.datasets_scripts.corpora.corpus import SPLITS, Corpus
@@ -163,8 +164,6 @@ def download_config(source: HubDataset, files: str = "*") -> Download:
 
 
 def _fetch(repo: str, revision: str | None, patterns: list[str]) -> Path:
-    from huggingface_hub import snapshot_download
-
     try:
         return Path(snapshot_download(repo, repo_type="dataset", revision=revision, allow_patterns=patterns))
     except Exception as error:  # a missing repository, revision or network each raise their own kind

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+lazy import numba
 
 from prelingual.datasets_scripts.config import MAX_VOCAB_SIZE, PAPER_VOCAB_SIZE
 from prelingual.datasets_scripts.rows import Rows, offsets_of, places
@@ -175,6 +176,4 @@ def shuffled_within(rng: np.random.Generator, sizes: np.ndarray) -> np.ndarray:
 @cache
 def compiled(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
     """Machine code for a rule that is sequential by nature. numba loads only when such a rule runs."""
-    import numba
-
     return numba.njit(cache=True, nogil=True)(function)

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+lazy from datasets import load_dataset
+
 from prelingual.errors import InputError, first_line
 
 FILE_ENDINGS = (".txt", ".gz", ".csv", ".tsv", ".json", ".jsonl", ".parquet")
@@ -26,8 +28,6 @@ class HubDataset(NamedTuple):
         return f"{self.name}:{self.config}" if self.config else self.name
 
     def open(self, split: str | None = None, streaming: bool = False, advice: str = "") -> Any:
-        from datasets import load_dataset
-
         repo, revision = split_revision(self.name)
         try:
             return load_dataset(

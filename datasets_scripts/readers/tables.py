@@ -11,6 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
+
 from prelingual.errors import InputError, first_line, require, suggestion
 from prelingual.files import open_text
 
@@ -113,9 +116,6 @@ def read_arrow(
 
 @contextmanager
 def _parquet(path: Path) -> Iterator[Any]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     try:
         yield pq.ParquetFile(path)
     except (pa.ArrowException, OSError) as error:

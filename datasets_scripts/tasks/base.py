@@ -1,7 +1,15 @@
-"""What a task is: texts, labels, a metric, and where they come from."""
+"""The kinds of task. A task's class says what it is, and each kind has only the attributes that it needs.
+
+Task                    splits of texts, and the metrics that score them
+  LanguageModeling      running text, in language_modeling.py
+  LabelledTask          rows with a label each, read from a table
+    Classification      ChallengeSet and SymbolTask are kinds of it
+    Regression          IntegerTask is a kind of it
+    Generated           mixed into either, for rows that are drawn from a seed
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +24,10 @@ from prelingual.errors import InputError, require, unknown
 from prelingual.names import Name
 from prelingual.runs import Json
 
-TableRows = list[tuple[str, list[Any]]]
 VALIDATION_SHARE = 0.1
+
+type TableRows = list[tuple[str, list[Any]]]
+"""Each row's file and line, for messages, and its cells with the label last."""
 
 
 class Task:
@@ -26,53 +36,34 @@ class Task:
     folder: str
     """What the task's own folder is called inside `--data`."""
     hub: HubDataset | None = None
-    generated: bool = False
-    version: str
-    """Of a generated task, as are the next two. Raise it whenever the same seed would give other rows."""
-    seed = 0
-    """Of the rows, not of a run: every arm and fine-tuning seed meets the same ones."""
-    columns: str
-    """What `as_columns` gives, for a card."""
     rows: Mapping[str, int]
     """The size of each complete split."""
-    scored: tuple[str, ...] = ("validation",)
-    """The splits that fine-tuning ends by scoring. The first is the one that is reported."""
-    selects: bool = False
-    """Whether the best checkpoint on `validation` is the one scored, which takes another split to report."""
-    models_language: bool = False
-    """Whether its texts are to be predicted, in place of labels."""
-    trained_on: str | None = None
-    """For a challenge set: the task whose models it tests."""
     typical_tokens: int
     """In a row, for estimates of time."""
-    classes: tuple[str, ...] = ()
-    """In the Hub's order. None means regression."""
-    label_range: tuple[float, float] | None = None
-    metrics: tuple[str, ...] = ("accuracy",)
-    """The first is the one that is reported, and that chooses learning rates."""
     text_columns: Sequence[Sequence[str]] = (("sentence1",), ("sentence2",))
-    """For each text, the names that its column may have."""
-    label_column: Sequence[str] = ("label",)
-    headless: Sequence[str] = ()
-    """The columns of a file that has no header."""
-    ordered: bool = False
-    """Whether a pair's label may change when its texts are swapped."""
-    keep_quotes: bool = False
-    symbolic: bool = False
-    """Whether the texts are symbols, not words."""
-    alphabet: tuple[str, ...] = ()
-    """Of a symbolic task, unless its symbols are a language's own integers."""
-    words_for: Mapping[str, str] = {}
-    """What English calls a symbol, where that differs."""
-    longest_row: int = 0
-    """Of a task of integers, whose rows may not be cut, with the special tokens."""
-    loose_file_names: bool = False
+    """For each text of a row, the names that its column may have."""
+    metrics: tuple[str, ...]
+    """The first is the one that is reported, and that chooses learning rates."""
+    scored: tuple[str, ...] = ("validation",)
+    """The splits that fine-tuning ends by scoring. The first is the one that is reported."""
+    selects_checkpoint = False
+    """Whether the best checkpoint on `validation` is the one scored. That takes another split to report."""
+    fits_one_file = False
+    """Whether one file can give all its splits."""
+    configs: tuple[str, ...] = ("default",)
     keys: tuple[str, ...] = ()
     """The attributes that `NAME,key=value` may set."""
-    configs: tuple[str, ...] = ("default",)
-    moved_rows: int = 0
-    """Where the task draws its own validation split: how many rows changed sides to keep relatives together.
+    moved_rows = 0
+    """Where the task makes its own validation split: how many rows it moved or dropped to keep relatives together.
     It is set once the training split has been loaded."""
+
+    @classmethod
+    def open(cls, name: Name, config: TaskConfig, classes: Sequence[str] | None) -> Task:
+        """`classes` are those of a model that is to be scored. Only a task with no classes of its own uses them."""
+        require(not config.problem, f"--problem is for custom, not {cls.name}.")
+        texts = len(cls.text_columns)
+        require(len(config.text_columns) in (0, texts), f"{cls.name} has {texts} text columns.")
+        return cls(name, config)
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
         self.data, self.config = config.data, name.config or self.configs[0]
@@ -80,15 +71,18 @@ class Task:
         if self.config not in self.configs:
             raise unknown(f"config of {self.name}", self.config, self.configs)
         vars(self).update(name.integers(self.keys))
-        require(not config.problem or self.name == "custom", f"--problem is for custom, not {self.name}.")
         if config.text_columns:
-            texts = len(self.text_columns)
-            require(
-                len(config.text_columns) == texts or self.name == "custom", f"{self.name} has {texts} text columns."
-            )
             self.text_columns = [(column,) for column in config.text_columns]
-        if config.label_column:
-            self.label_column = (config.label_column,)
+
+    @classmethod
+    def source(cls) -> str:
+        """Where its rows come from without `--data`."""
+        return cls.hub.name if cls.hub else "your own files"
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it loads with no network."""
+        return bool(self.data and self.data.exists())
 
     @property
     def parameters(self) -> Json:
@@ -97,42 +91,34 @@ class Task:
 
     @property
     def identity(self) -> Json:
-        """Its part of a run's identity, besides its rows. The first version is left out, as in stored runs."""
-        version = {"version": self.version} if self.generated and self.version != "1.0.0" else {}
-        return {"name": self.name, **self.parameters, **version}
+        """Its part of a run's identity, besides its rows."""
+        return {"name": self.name, **self.parameters}
+
+    @property
+    def has_phrases(self) -> bool:
+        """Whether one labelled row can be part of another, as in SST-2."""
+        return False
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether its rows are pairs whose label stays the same when the two texts are swapped."""
+        return False
 
     def outline(self) -> Json:
         """What a card needs to know of it."""
-        return {"texts": len(self.text_columns), "classes": list(self.classes)}
-
-    def require_symmetric(self) -> None:
-        require(
-            len(self.text_columns) == 2 and not self.ordered,
-            f"--both-orders needs pairs of texts whose order does not matter, which {self.name} does not have.",
-        )
+        return {"texts": len(self.text_columns), "classes": list(classes_in(self))}
 
     def remark(self) -> str:
         """What had to be inferred from the user's files."""
         return ""
 
-    @classmethod
-    def source(cls) -> str:
-        return "generated" if cls.generated else cls.hub.name if cls.hub else "your own files"
-
-    @property
-    def is_local(self) -> bool:
-        """Whether it loads with no network."""
-        return self.data.exists() if self.data else self.generated
-
-    @property
-    def has_phrases(self) -> bool:
-        """Whether one labelled row can be part of another, as in SST-2."""
-        return len(self.text_columns) == 1 and not (self.alphabet or self.models_language)
-
     def load(self, split: str) -> Examples:
         if split not in self.rows:
             raise unknown(f"split of {self.name}", split, self.rows)
         return self.read(split)
+
+    def read(self, split: str) -> Examples:
+        raise NotImplementedError
 
     def training_rows(self, train_rows: int | None) -> Examples:
         """The sample of the training split that `--train-rows` asks for. It is read once."""
@@ -146,21 +132,51 @@ class Task:
         sampled_from = self.load("train") if self.has_phrases and len(rows) == train_rows else None
         return rows.split(keep_together(rows, self.draw(rows, share), share, self.has_phrases, sampled_from))
 
-    def validation_split(self, rows: Examples) -> tuple[Examples, Examples]:
-        """The training and validation splits of a source that has only training rows."""
-        draw = self.draw_validation(rows)
-        held = keep_together(rows, draw, VALIDATION_SHARE, self.has_phrases)
-        self.moved_rows = int(np.count_nonzero(held != draw.held))
-        return rows.split(held)
+    def run_splits(self, train_rows: int | None = None, holdout: float | None = None) -> dict[str, Examples]:
+        """The splits that a run with these flags meets. With `holdout`, the reported ones are not even read."""
+        if holdout:
+            return dict(zip(("train", "holdout"), self.trial_split(train_rows, holdout), strict=True))
+        train = {"train": self.training_rows(train_rows)} if "train" in self.rows else {}
+        return train | {split: self.load(split) for split in self.scored}
 
     def draw(self, rows: Examples, share: float) -> Draw:
         return draw_at_random(rows, share)
 
-    def draw_validation(self, rows: Examples) -> Draw:
-        return self.draw(rows, VALIDATION_SHARE)
+
+class FileFormat(NamedTuple):
+    """The quirks of a task's published files."""
+
+    headless: Sequence[str] = ()
+    """The columns of a file that has no header."""
+    keep_quotes: bool = False
+    """Whether quotes between tabs are text, even where they look like a spreadsheet's."""
+    loose_names: bool = False
+    """Whether a split's file may have other words in its name, as basic_train.tsv has."""
+
+
+class LabelledTask(Task):
+    label_column: Sequence[str] = ("label",)
+    """The names that it may have."""
+    file_format = FileFormat()
+
+    def __init__(self, name: Name, config: TaskConfig) -> None:
+        super().__init__(name, config)
+        if config.label_column:
+            self.label_column = (config.label_column,)
+
+    @property
+    def has_phrases(self) -> bool:
+        return len(self.text_columns) == 1
+
+    @property
+    def is_symmetric(self) -> bool:
+        return len(self.text_columns) == 2
+
+    def labels(self, cells: Cells) -> np.ndarray:
+        raise NotImplementedError
 
     def read(self, split: str) -> Examples:
-        rows = self.table(self.origin(split), labelled=not split.startswith("test"))
+        rows = self.table(self.source_of(split), labelled=not split.startswith("test"))
         labels = [(place, cells[-1]) for place, cells in rows]
         if split.startswith("test") and all(is_blank(cell) or number_in(cell) == -1 for _, cell in labels):
             return self.examples(rows, np.full(len(rows), np.nan))  # the answers are hidden
@@ -169,24 +185,21 @@ class Task:
     def examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
         return Examples(self.texts(rows), labels)
 
-    @staticmethod
-    def dependencies(words: list[str]) -> list[tuple[int, int]]:
-        """For a picture of a generated row: the pairs of places that belong together."""
-        return []
+    def validation_split(self, rows: Examples) -> tuple[Examples, Examples]:
+        """The training and validation splits of a source that has only training rows."""
+        draw = self.draw_validation(rows)
+        held = keep_together(rows, draw, VALIDATION_SHARE, self.has_phrases)
+        self.moved_rows = int(np.count_nonzero(held != draw.held))
+        return rows.split(held)
 
-    def as_columns(self, examples: Examples) -> dict[str, Any]:
-        """For `build`."""
-        sides = zip(self.text_columns, zip(*examples.texts, strict=True), strict=True)
-        return {**{names[0]: texts for names, texts in sides}, "label": examples.labels}
+    def draw_validation(self, rows: Examples) -> Draw:
+        return self.draw(rows, VALIDATION_SHARE)
 
-    def table(self, origin: SplitSource, labelled: bool) -> TableRows:
-        """Rows whose last cell is the label."""
-        label = [self.label_column]
-        columns = Columns(
-            [*self.text_columns, *label * labelled], label * (not labelled), self.headless, self.keep_quotes
-        )
-        rows = list(origin.read(columns))
-        require(rows, f"{origin} has no rows.")
+    def table(self, source: SplitSource, labelled: bool) -> TableRows:
+        label, (headless, keep_quotes, _) = [self.label_column], self.file_format
+        columns = Columns([*self.text_columns, *label * labelled], label * (not labelled), headless, keep_quotes)
+        rows = list(source.read(columns))
+        require(rows, f"{source} has no rows.")
         return rows
 
     def texts(self, rows: TableRows) -> list[tuple[str, ...]]:
@@ -200,19 +213,16 @@ class Task:
             raise InputError(f"{place}: {column} holds no text.")
         return cell.strip()
 
-    def labels(self, cells: Cells) -> np.ndarray:
-        return (
-            read_classes(cells, self.classes, numbered=True) if self.classes else read_values(cells, self.label_range)
-        )
-
-    def origin(self, split: str) -> SplitSource:
-        origin, stem = self.find(split), self.stems(split)[0]
-        if origin is None and self.is_local:
-            file, below = (f"{stem} file", "") if self.symbolic else (f"{stem}.tsv", f" or glue/{self.folder}")
-            raise InputError(f"No {file} for {self.name} in {self.data}, nor in its {self.folder}{below}.")
-        if origin is None:
+    def source_of(self, split: str) -> SplitSource:
+        source, stem = self.find(split), self.stems(split)[0]
+        if source is None and self.is_local:
+            raise InputError(self.missing_file(stem))
+        if source is None:
             raise InputError(f"{self.data or self.source()} has no split {split}.")
-        return origin
+        return source
+
+    def missing_file(self, stem: str) -> str:
+        return f"No {stem}.tsv for {self.name} in {self.data}, nor in its {self.folder} or glue/{self.folder}."
 
     def find(self, split: str) -> SplitSource | None:
         data, stems = self.data, self.stems(split)
@@ -224,7 +234,7 @@ class Task:
             return SplitFiles([data])
         if data.is_dir():
             below = (
-                "glue/" + self.folder,
+                f"glue/{self.folder}",
                 self.folder,
                 f"{self.name}/{self.config}",
                 self.name,
@@ -232,11 +242,79 @@ class Task:
                 "data",
                 ".",
             )
-            return find_files([data / name for name in below], stems, self.loose_file_names)
+            return find_files([data / name for name in below], stems, self.file_format.loose_names)
         if hub := HubDataset.parse(str(data)):
             hub = hub._replace(config=hub.config or self.config) if len(self.configs) > 1 else hub
             return find_on_hub(hub, stems, "Nor is it a file or folder here.")
         raise InputError(f"--data {data} does not exist.")
 
     def stems(self, split: str) -> list[str]:
+        """What the split's file may be called, without its suffix."""
         return spellings(split)
+
+
+class Classification(LabelledTask):
+    classes: tuple[str, ...]
+    """In the Hub's order."""
+    metrics: tuple[str, ...] = ("accuracy",)
+
+    def labels(self, cells: Cells) -> np.ndarray:
+        return read_classes(cells, self.classes, numbered=True)
+
+
+class Regression(LabelledTask):
+    label_range: tuple[float, float] | None = None
+    metrics: tuple[str, ...] = ("spearmanr", "pearson")
+
+    def labels(self, cells: Cells) -> np.ndarray:
+        return read_values(cells, self.label_range)
+
+
+class ChallengeSet(Classification):
+    """It has no training rows, and tests the models of another task."""
+
+    trained_on: str
+
+
+class Generated(LabelledTask):
+    """Without `--data`, its rows are drawn from a seed. `build` writes them as a dataset."""
+
+    version: str
+    """Raise it whenever the same seed would give other rows."""
+    seed = 0
+    """Of the rows, not of a run: every arm and fine-tuning seed meets the same ones."""
+    columns: str
+    """A sentence for its dataset's card, on what `as_columns` gives."""
+
+    @classmethod
+    def source(cls) -> str:
+        return "generated"
+
+    @property
+    def is_local(self) -> bool:
+        return not self.data or self.data.exists()
+
+    @property
+    def identity(self) -> Json:
+        """The first version is left out, as it is in stored runs."""
+        return super().identity | ({"version": self.version} if self.version != "1.0.0" else {})
+
+    def read(self, split: str) -> Examples:
+        return super().read(split) if self.data else self.generate(split)
+
+    def generate(self, split: str) -> Examples:
+        raise NotImplementedError
+
+    def as_columns(self, examples: Examples) -> dict[str, Any]:
+        sides = zip(self.text_columns, zip(*examples.texts, strict=True), strict=True)
+        return {**{names[0]: texts for names, texts in sides}, "label": examples.labels}
+
+    @staticmethod
+    def dependencies(words: list[str]) -> list[tuple[int, int]]:
+        """For a picture of a row: the pairs of positions that belong together."""
+        return []
+
+
+def classes_in(task: Task) -> tuple[str, ...]:
+    """Empty for a task that does not classify."""
+    return task.classes if isinstance(task, Classification) else ()

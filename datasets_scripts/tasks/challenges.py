@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.base import ChallengeSet
 from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.datasets_scripts.tasks.glue import Qnli, Qqp
 from prelingual.errors import InputError
@@ -14,7 +14,7 @@ from prelingual.errors import InputError
 BYTES_LITERAL = re.compile(r"""b(['"]).*\1""")
 
 
-class PawsQqp(Task):
+class PawsQqp(ChallengeSet):
     name = folder = "paws-qqp"
     summary = (
         "Questions with nearly the same words, which are often no duplicates, by Google's raters (Zhang et al. 2019)."
@@ -35,7 +35,7 @@ class PawsQqp(Task):
             raise InputError(f"{place}: {column} starts as b'...' does, but is no such literal.") from None
 
 
-class QnliAdv(Qnli):
+class QnliAdv(Qnli, ChallengeSet):
     name = "qnli-adv"
     summary = "Each of QNLI's dev questions paired with itself, which never answers it (Chiang and Lee 2022)."
     trained_on = Qnli.name

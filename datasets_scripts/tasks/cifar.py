@@ -2,12 +2,13 @@ import io
 from typing import Any
 
 import numpy as np
+lazy from PIL import Image
 
 from prelingual.console import note
 from prelingual.datasets_scripts.readers.hub import HubDataset
 from prelingual.datasets_scripts.tasks.base import VALIDATION_SHARE
 from prelingual.datasets_scripts.tasks.examples import Draw, Examples
-from prelingual.datasets_scripts.tasks.sequences import SymbolTask
+from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.errors import InputError, require
 
 SIDE = 32
@@ -31,8 +32,6 @@ class Cifar10(SymbolTask):
     text_columns = (("img", "image"),)
 
     def symbols(self, place: str, cell: Any) -> bytes:
-        from PIL import Image
-
         stored: Any = cell.get("bytes") if isinstance(cell, dict) else cell
         require(
             isinstance(stored, bytes), f"{place}: img holds no image. It must have the bytes of a PNG or JPEG file."

@@ -1,15 +1,16 @@
 """The user's own classification or regression, on one text or a pair."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.readers.labels import Cells, find_classes, is_blank, read_classes, read_values
+from prelingual.datasets_scripts.readers.labels import Cells, find_classes, is_blank, read_classes
 from prelingual.datasets_scripts.readers.splits import SplitSource
 from prelingual.datasets_scripts.readers.tables import Columns, key_of
-from prelingual.datasets_scripts.tasks.base import TableRows, Task
+from prelingual.datasets_scripts.tasks.base import Classification, LabelledTask, Regression, TableRows, Task, classes_in
 from prelingual.datasets_scripts.tasks.examples import Draw, Examples, draw_by_digest
 from prelingual.errors import InputError, require
 from prelingual.names import Name
@@ -32,38 +33,54 @@ LABELS = [
 UNLABELLED = "unlabelled"
 
 
-class Custom(Task):
+class Custom(LabelledTask):
+    """Its labels decide its kind, so `open` returns a `CustomClassification` or a `CustomRegression`."""
+
     name = folder = "custom"
     summary = "Your own classification or regression on one text or a pair: CSV, TSV, JSON Lines, Parquet or a Hub id."
     metrics: tuple[str, ...] = ("accuracy", "macro_f1", "matthews_correlation")
     typical_tokens = 50
+    fits_one_file = True
 
-    def __init__(self, name: Name, config: TaskConfig, classes: Sequence[str] | None) -> None:
-        """Given a trained model's classes, the files are only there to be scored. Else they define the task."""
+    @classmethod
+    def open(cls, name: Name, config: TaskConfig, classes: Sequence[str] | None) -> Task:
+        """Given a trained model's classes, the files are only there to be scored. Otherwise they define the task."""
+
+        def of_kind(config: TaskConfig, classes: Sequence[str]) -> Custom:
+            return CustomClassification(name, config, classes) if classes else CustomRegression(name, config)
+
+        if classes is not None:
+            return of_kind(config, classes)
+        reader = Custom(name, config)
+        source = reader.source_of("train")
+        rows = reader._rows(source, labelled=True)
+        labelled = [(place, cells[-1]) for place, cells in rows if not is_blank(cells[-1])]
+        require(labelled, f"{source} has no labels in its column {reader._label}.")
+        with_columns = replace(config, text_columns=reader._texts, label_column=reader._label)
+        task = of_kind(with_columns, find_classes(labelled, config.problem))
+        task._make_splits(rows)
+        return task
+
+    def __init__(self, name: Name, config: TaskConfig) -> None:
         super().__init__(name, config)
         require(self.data, "custom needs --data: a file, a folder with train and dev files, or a Hub dataset.")
         require(len(config.text_columns) <= 2, "--text-columns takes one name, or two for a pair.")
         self._texts, self._label = config.text_columns, config.label_column
         self._splits: dict[str, Examples] = {}
-        if classes is None:
-            self._learn(config.problem)
-        else:
-            self.classes = tuple(classes)
-        if not self.classes:
-            self.metrics = ("spearmanr", "pearson")
 
     @property
     def parameters(self) -> Json:
         return self.outline()
 
     def remark(self) -> str:
-        target = f"{len(self.classes):,} classes ({', '.join(self.classes)[:80]})" if self.classes else "a number"
+        classes = classes_in(self)
+        target = f"{len(classes):,} classes ({', '.join(classes)[:80]})" if classes else "a number"
         return f"From {' and '.join(self._texts)} it predicts {self._label}: {target}."
 
     def load(self, split: str) -> Examples:
         if self._splits:
             return super().load(split)
-        return self._examples(self._rows(self.origin(split), labelled=bool(self._label)))
+        return self._examples(self._rows(self.source_of(split), labelled=bool(self._label)))
 
     def read(self, split: str) -> Examples:
         return self._splits[split]
@@ -71,15 +88,7 @@ class Custom(Task):
     def draw(self, rows: Examples, share: float) -> Draw:
         return draw_by_digest(rows, share)
 
-    def labels(self, cells: Cells) -> np.ndarray:
-        return read_classes(cells, self.classes, numbered=False) if self.classes else read_values(cells)
-
-    def _learn(self, problem: str | None) -> None:
-        origin = self.origin("train")
-        rows = self._rows(origin, labelled=True)
-        labelled = [(place, cells[-1]) for place, cells in rows if not is_blank(cells[-1])]
-        require(labelled, f"{origin} has no labels in its column {self.label_column[0]}.")
-        self.classes = find_classes(labelled, problem)
+    def _make_splits(self, rows: TableRows) -> None:
         everything = self._examples(rows)
         known = ~np.isnan(everything.labels)
         splits = {"train": everything.take(np.flatnonzero(known))}
@@ -115,6 +124,19 @@ class Custom(Task):
         labels = np.full(len(rows), np.nan)
         labels[known] = self.labels([(rows[index][0], rows[index][1][-1]) for index in known])
         return Examples(self.texts(rows), labels)
+
+
+class CustomClassification(Custom, Classification):
+    def __init__(self, name: Name, config: TaskConfig, classes: Sequence[str]) -> None:
+        super().__init__(name, config)
+        self.classes = tuple(classes)
+
+    def labels(self, cells: Cells) -> np.ndarray:
+        return read_classes(cells, self.classes, numbered=False)
+
+
+class CustomRegression(Custom, Regression):
+    metrics = Regression.metrics
 
 
 def _choose(

@@ -10,6 +10,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tasks.examples import Examples
+from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
+from prelingual.datasets_scripts.tasks.symbols import IntegerTask, SymbolTask
 from prelingual.datasets_scripts.tokenization.reference import Reference, learn_reference
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SEGMENT, SPECIALS, UNK
 from prelingual.datasets_scripts.tokenization.tokenizer import (
@@ -39,8 +41,8 @@ def choose_tokenizer(
     task: Task, own: Tokenizer, vocab_size: int, reference: Reference | None = None, train: Examples | None = None
 ) -> Tokenizer:
     """One under which each of a model's `vocab_size` embedding rows keeps the frequency that it was trained at."""
-    if task.symbolic:
-        require(has_ranked_ids(own), f"{task.name} needs a model with ids in order of frequency, as `pretrain` makes.")
+    if isinstance(task, IntegerTask):
+        require_ranked_ids(task, has_ranked_ids(own))
         return integer_tokenizer(vocab_size)
     require(
         train or reads_text(own),
@@ -53,21 +55,28 @@ def choose_text_tokenizer(
     own: Tokenizer, vocab_size: int, reference: Reference | None, texts: Iterable[str]
 ) -> Tokenizer:
     """The reference's, else the model's own, else one learned from `texts`."""
-    if not has_ranked_ids(own):
-        require(not reference, "This model's embeddings belong to its own tokenizer. Leave --reference out.")
-        return own
     if reference:
-        require(
-            reference.vocab_size <= vocab_size,
-            f"The reference has {reference.vocab_size:,} tokens, but the model has rows for {vocab_size:,}. "
-            f"Make one with --vocab-size {vocab_size}.",
-        )
+        require_reference_fits(reference.vocab_size, vocab_size, has_ranked_ids(own))
         return reference.tokenizer
     if reads_text(own):
         return own
     require(vocab_size >= MIN_TEXT_VOCAB, f"The model's {vocab_size} embedding rows are too few to spell text.")
     batches = [list(texts)]
     return learn_reference(lambda: batches, vocab_size).tokenizer
+
+
+def require_ranked_ids(task: IntegerTask, ranked: bool) -> None:
+    require(ranked, f"{task.name} needs a model with ids in order of frequency, as `pretrain` makes.")
+
+
+def require_reference_fits(reference_size: int, vocab_size: int, ranked: bool) -> None:
+    """That a model with `vocab_size` embedding rows can take over a reference's tokenizer."""
+    require(ranked, "This model's embeddings belong to its own tokenizer. Leave --reference out.")
+    require(
+        reference_size <= vocab_size,
+        f"The reference has {reference_size:,} tokens, but the model has rows for {vocab_size:,}. "
+        f"Make one with --vocab-size {vocab_size}.",
+    )
 
 
 def longest_row(splits: Iterable[Examples], tokenizer: Tokenizer) -> int:
@@ -77,18 +86,20 @@ def longest_row(splits: Iterable[Examples], tokenizer: Tokenizer) -> int:
 
 def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int, segments: bool = False) -> Encoded:
     """With `segments`, each id carries its token's type: see `SEGMENT`."""
-    if task.alphabet:
+    if isinstance(task, SymbolTask):
         return _look_up(task, examples, tokenizer, max_length)
-    if task.models_language:
+    if isinstance(task, LanguageModeling):
         return _run_on(examples, tokenizer, max_length)
     tokenizer, is_pair = literal(tokenizer), len(task.text_columns) == 2
     tokenizer.enable_truncation(max_length)
-    if task.symbolic:
+    if isinstance(task, IntegerTask):
         _check_integers(task, examples, tokenizer)
     encodings = tokenizer.encode_batch_fast(examples.texts if is_pair else list(examples.all_texts()))
     rows = Rows.from_lists([encoding.ids for encoding in encodings])
     cut = sum(bool(encoding.overflowing) for encoding in encodings)
-    require(not (cut and task.symbolic), f"{cut} rows of {task.name} do not fit in {max_length} tokens.")
+    require(
+        not (cut and isinstance(task, IntegerTask)), f"{cut} rows of {task.name} do not fit in {max_length} tokens."
+    )
     unknown = np.count_nonzero(rows.ids == _unknown_id(tokenizer))
     if segments:
         rows = Rows(rows.ids + SEGMENT * Rows.from_lists([each.type_ids for each in encodings]).ids, rows.offsets)
@@ -111,7 +122,7 @@ def _run_on(examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encode
     )
 
 
-def _look_up(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
+def _look_up(task: SymbolTask, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
     """What the tokenizer gives for the symbols with spaces between them, without spelling them out."""
     before, after = _frame(tokenizer)
     room, symbols = max_length - len(before) - len(after), examples.sequences
@@ -150,8 +161,8 @@ class TaskTokenizer(NamedTuple):
     """For each embedding row to append to the model, the pieces to make it from."""
 
 
-def symbol_tokenizer(task: Task, own: Tokenizer, vocab_size: int, train: Examples) -> TaskTokenizer:
-    ids, added = _by_rank(task, vocab_size, train) if has_ranked_ids(own) else _by_name(task, own, vocab_size)
+def symbol_tokenizer(task: SymbolTask, own: Tokenizer, vocab_size: int, train: Examples) -> TaskTokenizer:
+    ids, added = _by_rank(task, train) if has_ranked_ids(own) else _by_name(task, own, vocab_size)
     specials = {number: token for number, token in own.get_added_tokens_decoder().items() if token.special}
     names = {number: token.content for number, token in specials.items()} | dict(zip(ids, task.alphabet, strict=True))
     # Ids must run without a gap. No input can reach a name with a space in it.
@@ -162,18 +173,14 @@ def symbol_tokenizer(task: Task, own: Tokenizer, vocab_size: int, train: Example
     return TaskTokenizer(tokenizer, tuple(added))
 
 
-def _by_rank(task: Task, vocab_size: int, train: Examples) -> tuple[list[int], list[list[int]]]:
+def _by_rank(task: SymbolTask, train: Examples) -> tuple[list[int], list[list[int]]]:
     """Our models know a token by its frequency alone."""
     size = len(task.alphabet)
-    require(
-        FIRST_ID + size <= vocab_size,
-        f"{task.name} has {size} symbols, but the model has rows for {vocab_size - FIRST_ID}.",
-    )
     order = np.argsort(-np.bincount(train.sequences.ids, minlength=size), kind="stable")
     return (FIRST_ID + np.argsort(order)).tolist(), []
 
 
-def _by_name(task: Task, own: Tokenizer, vocab_size: int) -> tuple[list[int], list[list[int]]]:
+def _by_name(task: SymbolTask, own: Tokenizer, vocab_size: int) -> tuple[list[int], list[list[int]]]:
     """The token of the symbol as a word, else as a part of one, else a new row."""
     words = [task.words_for.get(symbol, symbol) for symbol in task.alphabet]
     ids: list[int] = []

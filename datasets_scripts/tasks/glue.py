@@ -3,24 +3,23 @@
 from typing import Any
 
 from prelingual.datasets_scripts.readers.hub import HubDataset
-from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.base import Classification, FileFormat, Regression
 
 GLUE = "nyu-mll/glue"
 
 
-class Stsb(Task):
+class Stsb(Regression):
     name, folder, hub = "stsb", "STS-B", HubDataset(GLUE, "stsb")
     summary = "How alike two English sentences are, from 0 to 5, as crowd workers rated them (Cer et al. 2017)."
     rows = {"train": 5749, "validation": 1500, "test": 1379}
     typical_tokens = 38
     label_range = (0, 5)
-    metrics = ("spearmanr", "pearson")
     label_column = ("label", "score")
 
 
-class Qnli(Task):
+class Qnli(Classification):
     name, folder, hub = "qnli", "QNLI", HubDataset(GLUE, "qnli")
-    ordered = True
+    is_symmetric = False
     summary = "Whether a sentence from Wikipedia answers a question (Wang et al. 2019, from SQuAD)."
     rows = {"train": 104_743, "validation": 5463, "test": 5463}
     typical_tokens = 65
@@ -28,7 +27,7 @@ class Qnli(Task):
     text_columns = (("question",), ("sentence",))
 
 
-class Qqp(Task):
+class Qqp(Classification):
     name, folder, hub = "qqp", "QQP", HubDataset(GLUE, "qqp")
     summary = "Whether two questions from Quora ask the same thing (Quora 2017)."
     rows = {"train": 363_846, "validation": 40_430, "test": 390_965}
@@ -37,13 +36,14 @@ class Qqp(Task):
     metrics = ("f1", "accuracy")
     text_columns = (("question1",), ("question2",))
     label_column = ("label", "is_duplicate")
-    keep_quotes = True  # its files wrap many questions as a spreadsheet does, and GLUE reads those quotes as text
+    # Its files wrap many questions in quotes as a spreadsheet does, and GLUE reads those quotes as text.
+    file_format = FileFormat(keep_quotes=True)
 
     def text(self, place: str, column: str, cell: Any) -> str:
         return "" if cell == "" else super().text(place, column, cell)  # Quora's release has a few empty questions
 
 
-class Sst2(Task):
+class Sst2(Classification):
     name, folder, hub = "sst2", "SST-2", HubDataset(GLUE, "sst2")
     summary = "Whether a phrase from a film review is positive, as crowd workers rated it (Socher et al. 2013)."
     rows = {"train": 67_349, "validation": 872, "test": 1821}
@@ -52,9 +52,9 @@ class Sst2(Task):
     text_columns = (("sentence",),)
 
 
-class Mnli(Task):
+class Mnli(Classification):
     name, folder, hub = "mnli", "MNLI", HubDataset(GLUE, "mnli")
-    ordered = True
+    is_symmetric = False
     summary = "Whether a premise entails or contradicts a hypothesis, by crowd workers (Williams et al. 2018)."
     rows = {
         "train": 392_702,
@@ -70,7 +70,7 @@ class Mnli(Task):
     label_column = ("label", "gold_label")
 
 
-class Mrpc(Task):
+class Mrpc(Classification):
     name, folder, hub = "mrpc", "MRPC", HubDataset(GLUE, "mrpc")
     summary = "Whether two sentences from the news are paraphrases, by Microsoft's raters (Dolan and Brockett 2005)."
     rows = {"train": 3668, "validation": 408, "test": 1725}
@@ -81,16 +81,16 @@ class Mrpc(Task):
     label_column = ("label", "Quality")
 
 
-class Rte(Task):
+class Rte(Classification):
     name, folder, hub = "rte", "RTE", HubDataset(GLUE, "rte")
-    ordered = True
+    is_symmetric = False
     summary = "Whether a passage entails a sentence (the PASCAL and TAC challenges)."
     rows = {"train": 2490, "validation": 277, "test": 3000}
     typical_tokens = 85
     classes = ("entailment", "not_entailment")
 
 
-class Cola(Task):
+class Cola(Classification):
     name, folder, hub = "cola", "CoLA", HubDataset(GLUE, "cola")
     summary = "Whether linguists took an English sentence for grammatical (Warstadt et al. 2019)."
     rows = {"train": 8551, "validation": 1043, "test": 1063}
@@ -98,4 +98,4 @@ class Cola(Task):
     classes = ("unacceptable", "acceptable")
     metrics = ("matthews_correlation", "accuracy")
     text_columns = (("sentence",),)
-    headless = ("source", "label", "mark", "sentence")
+    file_format = FileFormat(headless=("source", "label", "mark", "sentence"))

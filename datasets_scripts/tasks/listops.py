@@ -4,24 +4,36 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from prelingual.datasets_scripts.config import MAX_SEED, TaskConfig
 from prelingual.datasets_scripts.languages.base import compiled
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.tasks.base import TableRows
+from prelingual.datasets_scripts.tasks.base import FileFormat, Generated, TableRows
 from prelingual.datasets_scripts.tasks.examples import Examples
-from prelingual.datasets_scripts.tasks.listops import ALPHABET
-from prelingual.datasets_scripts.tasks.sequences import SymbolTask
+from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.errors import InputError, require_range
 from prelingual.names import Name
 from prelingual.runs import Json
 from prelingual.seeds import stream
 
+ALPHABET = (*"0123456789", "[MIN", "[MAX", "[MED", "[SM", "]")
+MIN, MAX, MED, SUM, CLOSE = range(10, 15)
+DRAWN_DEPTH, MAX_DEPTH = 10, 100
+ROWS_AT_ONCE = 1000
+FAULTS = {
+    -1: "has a ] that closes nothing",
+    -2: "has an operator with no argument",
+    -3: "has an operator that is never closed",
+    -4: "goes on after its end",
+    -5: f"nests more than {MAX_DEPTH} deep, which is the limit",
+}
 LENGTHS = {"long": (500, 2000), "medium": (200, 500), "short": (8, 32)}
 DRAWN_IN_ORDER = ("test", "validation", "train")  # so that scoring need not draw the training rows
 
 
-class ListOps(SymbolTask):
+class ListOps(Generated, SymbolTask):
     name = folder = "listops"
     version = "1.0.0"
     summary = (
@@ -30,13 +42,12 @@ class ListOps(SymbolTask):
     )
     columns = "`expression` holds symbols with spaces between them, and `label` is its value."
     example = 'text = "[MAX 2 9 [MIN 4 7 ] 0 ]"'
-    generated = loose_file_names = True
     configs = tuple(LENGTHS)
     rows = {"train": 96_000, "validation": 2000, "test": 2000}
     alphabet, classes = ALPHABET, ALPHABET[:10]
     words_for = {"[MIN": "min", "[MAX": "max", "[MED": "median", "[SM": "sum"}
     text_columns, label_column = (("expression", "Source"),), ("label", "Target")
-    headless = ("label", "expression")
+    file_format = FileFormat(headless=("label", "expression"), loose_names=True)
     keys = ("seed",)
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
@@ -54,9 +65,7 @@ class ListOps(SymbolTask):
             else {"config": self.config, "min_length": above + 1, "max_length": below - 1, "seed": self.seed}
         )
 
-    def read(self, split: str) -> Examples:
-        if self.data:
-            return super().read(split)
+    def generate(self, split: str) -> Examples:
         first = sum(self.rows[earlier] for earlier in DRAWN_IN_ORDER[: DRAWN_IN_ORDER.index(split)])
         drawn = draw_distinct(first + self.rows[split], *LENGTHS[self.config], self.seed)
         rows = drawn.slice(first, len(drawn))
@@ -93,25 +102,9 @@ class ListOps(SymbolTask):
 
 
 def _spell(rows: Rows) -> Any:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     return pc.binary_join(
         pa.ListArray.from_arrays(rows.offsets.astype(np.int32), pa.array(ALPHABET).take(rows.ids)), " "
     )
-
-
-ALPHABET = (*"0123456789", "[MIN", "[MAX", "[MED", "[SM", "]")
-MIN, MAX, MED, SUM, CLOSE = range(10, 15)
-DRAWN_DEPTH, MAX_DEPTH = 10, 100
-ROWS_AT_ONCE = 1000
-FAULTS = {
-    -1: "has a ] that closes nothing",
-    -2: "has an operator with no argument",
-    -3: "has an operator that is never closed",
-    -4: "goes on after its end",
-    -5: f"nests more than {MAX_DEPTH} deep, which is the limit",
-}
 
 
 def draw_distinct(count: int, above: int, below: int, seed: int) -> Rows:

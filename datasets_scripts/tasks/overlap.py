@@ -1,11 +1,14 @@
+"""The generated task `overlap`: how much of one sequence of integers another one keeps."""
+
 import numpy as np
 
 from prelingual.datasets_scripts.config import MAX_SEED, MAX_VOCAB_SIZE, TaskConfig
 from prelingual.datasets_scripts.languages.base import shuffled_places, shuffled_within
 from prelingual.datasets_scripts.languages.brackets import matched
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.base import Generated
 from prelingual.datasets_scripts.tasks.examples import Examples
+from prelingual.datasets_scripts.tasks.symbols import IntegerTask
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID
 from prelingual.errors import require_range
@@ -17,7 +20,7 @@ SHORTEST, LONGEST = 6, 15
 TRAIN_ROWS, MAX_TRAIN_ROWS = 6000, 2_000_000
 
 
-class Overlap(Task):
+class Overlap(Generated, IntegerTask):
     name = "overlap"
     version = "1.0.0"
     summary = (
@@ -31,8 +34,6 @@ class Overlap(Task):
     rows = {"train": TRAIN_ROWS, "validation": 1500}
     typical_tokens = 24
     label_range = (0, 1)
-    metrics = ("spearmanr", "pearson")
-    generated = symbolic = True
     longest_row = 2 * LONGEST + 3
 
     keys = ("vocab_size", "seed", "train")
@@ -53,9 +54,7 @@ class Overlap(Task):
     def dependencies(words: list[str]) -> list[tuple[int, int]]:
         return [(first, second) for first, second in matched(words) if first < words.index("|") < second]
 
-    def read(self, split: str) -> Examples:
-        if self.data:
-            return super().read(split)
+    def generate(self, split: str) -> Examples:
         rng = stream(self.seed, f"overlap {split}")
         zipf = Frequencies.zipf(self.vocab_size - FIRST_ID)
         # One length for both sequences, so that lengths say nothing of the label.

@@ -1,6 +1,6 @@
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.readers.hub import HubDataset
-from prelingual.datasets_scripts.tasks.sequences import SymbolTask
+from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.names import Name
 
 FILES = {"train": "train.csv", "validation": "valid.csv", "test": "test_fold_holdout.csv"}

@@ -12,6 +12,7 @@ from functools import cache
 from itertools import chain, pairwise
 
 import numpy as np
+lazy from scipy.sparse import coo_array, csgraph
 
 from prelingual.datasets_scripts.readers.labels import plain
 from prelingual.datasets_scripts.rows import offsets_of
@@ -75,8 +76,6 @@ class _Families:
     """
 
     def __init__(self, relatives: Relatives, count: int) -> None:
-        from scipy.sparse import coo_array, csgraph
-
         total = len(relatives.first_copy)
         is_whole = np.bincount(relatives.inner, minlength=total) == 0
         in_whole = is_whole[relatives.outer]

@@ -11,6 +11,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file, save
 from tokenizers import Tokenizer, models, trainers
+lazy from scipy.sparse import coo_array, csr_array
 
 from prelingual.datasets_scripts.rows import places
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
@@ -40,8 +41,6 @@ class Reference:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        from scipy.sparse import csr_array  # a fifth of the start-up of a command that has no reference
-
         require(
             (folder / COUNTS).is_file(),
             f"{folder} is not a reference: it has no {COUNTS}. Make one with `prelingual reference`.",
@@ -159,8 +158,6 @@ def _letters_by_frequency(batches: Batches, rules: Tokenizer) -> list[str]:
 
 def _count(batches: Batches, tokenizer: Tokenizer) -> tuple[np.ndarray, Any]:
     """Counts by integer. No bi-gram spans two texts or an unknown token."""
-    from scipy.sparse import coo_array, csr_array
-
     size = tokenizer.get_vocab_size() - FIRST_ID
     unigrams, bigrams = np.zeros(size, np.int64), csr_array((size, size), dtype=np.int64)
     for batch in batches():

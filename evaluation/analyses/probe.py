@@ -22,11 +22,10 @@ from prelingual.evaluation.config import ProbeConfig
 from prelingual.evaluation.inference import at_targets
 from prelingual.files import write_csv, write_text
 from prelingual.model_cards.figures import draw, probe_panel
-from prelingual.modeling.architectures.roberta import Roberta
 from prelingual.modeling.batches import Batch, Packed
 from prelingual.modeling.loading import open_model
 from prelingual.modeling.processes import Processes
-from prelingual.modeling.runtime import choose_runtime
+from prelingual.modeling.runtime import Runtime, choose_runtime
 from prelingual.runs import Json, Outcome, Run
 
 OFFSETS, HISTOGRAM = "offsets.csv", "histogram.svg"
@@ -84,7 +83,7 @@ def probe(config: ProbeConfig) -> Outcome:
             offsets = []
             with progress("passage", len(rows), show=processes.is_main) as show:
                 for ids in rows.wrap(first, last).to_lists():
-                    rises = entropy_rises(model, ids, mask, config.window, processes, runtime.micro_batch)
+                    rises = entropy_rises(model, ids, mask, config.window, processes, runtime)
                     offsets.append(max(rises, key=rises.__getitem__))
                     show(len(offsets), "")
             result = processes.on_main(lambda: finish(offsets))
@@ -97,7 +96,7 @@ def probe(config: ProbeConfig) -> Outcome:
 
 
 def entropy_rises(
-    model: Any, ids: list[int], mask: int, window: int, processes: Processes, micro_batch: int
+    model: Any, ids: list[int], mask: int, window: int, processes: Processes, runtime: Runtime
 ) -> dict[int, float]:
     """Equation 1, by offset from the centre: how much the entropy at a masked token rises if the centre is masked too.
 
@@ -111,12 +110,12 @@ def entropy_rises(
     copies[1, :, centre] = mask
     rows = Rows.of(copies.ravel(), np.full(2 * len(places), len(ids)))
     batch = Batch(rows, rows.offsets[:-1] + np.tile(places, 2), np.zeros(len(rows), int))
-    forward = Roberta(model.eval())
+    forward = runtime.wrap(model.eval())
 
     def entropy(packed: Packed) -> Tensor:
         return torch.special.entr(forward.outputs(packed).softmax(-1)).sum(-1)
 
-    alone, with_centre = at_targets(entropy, batch.split(micro_batch), processes).reshape(2, -1)
+    alone, with_centre = at_targets(entropy, batch.split(runtime.micro_batch), processes).reshape(2, -1)
     return dict(zip((places - centre).tolist(), (with_centre - alone).tolist(), strict=True))
 
 

@@ -9,15 +9,15 @@ from prelingual.datasets_scripts.corpora.controls import shuffled, token_counts
 from prelingual.datasets_scripts.corpora.corpus import Corpus
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import Structure
-from prelingual.datasets_scripts.rows import Rows, places
+from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, FIRST_ID
-from prelingual.evaluation.inference import target_losses, token_losses
-from prelingual.modeling.architectures.base import is_causal
-from prelingual.modeling.batches import Batch
-from prelingual.modeling.processes import Processes
-from prelingual.modeling.runtime import Runtime
+from prelingual.modeling.architectures import objective_of
 from prelingual.runs import Json
 from prelingual.seeds import stream
+lazy from prelingual.evaluation.inference import target_losses, token_losses
+lazy from prelingual.modeling.batches import Batch
+lazy from prelingual.modeling.processes import Processes
+lazy from prelingual.modeling.runtime import Runtime
 
 type Learned = Literal["nothing"] | Structure
 """The `learned` of a result."""
@@ -120,11 +120,7 @@ def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, ru
     entropy = float(_unigram_losses(corpus)[batch.labels[scored] - FIRST_ID].mean())
     margin, rng = LEAST_GAIN * entropy, stream(0, "validation shuffles")
 
-    if is_causal(model.config):
-        scored = rng.choice(scored, min(len(scored), SCORED_ROWS), replace=False)
-        contexts = _prefixes(batch, scored)
-    else:
-        contexts = Batch(batch.rows, batch.targets[scored], batch.labels[scored])
+    scored, contexts = objective_of(model.config).contexts(batch, scored, SCORED_ROWS, rng)
     ids = contexts.rows.ids
 
     def loss_when_shuffled(starts: np.ndarray) -> tuple[float, bool]:
@@ -160,14 +156,3 @@ def _unigram_losses(corpus: Corpus) -> np.ndarray:
     counts = token_counts(corpus, COUNTED_BLOCKS)
     smoothed = counts + np.count_nonzero(counts) / len(counts)
     return -np.log(smoothed / smoothed.sum())
-
-
-def _prefixes(batch: Batch, chosen: np.ndarray) -> Batch:
-    """For each chosen target of a causal model, a row of the tokens before it.
-
-    Shuffling a whole row would change which tokens come before a target, and so hurt a model that ignores order.
-    """
-    targets = batch.targets[chosen]
-    lengths = places(batch.rows.lengths)[targets] + 1
-    rows = Rows.of(batch.rows.ids[np.repeat(targets + 1 - lengths, lengths) + places(lengths)], lengths)
-    return Batch(rows, rows.offsets[1:] - 1, batch.labels[chosen])

@@ -1,118 +1,50 @@
-"""All that differs between architectures. Whatever else `transformers` can classify with follows the same rules."""
+"""What an entry in the table of architectures can say. This class itself serves every type that has no entry."""
 
-import re
 from typing import Any
 
-from torch import nn
-from transformers import (
-    MODEL_FOR_CAUSAL_LM_MAPPING,
-    MODEL_FOR_MASKED_LM_MAPPING,
-    MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
-    MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
-)
-
-from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITIONS
-from prelingual.runs import Json
-
-READOUTS = {"stock": MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, "mean": MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING}
-"""The model's own classifier, or the mean of its token classifier's outputs, which for T5 needs no decoder."""
-TESTED = ("bart", "bert", "gpt2", "roberta", "t5")
-DECODERS = ("gpt2", "gpt_neox")
-"""With RoBERTa, the types that prelingual trains as language models."""
-COUNT_FROM_PADDING = re.compile(r".*roberta.*|camembert|data2vec-text|esm|ibert|longformer|luke|mpnet|xmod")
-"""The types whose first position is the row after the padding id's."""
+from prelingual.modeling.objectives import CAUSAL, MASKED, Objective
+lazy from prelingual.modeling.fast_paths.base import FastPath
+lazy from prelingual.runs import Json
 
 
-def readout_of(config: Any) -> str:
-    return getattr(config, "prelingual_readout", "stock")
+class Architecture:
+    title = ""
+    """Its name on a card."""
+    objectives: tuple[Objective, ...] = ()
+    """Those that `pretrain` can train it with, the default first."""
+    ignores_padding = False
+    """Whether tests have shown that its stock forward pass does. Any other type is tried when it is loaded."""
+    reads_token_types = True
 
+    def objective_of(self, config: Any) -> Objective:
+        """The objective that a model of this config is set up for."""
+        if len(self.objectives) == 1:
+            return self.objectives[0]
+        return CAUSAL if getattr(config, "is_decoder", False) else MASKED
 
-def classifier_for(config: Any) -> Any:
-    return READOUTS[readout_of(config)].get(type(config), None)
+    def new_config(self, sizes: Json, positions: int) -> Json:
+        """The config of a new model. `sizes` come from a preset, under RoBERTa's names."""
+        return {**sizes, "max_position_embeddings": positions}
 
+    def objective_settings(self, objective: Objective) -> Json:
+        """What its config needs in order to train with this objective."""
+        return {}
 
-def is_causal(config: Any) -> bool:
-    return config.model_type in DECODERS or getattr(config, "is_decoder", False)
+    def classifier_settings(self, objective: Objective) -> Json:
+        """What the config of a model that `pretrain` made with this objective needs in order to classify."""
+        return {}
 
+    def dropout_arguments(self, body: float, head: float) -> Json:
+        """The dropout rates under its config's own names, for the `from_pretrained` on a card."""
+        return {}
 
-def language_model_for(config: Any) -> Any:
-    return (MODEL_FOR_CAUSAL_LM_MAPPING if is_causal(config) else MODEL_FOR_MASKED_LM_MAPPING)[type(config)]
+    def can_pretrain(self, config: Any) -> bool:
+        """Whether a stored model of this config can be trained further as a language model."""
+        return bool(self.objectives)
 
+    def initialise_head(self, model: Any) -> None:
+        """Called on a model whose output layer `transformers` has just drawn."""
 
-def models_language(model: Any) -> bool:
-    return type(model).__name__.endswith(("LM", "LMHeadModel"))
-
-
-def has_fast_path(model: Any) -> bool:
-    config = model.config
-    return models_language(model) or (
-        config.model_type == "roberta" and not is_causal(config) and readout_of(config) == "stock"
-    )
-
-
-def sizes_of(config: Any) -> Json:
-    """Under RoBERTa's names."""
-    names = ("num_hidden_layers", "hidden_size", "num_attention_heads", "vocab_size")
-    inner = getattr(config, "intermediate_size", None) or config.n_inner or 4 * config.hidden_size
-    return {**{name: getattr(config, name) for name in names}, "intermediate_size": inner}
-
-
-def max_length_of(config: Any) -> int:
-    rows = getattr(config, "max_position_embeddings", None)
-    if rows is None or rows < 0:  # T5 and XLNet have relative positions alone
-        return MAX_POSITIONS
-    return rows - (config.pad_token_id + 1 if COUNT_FROM_PADDING.fullmatch(config.model_type) else 0)
-
-
-def takes_segments(config: Any, input_names: list[str]) -> bool:
-    return (
-        "token_type_ids" in input_names and getattr(config, "type_vocab_size", 2) > 1 and config.model_type != "roberta"
-    )
-
-
-def dropout_settings(config: Any, body: float | None, head: float | None) -> Json:
-    """Each architecture has its own names for them. None leaves the model's own rate."""
-    names = [
-        name
-        for name, value in config.to_dict().items()
-        if re.search("dropout|pdrop", name) and not isinstance(value, bool)
-    ]
-    rates = {name: head if re.search("classif|summary|cls|pooler", name) else body for name in names}
-    return {name: float(rate) for name, rate in rates.items() if rate is not None}
-
-
-def embedding_deviation(config: Any) -> float:
-    """In a new model."""
-    names = ("initializer_range", "init_std", "initializer_factor")
-    return next((getattr(config, name) for name in names if hasattr(config, name)), 0.02)
-
-
-def head_names(model: Any) -> list[str]:
-    """The output layer: what a classifier has besides the pre-trained body."""
-    return [
-        name
-        for name, part in model.named_children()
-        if part is not model.base_model and any(True for _ in part.parameters())
-    ]
-
-
-def mend_new_head(model: Any) -> None:
-    """T5's token classifier is drawn with a deviation of 1. Its huge logits would hold back scratch most of all."""
-    if model.config.model_type.endswith("t5") and readout_of(model.config) == "mean":
-        nn.init.normal_(model.classifier.weight, std=model.config.hidden_size**-0.5)
-
-
-def is_norm(module: nn.Module) -> bool:
-    """By name, since T5's and Llama's are classes of their own. SqueezeBERT's and MobileBERT's count too."""
-    return type(module).__name__.endswith("Norm") and any(True for _ in module.parameters(recurse=False))
-
-
-def attention_blocks(model: Any) -> int:
-    """A decoder that reads an encoder attends twice in each layer."""
-    decodes = model.config.is_encoder_decoder and readout_of(model.config) == "stock"
-    return getattr(model.config, "num_hidden_layers", 12) * (3 if decodes else 1)
-
-
-def recomputes(model: Any) -> bool:
-    """Whether gradient checkpointing is on. The property that says so changes its name between versions."""
-    return any(getattr(module, "gradient_checkpointing", False) for module in model.modules())
+    def fast_path(self, model: Any) -> type[FastPath] | None:
+        """None sends the model through its stock forward pass."""
+        return None

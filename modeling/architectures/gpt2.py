@@ -1,61 +1,30 @@
-"""The fast forward passes of GPT-2 and GPT-NeoX as language models."""
+"""GPT-2, the default for the causal objective."""
 
 from typing import Any
 
-import torch
-from torch import Tensor
-
-from prelingual.modeling.batches import Packed
-from prelingual.modeling.fast_path import Attention, FastPath, add_dropped, at, dropped, look_up_places, rate
-
-
-class Gpt2(FastPath):
-    def encode(self, packed: Packed, attention: Attention) -> Tensor:
-        body = self.model.transformer
-        hidden = body.wte(packed.ids) + look_up_places(packed.positions, body.wpe.weight)
-        return self.through(body.h, dropped(hidden, body.drop), attention, packed.targets)
-
-    def layer(self, layer: Any, hidden: Tensor, attention: Attention, targets: Tensor | None) -> Tensor:
-        heads, mlp = layer.attn, layer.mlp
-        qkv = heads.c_attn(layer.ln_1(hidden)).unflatten(1, (3, heads.num_heads, -1))
-        attended, hidden = at(targets, attention(qkv, rate(heads.attn_dropout)).flatten(1), hidden)
-        hidden = add_dropped(hidden, heads.c_proj(attended), heads.resid_dropout)
-        return add_dropped(hidden, mlp.c_proj(mlp.act(mlp.c_fc(layer.ln_2(hidden)))), mlp.dropout)
-
-    def head(self, hidden: Tensor) -> Tensor:
-        return self.model.lm_head(self.model.transformer.ln_f(hidden))
+from prelingual.modeling.architectures.base import Architecture
+from prelingual.modeling.objectives import CAUSAL
+lazy from prelingual.modeling.fast_paths.base import FastPath
+lazy from prelingual.modeling.fast_paths.gpt2 import Gpt2Path
+lazy from prelingual.modeling.introspection import has_language_head
+lazy from prelingual.runs import Json
 
 
-class NeoX(FastPath):
-    def encode(self, packed: Packed, attention: Attention) -> Tensor:
-        body = self.model.gpt_neox
-        hidden = dropped(body.embed_in(packed.ids), body.emb_dropout)
-        cos, sin = body.rotary_emb(hidden, packed.positions[None])
-        return self.through(body.layers, hidden, Rotated(attention, cos[0], sin[0]), packed.targets)
+class Gpt2(Architecture):
+    title, objectives = "GPT-2", (CAUSAL,)
+    ignores_padding = True
 
-    def layer(self, layer: Any, hidden: Tensor, attention: Attention, targets: Tensor | None) -> Tensor:
-        heads = layer.attention
-        qkv = (
-            heads.query_key_value(layer.input_layernorm(hidden)).unflatten(1, (-1, 3, heads.head_size)).transpose(1, 2)
-        )
-        attended, hidden = at(targets, attention(qkv, heads.attention_dropout * heads.training).flatten(1), hidden)
-        updated = add_dropped(hidden, heads.dense(attended), layer.post_attention_dropout)
-        read = layer.post_attention_layernorm(hidden if layer.use_parallel_residual else updated)
-        return add_dropped(updated, layer.mlp(read), layer.post_mlp_dropout)
+    def new_config(self, sizes: Json, positions: int) -> Json:
+        config = super().new_config(sizes, positions)
+        # The exact GELU, as the other architectures have, in place of GPT-2's approximation.
+        return {"n_inner": config.pop("intermediate_size"), "activation_function": "gelu"} | config
 
-    def head(self, hidden: Tensor) -> Tensor:
-        return self.model.get_output_embeddings()(self.model.gpt_neox.final_layer_norm(hidden))
+    def dropout_arguments(self, body: float, head: float) -> Json:
+        return dict.fromkeys(("embd_pdrop", "attn_pdrop", "resid_pdrop"), body)
 
+    def can_pretrain(self, config: Any) -> bool:
+        """The fast path knows only the usual scaling of attention."""
+        return config.scale_attn_weights and not config.scale_attn_by_inverse_layer_idx
 
-class Rotated:
-    """Rotary positions, on the first features of each query and key."""
-
-    def __init__(self, attention: Attention, cos: Tensor, sin: Tensor) -> None:
-        self.attention, self.cos, self.sin = attention, cos[:, None, None], sin[:, None, None]
-
-    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
-        part = qkv[:, :2, :, : self.cos.shape[-1]]
-        first, second = part.chunk(2, -1)
-        turned = qkv.clone(memory_format=torch.contiguous_format)
-        turned[:, :2, :, : self.cos.shape[-1]] = part * self.cos + torch.cat([-second, first], -1) * self.sin
-        return self.attention(turned, dropout)
+    def fast_path(self, model: Any) -> type[FastPath] | None:
+        return Gpt2Path if has_language_head(model) else None

@@ -1,37 +1,34 @@
-"""RoBERTa's fast forward pass, under a head for tokens or for whole rows."""
+"""RoBERTa, the architecture of Chiang and Lee. It can also be trained as a decoder."""
 
 from typing import Any
 
-import torch
-from torch import Tensor
-from torch.nn import functional as F
-
-from prelingual.modeling.batches import Packed
-from prelingual.modeling.fast_path import Attention, FastPath, add_dropped, at, dropped, look_up_places, rate
-
-
-class Roberta(FastPath):
-    def encode(self, packed: Packed, attention: Attention) -> Tensor:
-        embeddings = self.model.roberta.embeddings
-        places = embeddings.position_embeddings.weight[embeddings.padding_idx + 1 :]
-        places = places + embeddings.token_type_embeddings.weight[0]
-        hidden = embeddings.LayerNorm(embeddings.word_embeddings(packed.ids) + look_up_places(packed.positions, places))
-        return self.through(
-            self.model.roberta.encoder.layer, dropped(hidden, embeddings.dropout), attention, packed.targets
-        )
-
-    def layer(self, layer: Any, hidden: Tensor, attention: Attention, targets: Tensor | None) -> Tensor:
-        heads = layer.attention.self
-        projections = heads.query, heads.key, heads.value
-        weight, bias = torch.cat([each.weight for each in projections]), torch.cat([each.bias for each in projections])
-        qkv = F.linear(hidden, weight, bias).unflatten(1, (3, heads.num_attention_heads, -1))
-        attended, hidden = at(targets, attention(qkv, rate(heads.dropout)).flatten(1), hidden)
-        hidden = _add_and_norm(layer.attention.output, attended, hidden)
-        return _add_and_norm(layer.output, layer.intermediate(hidden), hidden)
-
-    def head(self, hidden: Tensor) -> Tensor:
-        return self.model.lm_head(hidden) if hasattr(self.model, "lm_head") else self.model.classifier(hidden[:, None])
+from prelingual.datasets_scripts.tokenization.special_tokens import PAD
+from prelingual.modeling.architectures.base import Architecture
+from prelingual.modeling.objectives import CAUSAL, MASKED, Objective
+lazy from prelingual.modeling.fast_paths.base import FastPath
+lazy from prelingual.modeling.fast_paths.roberta import RobertaPath
+lazy from prelingual.modeling.introspection import has_language_head, readout_of
+lazy from prelingual.runs import Json
 
 
-def _add_and_norm(block: Any, update: Tensor, residual: Tensor) -> Tensor:
-    return block.LayerNorm(add_dropped(residual, block.dense(update), block.dropout))
+class Roberta(Architecture):
+    title, objectives = "RoBERTa", (MASKED, CAUSAL)
+    ignores_padding, reads_token_types = True, False
+
+    def new_config(self, sizes: Json, positions: int) -> Json:
+        # Its first position is the row after the padding id's.
+        return {**sizes, "max_position_embeddings": positions + PAD + 1, "type_vocab_size": 1, "layer_norm_eps": 1e-5}
+
+    def objective_settings(self, objective: Objective) -> Json:
+        return {"is_decoder": objective.causal}
+
+    def classifier_settings(self, objective: Objective) -> Json:
+        """Its classifier reads the first token, which in a decoder would see no other."""
+        return {"is_decoder": False} if objective.causal else {}
+
+    def dropout_arguments(self, body: float, head: float) -> Json:
+        return {"hidden_dropout_prob": body, "attention_probs_dropout_prob": body, "classifier_dropout": head}
+
+    def fast_path(self, model: Any) -> type[FastPath] | None:
+        is_plain_classifier = not model.config.is_decoder and readout_of(model.config) == "stock"
+        return RobertaPath if has_language_head(model) or is_plain_classifier else None

@@ -6,18 +6,15 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, POSITIONS
-from prelingual.errors import require
+from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.runs import Json, read_run
 from prelingual.studies.planning.folders import RunFolders, folder_for, without_precision
-from prelingual.studies.planning.inputs import Input
-from prelingual.studies.planning.jobs import Job, Work, best_rate
+from prelingual.studies.planning.inputs import PlannedData, PlannedModel
+from prelingual.studies.planning.jobs import Job, best_rate
 from prelingual.studies.planning.study_tasks import StudyTask
 from prelingual.studies.spec.study_file import Arm
 from prelingual.training.config import FinetuneConfig
-from prelingual.training.engine.logs import check_trackers
-from prelingual.training.recipes.identity import recipe_of
-from prelingual.training.recipes.presets import PRESETS
+from prelingual.training.recipes.finetuning import FinetuningRecipe, resolve_finetuning
 
 TRIAL_SEED = 0  # fixed, so that adding seeds to a study never changes its rates
 
@@ -33,6 +30,8 @@ class Cell:
     runs: dict[Seeds, Job]
     identity: Json
     """What may not change under the arm's name."""
+    predicted: str = ""
+    """Which tokens its models would predict as language models. Losses compare only where this is the same."""
 
     def challenged(self, challenge: StudyTask, folders: RunFolders) -> Cell:
         """The same models, scored on a challenge set."""
@@ -60,19 +59,21 @@ class Trials(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FineTuning:
+class CellPlanner:
     """Plans one cell."""
 
     arm: Arm
     task: StudyTask
     settings: Json
     """Flags of `finetune`, with a list of rates as `lr`."""
-    reference: Input | None
+    reference: PlannedData | None
     folders: RunFolders
 
-    def cell(self, models: dict[int | None, Input], seeds: list[int]) -> Cell:
+    def cell(self, models: dict[int | None, PlannedModel], seeds: list[int]) -> Cell:
         first, rates, holdout = next(iter(models.values())), self.settings["lr"], self.settings["holdout"]
-        self._check(first)
+        recipe = self._recipe(self._flags(first, lr=rates[0] if len(rates) == 1 else None, holdout=None), first)
+        if not first.is_guessed:
+            recipe.check_model(first.description, self.reference.vocab_size if self.reference else None)
         tried, fixed = (rates, None) if len(rates) != 1 else ([], rates[0])
         trials = self._trials(first, tried)
         runs: dict[Seeds, Job] = {}
@@ -80,40 +81,17 @@ class FineTuning:
             title = f"seed {after}" if before is None else f"seeds {before} and {after}"
             flags = self._flags(models[before], lr=fixed, seed=after, holdout=None)
             runs[before, after] = self._job("finetune", title, models[before], flags, trials)
-        recipe = self._recipe(next(iter(runs.values())).flags, first)
-        identity = {"start": first.identity, "finetune": recipe, "rates": rates, "holdout": holdout}
-        return Cell(self.arm, self.task, self.settings["mode"], runs, _without_seeds(identity))
+        settings = recipe.planned_identity(self.task.identity, self.task.train_rows)
+        identity = {"start": first.identity, "finetune": settings, "rates": rates, "holdout": holdout}
+        predicted = f"{first.description.objective.name} on rows of {recipe.max_length}"
+        return Cell(self.arm, self.task, self.settings["mode"], runs, _without_seeds(identity), predicted)
 
-    def _check(self, model: Input) -> None:
-        name, task = self.task.name, self.task.task
-        limit = self.settings.get("max_length", POSITIONS)
-        if model.jobs and not task.alphabet:
-            require(limit <= model.positions, f"max_length is above the model's {model.positions}.")
-        require(
-            task.selects or "validate_every" not in self.settings,
-            f"{name} has no split for validate_every to choose by.",
-        )
-        require(task.longest_row <= limit, f"Rows of {name} do not fit in {limit} tokens, and may not be cut.")
-        if self.settings.get("both_orders"):
-            task.require_symmetric()
-        check_trackers(self.settings.get("track", ()))
-        if model.vocab_size:
-            needed = (
-                self.reference.vocab_size
-                if self.reference
-                else self.task.identity.get("vocab_size", FIRST_ID + len(task.alphabet))
-            )
-            require(
-                model.vocab_size >= (needed or 0),
-                f"Its model has {model.vocab_size:,} embedding rows, but {name} is read with {needed:,} tokens.",
-            )
-
-    def _flags(self, model: Input, **own: object) -> Json:
+    def _flags(self, model: PlannedModel, **own: object) -> Json:
         flags = {**self.settings, **own, "model": model.location, **self.task.flags}
         flags["reference"] = self.reference and self.reference.location
         return {**flags, "reinit": "all"} if self.arm.is_scratch else flags  # so that each seed draws its own weights
 
-    def _job(self, stage: str, title: str, model: Input, flags: Json, trials: Trials) -> Job:
+    def _job(self, stage: str, title: str, model: PlannedModel, flags: Json, trials: Trials) -> Job:
         arm, task, reference = self.arm, self.task, self.reference
         name, identity = self._identify(flags, model, trials.names)
         rows = partial(task.splits, flags.get("train_rows"), flags["holdout"])
@@ -121,9 +99,7 @@ class FineTuning:
         if trials.pending and ("checked" in named_after or read_run(folder)):
             self.folders.awaits_trials = True
         mode = f", {flags['mode']}" if len(arm.modes) > 1 else ""
-        preset, tokens = PRESETS[model.preset], identity["batch_size"] * task.task.typical_tokens
-        scored = task.task.models_language * model.scored
-        sizes: Json = model.architecture or {**preset.architecture, "vocab_size": model.vocab_size}
+        tokens = identity["batch_size"] * task.task.typical_tokens
         return Job(
             stage,
             f"{arm.name} on {task.name}{mode}, {title}",
@@ -132,10 +108,10 @@ class FineTuning:
             needs=(*model.jobs, *(reference.jobs if reference else ())),
             trials=trials.jobs,
             metric=task.task.metrics[0],
-            work=Work(sizes, sizes["vocab_size"], identity["steps"], tokens, scored),
+            work=model.work(identity["steps"], tokens, isinstance(task.task, LanguageModeling)),
         )
 
-    def _trials(self, model: Input, rates: list[float]) -> Trials:
+    def _trials(self, model: PlannedModel, rates: list[float]) -> Trials:
         jobs, names = {}, []
         for lr in rates:
             flags = self._flags(model, seed=TRIAL_SEED, lr=lr)
@@ -145,24 +121,15 @@ class FineTuning:
         pending = not all(job.done for job in jobs.values())
         return Trials(jobs, names, pending, None if pending else best_rate(jobs, self.task.task.metrics[0]))
 
-    def _identify(self, flags: Json, model: Input, trials: list[str]) -> tuple[str, Json]:
+    def _identify(self, flags: Json, model: PlannedModel, trials: list[str]) -> tuple[str, Json]:
         """The readable start of a run's folder name, and its identity."""
         start = Path(model.location).name.rpartition("-")[0] if model.jobs else "model"
         inputs = {"model": model.identity, "reference": self.reference and self.reference.identity, "trials": trials}
-        return f"{self.task.task.name} {start} {flags['seed']}", {**self._recipe(flags, model), **inputs}
+        identity = self._recipe(flags, model).planned_identity(self.task.identity, self.task.train_rows)
+        return f"{self.task.task.name} {start} {flags['seed']}", identity | inputs
 
-    def _recipe(self, flags: Json, model: Input) -> Json:
-        """All that decides a fine-tuning run, besides its model and tokenizer."""
-        config = FinetuneConfig(**flags)
-        rows = min(self.task.train_rows, config.train_rows or self.task.train_rows)
-        training = PRESETS[config.preset or model.preset].finetuning_for(
-            config, self.task.task.name, rows * (1 + config.both_orders)
-        )
-        # Stored folders are named after this layout, in which these four stand even at their defaults.
-        always = {name: getattr(config, name) for name in ("mode", "reinit", "max_length", "holdout")}
-        capped = {"train_rows": rows} if rows < self.task.train_rows else {}
-        recipe = recipe_of(config, training, **always, **capped, task=self.task.identity)
-        return recipe.pop("training") | recipe
+    def _recipe(self, flags: Json, model: PlannedModel) -> FinetuningRecipe:
+        return resolve_finetuning(FinetuneConfig(**flags), self.task.task, model.description.preset)
 
 
 def _without_seeds(settings: Json) -> Json:

@@ -1,4 +1,4 @@
-"""A study's references, which may be stored already or be yet to be made."""
+"""What a study's runs start from: references, corpora and models. Each is stored already, or a job will make it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,43 +9,55 @@ from prelingual.datasets_scripts.readers.texts import corpus_files
 from prelingual.datasets_scripts.tasks import text_task
 from prelingual.datasets_scripts.tokenization.reference import Reference
 from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITIONS
-from prelingual.datasets_scripts.tokenization.tokenizer import has_ranked_ids
 from prelingual.digests import digest_file
 from prelingual.errors import InputError
+from prelingual.modeling.description import ModelDescription
+from prelingual.modeling.objectives import MASKED
 from prelingual.runs import Json
 from prelingual.studies.planning.folders import folder_for
-from prelingual.studies.planning.jobs import Job
+from prelingual.studies.planning.jobs import Job, Work
+lazy from prelingual.modeling.loading import open_model
 
 
 @dataclass(frozen=True)
-class Input:
-    """A reference or a model."""
+class PlannedData:
+    """A reference or a corpus."""
 
     location: str
     identity: Json
     """What decides its content, with no path in it."""
-    vocab_size: int | None
-    """None for a model that brings its own vocabulary, and takes no reference."""
+    vocab_size: int
     jobs: tuple[Job, ...] = ()
-    preset: str = "paper"
-    architecture: Json | None = None
-    """Of a given model, for estimates."""
-    kind: tuple[str, str] = ("roberta", "mlm")
-    """A model's architecture and objective."""
-    positions: int = MAX_POSITIONS
+    """Those that must finish before it exists."""
+
+
+@dataclass(frozen=True)
+class PlannedModel:
+    location: str
+    identity: Json
+    description: ModelDescription
+    sizes: Json
+    """Its layers and widths, for estimates."""
+    jobs: tuple[Job, ...] = ()
+    is_guessed: bool = False
+    """Whether it is a Hub model that a dry run has not downloaded, so that nothing can be checked against it."""
 
     @property
-    def scored(self) -> float:
-        """The share of a text's tokens that a model predicts."""
-        return 1 if self.kind[1] == "causal" else 0.15
+    def has_ranked_ids(self) -> bool:
+        """If not, it brings its own tokenizer and takes no reference."""
+        return self.description.has_ranked_ids
+
+    def work(self, steps: int, tokens_per_step: float, predicts_tokens: bool) -> Work:
+        share = self.description.objective.target_share if predicts_tokens else 0
+        return Work(self.sizes, self.description.vocab_size, steps, tokens_per_step, share)
 
 
-def stored_reference(folder: str) -> Input:
+def stored_reference(folder: str) -> PlannedData:
     reference = Reference.load(Path(folder))
-    return Input(folder, {"digest": reference.digest}, reference.vocab_size)
+    return PlannedData(folder, {"digest": reference.digest}, reference.vocab_size)
 
 
-def planned_reference(flags: Json, out: Path) -> Input:
+def planned_reference(flags: Json, out: Path) -> PlannedData:
     config = ReferenceConfig(**flags, out=out)
     source = config.task or config.corpus or ""
     identity = {name: getattr(config, name) for name in ("config", "column", "tokens", "vocab_size")}
@@ -56,7 +68,7 @@ def planned_reference(flags: Json, out: Path) -> Input:
         identity["text"] = text_identity(source)
     folder = folder_for(out, "references", "text", identity)
     job = Job("references", f"reference from {Path(source).name}", folder, flags)
-    return Input(str(folder), identity, config.vocab_size, (job,))
+    return PlannedData(str(folder), identity, config.vocab_size, (job,))
 
 
 def text_identity(corpus: str) -> object:
@@ -72,29 +84,30 @@ USUAL_SIZE = (12, 768, 40_000)
 """Layers, width and vocabulary, for the estimates of a dry run, which downloads nothing."""
 
 
-def given_model(name: str, fetch: bool) -> Input:
-    from prelingual.modeling.architectures.base import is_causal  # torch, which the other arms are planned without
-    from prelingual.modeling.loading import open_model
-
+def external_model(name: str, fetch: bool) -> PlannedModel:
+    """Resolve an arm's `model = ...` to a local folder or a Hub commit."""
     on_hub = not Path(name).is_dir() and looks_like_hub_id(name)
     try:
         stored = open_model(name, offline=not fetch)
     except InputError:
         if fetch or not on_hub:
             raise
-        return Input(name, {"hub": name}, None, architecture=_architecture(*SIZES.get(name, USUAL_SIZE)))
+        layers, width, vocab_size = SIZES.get(name, USUAL_SIZE)
+        guess = ModelDescription(
+            name=name,
+            architecture=MASKED.default_architecture,
+            objective=MASKED,
+            vocab_size=vocab_size,
+            positions=MAX_POSITIONS,
+            has_ranked_ids=False,
+        )
+        return PlannedModel(name, {"hub": name}, guess, _sizes(layers, width), is_guessed=True)
     config = stored.config
     layers = getattr(config, "num_hidden_layers", USUAL_SIZE[0]) * (1 + config.is_encoder_decoder)
-    return Input(
-        str(stored.location),  # with its commit, so that a job needs no network and every job gets the same files
-        {"digest": stored.digest},
-        config.vocab_size if has_ranked_ids(stored.tokenizer) else None,
-        preset=stored.preset or "paper",
-        architecture=_architecture(layers, config.hidden_size, config.vocab_size),
-        kind=(config.model_type.replace("_", "-"), "causal" if is_causal(config) else "mlm"),
-        positions=stored.max_length,
-    )
+    # With its commit, so that a job needs no network and every job gets the same files.
+    location = str(stored.location)
+    return PlannedModel(location, {"digest": stored.digest}, stored.description, _sizes(layers, config.hidden_size))
 
 
-def _architecture(layers: int, width: int, vocab_size: int) -> Json:
-    return {"num_hidden_layers": layers, "hidden_size": width, "intermediate_size": 4 * width, "vocab_size": vocab_size}
+def _sizes(layers: int, width: int) -> Json:
+    return {"num_hidden_layers": layers, "hidden_size": width, "intermediate_size": 4 * width}

@@ -2,13 +2,13 @@
 
 import shlex
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
 from prelingual.evaluation.metrics import direction
+from prelingual.modeling.description import ModelDescription
 from prelingual.runs import RESULT, Json, has_diverged, read_result
 
 PREPARED = {"references": "reference", "corpora": "build", "baselines": "baselines"}
@@ -67,8 +67,10 @@ class Job:
     """By learning rate. The one with the best `metric` gives this job its rate."""
     metric: str = ""
     work: Work | None = None
-    without: Callable[[], list[str]] = list
-    """For a corpus of text: reads the scored passages that it must leave out."""
+    start: ModelDescription | None = None
+    """For pre-training: the model that it continues."""
+    is_untrained: bool = False
+    """Whether it only saves fresh weights, for scratch or for a first stage on a task."""
 
     @property
     def done(self) -> bool:

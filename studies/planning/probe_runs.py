@@ -8,17 +8,18 @@ from prelingual.datasets_scripts.tokenization.special_tokens import POSITIONS
 from prelingual.digests import digest
 from prelingual.errors import require
 from prelingual.evaluation.config import ProbeConfig
+from prelingual.modeling.objectives import MASKED
 from prelingual.studies.planning.folders import folder_for
-from prelingual.studies.planning.inputs import Input
+from prelingual.studies.planning.inputs import PlannedData, PlannedModel
 from prelingual.studies.planning.jobs import Job
 from prelingual.studies.spec.data_sources import DataSources, folder_in
 from prelingual.studies.spec.study_file import StudyFile
 
-ModelsByArm = dict[str, dict[int | None, Input]]
+ModelsByArm = dict[str, dict[int | None, PlannedModel]]
 
 
 def plan_probes(
-    design: StudyFile, models: ModelsByArm, reference: Input | None, sources: DataSources, out: Path, fetch: bool
+    design: StudyFile, models: ModelsByArm, reference: PlannedData | None, sources: DataSources, out: Path, fetch: bool
 ) -> dict[str, list[Job]]:
     if design.probe is None:
         return {}
@@ -37,14 +38,14 @@ def plan_probes(
     identity = {**chosen, "text": passages if local else str(data)}
     tokens = config.passages * 4 * config.window * (config.max_length or POSITIONS)
 
-    def job(arm: str, seed: int | None, model: Input) -> Job:
+    def job(arm: str, seed: int | None, model: PlannedModel) -> Job:
         require(
-            model.kind[1] == "mlm" and not (model.jobs and model.jobs[-1].stage == "taught"),
+            model.description.objective is MASKED and not (model.jobs and model.jobs[-1].stage == "taught"),
             f"{arm} predicts no masked tokens.",
         )
-        used = reference if model.vocab_size else None
+        used = reference if model.has_ranked_ids else None
         # Before version 0.4 the default read untrained positions, so a probe stored under that name must not count.
-        own_length = {"max_length": "pre-trained"} if model.vocab_size and not config.max_length else {}
+        own_length = {"max_length": "pre-trained"} if model.has_ranked_ids and not config.max_length else {}
         folder = folder_for(
             out,
             "probe",

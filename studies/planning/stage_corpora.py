@@ -1,5 +1,6 @@
 """The corpus of one stage of a study, named by content though its reference may be yet to be made."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,16 +10,17 @@ from prelingual.datasets_scripts.corpora import mixtures, natural_text
 from prelingual.datasets_scripts.corpora.contamination import Fingerprint
 from prelingual.datasets_scripts.corpora.corpus import Corpus, language_under
 from prelingual.datasets_scripts.corpora.language_spec import Part, join_parts, split_parts
-from prelingual.datasets_scripts.corpora.opening import drawn_name, is_built, is_drawn, open_corpus, require_drawn
-from prelingual.datasets_scripts.tasks.lm import LanguageModeling
+from prelingual.datasets_scripts.corpora.opening import drawn_name, is_built, is_drawn, open_corpus
+from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.errors import require
 from prelingual.runs import Json
 from prelingual.studies.planning.folders import RunFolders
-from prelingual.studies.planning.inputs import Input, planned_reference, stored_reference, text_identity
+from prelingual.studies.planning.inputs import PlannedData, planned_reference, stored_reference, text_identity
 from prelingual.studies.planning.jobs import Job
 from prelingual.studies.planning.study_tasks import StudyTask
 from prelingual.studies.spec.data_sources import DataSources
 from prelingual.training.config import PretrainConfig
+from prelingual.training.recipes.pretraining import PretrainingRecipe
 
 
 class ScoredText(NamedTuple):
@@ -38,20 +40,21 @@ class ScoredText(NamedTuple):
 
 @dataclass(frozen=True)
 class Corpora:
-    reference: Input | None
+    reference: PlannedData | None
     sources: DataSources
     folders: RunFolders
     scored: list[ScoredText]
+    left_out: dict[Path, Callable[[], list[str]]]
+    """Filled in here: for each text to build, a function that reads the passages it must leave out."""
 
-    def plan(self, config: PretrainConfig, defaults: dict[str, int], continues: bool) -> tuple[Input, Json]:
+    def plan(self, recipe: PretrainingRecipe) -> tuple[PlannedData, Json]:
         """With the flags that `pretrain` takes for it."""
+        config, defaults = recipe.config, recipe.language_defaults
         reference = stored_reference(str(config.reference)) if config.reference else self.reference
         parts = split_parts(config.language)
         # Among other parts or after another stage, a text must keep to the ids that those have.
-        shared = bool(config.reference) or len(parts) > 1 or continues
+        shared = bool(config.reference) or len(parts) > 1 or bool(recipe.start)
         planned = [self._part(part, config, reference, defaults, shared) for part in parts]
-        if config.fresh:
-            require_drawn(config.language)
         flags: Json = {"reference": reference.location if reference and any(map(is_drawn, parts)) else None}
         language = join_parts(
             [part._replace(language=each.location) for part, each in zip(parts, planned, strict=True)]
@@ -70,11 +73,11 @@ class Corpora:
             "tokens": config.tokens,
         }
         jobs = tuple(job for each in planned for job in each.jobs)
-        return Input(language, rows, max(each.vocab_size or 0 for each in planned), jobs), flags
+        return PlannedData(language, rows, max(each.vocab_size for each in planned), jobs), flags
 
     def _part(
-        self, part: Part, config: PretrainConfig, reference: Input | None, defaults: dict[str, int], shared: bool
-    ) -> Input:
+        self, part: Part, config: PretrainConfig, reference: PlannedData | None, defaults: dict[str, int], shared: bool
+    ) -> PlannedData:
         if part.is_text:
             planned = self._text(part.language, config.tokens, reference, defaults, shared)
         elif is_built(part.language):
@@ -87,7 +90,7 @@ class Corpora:
                 f"{part.language} holds about {share:.0%} of the passages that lm scores. "
                 "Name its text as text:PATH, and the study leaves those out.",
             )
-            planned = Input(corpus.published or part.language, corpus.recipe, corpus.vocab_size)
+            planned = PlannedData(corpus.published or part.language, corpus.recipe, corpus.vocab_size)
         else:
             size = reference.vocab_size if reference else None
             language = language_under(drawn_name(part.language), size, defaults)
@@ -97,12 +100,14 @@ class Corpora:
             rows |= {"tokens": config.tokens, "reference": reference and reference.identity}
             # A file that is edited while the study runs then stops its jobs, and is not taken for the one planned.
             pin = f",digest={language.parameters['digest']}" if "digest" in language.parameters else ""
-            planned = Input(part.language + pin, rows, size or language.vocab_size, reference.jobs if reference else ())
+            planned = PlannedData(
+                part.language + pin, rows, size or language.vocab_size, reference.jobs if reference else ()
+            )
         return replace(planned, identity={**planned.identity, "control": part.control}) if part.control else planned
 
     def _text(
-        self, language: str, tokens: int | None, reference: Input | None, defaults: dict[str, int], shared: bool
-    ) -> Input:
+        self, language: str, tokens: int | None, reference: PlannedData | None, defaults: dict[str, int], shared: bool
+    ) -> PlannedData:
         """Built once for all its seeds. It gets a tokenizer of its own, unless the study's was made from it."""
         name = natural_text.TextName.parse(language)
         source, part = self.sources.text(name.source, name.config)
@@ -121,8 +126,9 @@ class Corpora:
         language = str(natural_text.TextName(source, part, name.column, asdict(shape)))
         flags = {"language": language, "reference": Path(reference.location), "tokens": tokens, "out": folder}
         title = f"tokenise {Path(name.source).name}"
-        job = Job("corpora", title, folder / "default", flags, reference.jobs, without=self._passages)
-        return Input(str(folder), rows, shape.vocab_size, (*reference.jobs, job))
+        job = Job("corpora", title, folder / "default", flags, reference.jobs)
+        self.left_out[job.folder] = self._passages
+        return PlannedData(str(folder), rows, shape.vocab_size, (*reference.jobs, job))
 
     def _passages(self) -> list[str]:
         return [passage for each in self.scored for passage in each.passages()]
@@ -132,7 +138,7 @@ class Corpora:
             return 0
         return Fingerprint.of(corpus).share_of(self._passages(), corpus.reference.tokenizer)
 
-    def _require_uncounted(self, reference: Input, language: str) -> None:
+    def _require_uncounted(self, reference: PlannedData, language: str) -> None:
         """A language that is drawn from a text's pairs of words would teach those of the scored passages too."""
         counted = reference.identity.get("text")
         for each in self.scored:

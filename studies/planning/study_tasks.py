@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import TASKS, open_task
-from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.base import ChallengeSet, Generated, Task
+from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.names import parse_name
 from prelingual.runs import Json
 from prelingual.studies.planning.folders import RunFolders
@@ -35,18 +36,15 @@ class StudyTask:
 
 
 def describe_splits(task: Task, train_rows: int | None = None, holdout: float | None = None) -> Json:
-    if holdout:
-        splits = dict(zip(("train", "holdout"), task.trial_split(train_rows, holdout), strict=True))
-    else:
-        splits = {"train": task.training_rows(train_rows)} if "train" in task.rows else {}
-        splits |= {split: task.load(split) for split in task.scored}
-    return {split: examples.describe() for split, examples in splits.items()}
+    return {split: examples.describe() for split, examples in task.run_splits(train_rows, holdout).items()}
 
 
 def task_flags(name: str, flags: Json, sources: DataSources) -> Json:
     kind = TASKS.get(parse_name(flags["task"]).base)
-    data = sources.find(name, flags.get("data"), generated=bool(kind and kind.generated))
-    if kind and kind.models_language and data and data == sources.data:  # its other files are not the text
+    data = sources.find(name, flags.get("data"), generated=bool(kind and issubclass(kind, Generated)))
+    if (
+        kind and issubclass(kind, LanguageModeling) and data and data == sources.data
+    ):  # its other files are not the text
         folder_in(data, kind.folder, name)
     return {**flags, "data": data}
 
@@ -54,14 +52,20 @@ def task_flags(name: str, flags: Json, sources: DataSources) -> Json:
 def lacks_a_source(entry: TaskEntry, sources: DataSources) -> bool:
     """A challenge set that the Hub does not have, and that the user has not brought."""
     kind = TASKS.get(entry.flags["task"])
-    return bool(kind and kind.trained_on and not kind.hub and not task_flags(entry.name, entry.flags, sources)["data"])
+    return bool(
+        kind
+        and issubclass(kind, ChallengeSet)
+        and not kind.hub
+        and not task_flags(entry.name, entry.flags, sources)["data"]
+    )
 
 
-def assign(entry: TaskEntry, sources: DataSources, fetch: bool) -> StudyTask:
+def plan_task(entry: TaskEntry, sources: DataSources, fetch: bool, read: bool) -> StudyTask:
+    """Its rows are read if `read` is set and they are local, or `fetch` allows a download."""
     flags = task_flags(entry.name, entry.flags, sources)
     task = open_task(TaskConfig(**flags))
     identity, rows = task.identity, task.rows.get("train", 0)
-    if is_read := task.is_local or fetch:
+    if is_read := read and (task.is_local or fetch):
         splits = describe_splits(task)
         rows = splits["train"]["rows"] if rows else 0
         identity |= splits if task.is_local else {}

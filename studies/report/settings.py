@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import PurePath
 
-from prelingual.model_cards.reproduce import title_of
+from prelingual.model_cards.reproduce import architecture_in, title_of
+from prelingual.modeling.objectives import OBJECTIVES
 from prelingual.runs import Json
 from prelingual.studies.report.document import Cell, Table, listed
 from prelingual.studies.report.record import Finished, Row, StoredStudy
@@ -107,9 +108,8 @@ class Recipes:
                 # A local model goes by its folder's name, since a report may be published.
                 name = inputs["model"] if "commit" in inputs else PurePath(inputs["model"]).name
                 return _flat({"given model": f"{name} ({first.recipe['model'][:8]})", **size})
-            sizes = {"type": "roberta", **first.recipe["architecture"]}
-            causal = first.recipe["objective"]["name"] == "causal"
-            attention = "causal" if causal else "bidirectional"
+            sizes = {"type": architecture_in(first.recipe), **first.recipe["architecture"]}
+            attention = OBJECTIVES[first.recipe["objective"]["name"]].wording["attention"]
             return _flat(
                 {"preset": first.recipe["preset"], "architecture": sizes, "initial attention": attention, **size}
             )

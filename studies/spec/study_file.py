@@ -234,7 +234,12 @@ def read_stages(arm: Json, shared: Json, home: Path) -> list[Json]:
             require(("language" in stage) != ("task" in stage), "A stage has one of language and task.")
             check_table(stage, keys.LANGUAGE_STAGE if "language" in stage else keys.TASK_STAGE)
         if "language" in stage:
-            stage = {**shared, **arm.get("pretrain", {}), **stage, "language": _located(stage["language"], home)}
+            stage = {
+                **shared,
+                **arm.get("pretrain", {}),
+                **stage,
+                "language": _located_language(stage["language"], home),
+            }
         stages.append({**stage, "reference": str(home / stage["reference"])} if "reference" in stage else stage)
     return stages
 
@@ -249,7 +254,7 @@ def controlled(stages: list[Json], control: str) -> list[Json]:
     return [{**stage, "language": replaced(stage["language"])} if "language" in stage else stage for stage in stages]
 
 
-def _located(language: str, home: Path) -> str:
+def _located_language(language: str, home: Path) -> str:
     def moved(text: str) -> str:
         if text.startswith(TEXT):
             return TEXT + beside(text.removeprefix(TEXT), home)

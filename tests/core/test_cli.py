@@ -44,7 +44,7 @@ BAD_INPUT = {
     "build echo,weight=0.000001+copy --out out": "too small to give it any rows",
     "inspect absent.py": "absent.py does not exist",
     "inspect echo --out used": "used is already used",
-    "pretrain --objective mlm --architecture gpt2": "reads one way",
+    "pretrain --objective mlm --architecture gpt2": "cannot be trained with the objective mlm",
     "pretrain --fresh --tokens 5": "not both",
     "pretrain --from MODEL --architecture gpt2": "is a roberta model",
     "pretrain --from MODEL --language echo,vocab_size=300": "has embedding rows for 200",

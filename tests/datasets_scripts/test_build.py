@@ -7,8 +7,9 @@ from datasets import load_dataset
 from huggingface_hub import DatasetCard
 from support.commands import fails, read, run, snapshot, without_prelingual
 
-from prelingual.datasets_scripts import contents, shards
+from prelingual.datasets_scripts import build as building
 from prelingual.datasets_scripts.builder import LanguageBuilder
+from prelingual.datasets_scripts.corpora import built
 
 BUILD = "build flat-parentheses:L128 --tokens 5000 --out org/flat-parentheses"
 LOAD = """
@@ -45,7 +46,7 @@ def test_the_rows_are_the_samples_and_end_at_the_size_asked_for():
 
 @pytest.mark.parametrize("language", ["nesting-parentheses", "bigram", "shuffle:N8-unigram"])
 def test_workers_do_not_change_the_bytes(language, reference, monkeypatch):
-    monkeypatch.setattr(shards, "_blocks_per_shard", lambda blocks: 2)
+    monkeypatch.setattr(built, "_blocks_per_shard", lambda blocks: 2)
     for workers in (1, 2):
         run(f"build {language} --tokens 2000000 --workers {workers} --out w{workers} --reference", reference)
     assert snapshot("w1") == snapshot("w2")
@@ -108,7 +109,7 @@ def test_a_rebuild_that_fails_leaves_the_old_rows(monkeypatch):
 
     run(BUILD)
     before = snapshot("org")
-    monkeypatch.setattr(contents, "_statistics", full)
+    monkeypatch.setattr(building, "_statistics", full)
     fails(BUILD, "--seed 1 --overwrite", status=1)
     assert snapshot("org") == before
 

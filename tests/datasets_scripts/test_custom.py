@@ -10,6 +10,7 @@ import pytest
 from support.commands import fails, read, run
 from support.data import pairs, task_of
 
+from prelingual.datasets_scripts.tasks.base import classes_in
 from prelingual.errors import InputError
 
 TRICKY = ["NA", "null", 'He said "no"; twice, then', '"Quoted"', "two\nlines\tand a tab", "=1+1", "1984"]
@@ -29,7 +30,10 @@ def load(content, name="rows.csv", **flags):
     found = {}
     for examples in map(task.load, task.rows):
         for index, texts, label in zip(examples.indices, examples.texts, examples.labels, strict=True):
-            found[index] = (*texts, None if np.isnan(label) else task.classes[int(label)] if task.classes else label)
+            found[index] = (
+                *texts,
+                None if np.isnan(label) else classes_in(task)[int(label)] if classes_in(task) else label,
+            )
     return task, [found[index] for index in range(len(found))]
 
 
@@ -49,7 +53,7 @@ FORMS = {
 @pytest.mark.parametrize("name", FORMS)
 def test_each_form_gives_the_same_rows(name):
     task, rows = load(FORMS[name], name)
-    assert rows == ROWS and task.classes == ("bad", "Good") and task.rows == {"train": 36, "validation": 4}
+    assert rows == ROWS and classes_in(task) == ("bad", "Good") and task.rows == {"train": 36, "validation": 4}
 
 
 @pytest.mark.parametrize(
@@ -63,7 +67,7 @@ def test_each_form_gives_the_same_rows(name):
 )
 def test_labels_decide_the_problem(labels, flags, classes, read_as):
     task, rows = load(separated(";", rows=[(f"row {n}", labels[n % 3]) for n in range(30)]), **flags)
-    assert task.classes == classes and [label for _, label in rows[:3]] == read_as
+    assert classes_in(task) == classes and [label for _, label in rows[:3]] == read_as
 
 
 def with_labels(*labels):

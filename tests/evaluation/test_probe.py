@@ -10,6 +10,7 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from prelingual.evaluation.analyses.probe import entropy_rises
 from prelingual.modeling.processes import Processes
+from prelingual.modeling.runtime import choose_runtime
 
 PASSAGES = [f"{a} {b}" for a, b, _ in pairs(6, 3)]
 
@@ -35,12 +36,15 @@ def test_the_probe_is_equation_1(reference):
     found = np.loadtxt("out/offsets.csv", int, delimiter=",", skiprows=1)[:, 2]
 
     model, tokenizer = AutoModelForMaskedLM.from_pretrained("model"), AutoTokenizer.from_pretrained("model")
+    runtime = choose_runtime(model, Processes(), 50, "fp32", micro_batch=5)
     for passage, offset in zip(PASSAGES, found, strict=True):
         ids = tokenizer(passage).input_ids
         slow = literal_rises(model, ids, tokenizer.mask_token_id)
         assert offset == max(slow, key=slow.get)
         near = {offset: rise for offset, rise in slow.items() if abs(offset) <= 4}
-        assert entropy_rises(model, ids, tokenizer.mask_token_id, 4, Processes(), 5) == pytest.approx(near, abs=1e-5)
+        assert entropy_rises(model, ids, tokenizer.mask_token_id, 4, Processes(), runtime) == pytest.approx(
+            near, abs=1e-5
+        )
     histogram = read("out")["histogram"]
     assert all(count == np.count_nonzero(found == int(offset)) for offset, count in histogram.items())
     assert sum(histogram.values()) == 6 and "<svg" in Path("out/histogram.svg").read_text()

@@ -14,9 +14,9 @@ from transformers import AutoTokenizer
 
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.modeling.architectures.base import dropout_settings, is_norm
 from prelingual.modeling.batches import Batch, pack
 from prelingual.modeling.heads import head_settings
+from prelingual.modeling.introspection import dropout_settings, is_norm
 from prelingual.modeling.loading import open_model
 from prelingual.modeling.preparation import Preparation
 from prelingual.modeling.processes import Processes

@@ -11,8 +11,9 @@ from transformers import RobertaForSequenceClassification
 from prelingual.datasets_scripts.corpora.opening import open_corpus
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.modeling.batches import Batch, pack
-from prelingual.modeling.fast_path import drop, look_up_by_product
-from prelingual.modeling.objectives import mask, next_tokens
+from prelingual.modeling.fast_paths.base import look_up_by_product
+from prelingual.modeling.fast_paths.dropout import drop
+from prelingual.modeling.objectives import CAUSAL, MASKED
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import choose_runtime
 from prelingual.modeling.saving import new_model
@@ -21,19 +22,19 @@ from prelingual.training.engine.step import TrainingStep
 from prelingual.training.recipes.presets import PRESETS, Hyperparameters
 
 VOCAB = 300
-CAUSAL = ["gpt2", "gpt-neox", "roberta"]
+DECODERS = ["gpt2", "gpt-neox", "roberta"]
 TRAINING = Hyperparameters(steps=10, batch_size=8, lr=1e-3, warmup=0)
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def model_and_batch(objective, seed=0, dropout=0.0, preset="tiny"):
     """A causal objective goes by the name of its architecture."""
-    causal, sizes = objective in CAUSAL, {**PRESETS[preset].architecture, "vocab_size": VOCAB}
-    model = new_model(objective if causal else "roberta", causal, sizes, dropout, preset, 0)
+    causal, sizes = objective in DECODERS, {**PRESETS[preset].architecture, "vocab_size": VOCAB}
+    model = new_model(objective if causal else "roberta", CAUSAL if causal else MASKED, sizes, dropout, preset, 0)
     rng = np.random.default_rng(seed)
     lengths = np.array([126, 1, *rng.integers(2, 100, 6)])  # the first fills every position
     rows = Rows.of(rng.integers(5, VOCAB, lengths.sum()), lengths)
-    batch = next_tokens(rows) if causal else mask(rows, VOCAB, rng)
+    batch = (CAUSAL if causal else MASKED).batch(rows, VOCAB, rng)
     if objective == "regression":
         model.config.num_labels = 1
         model, batch = RobertaForSequenceClassification(model.config), Batch.of_rows(rows.wrap(0, 2), 5 * rng.random(8))
@@ -67,7 +68,7 @@ def gradient(model):
     return torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
 
 
-@pytest.mark.parametrize("objective", ["mlm", "regression", *CAUSAL])
+@pytest.mark.parametrize("objective", ["mlm", "regression", *DECODERS])
 @pytest.mark.parametrize(("preset", "micro_batch"), [("tiny", 8), ("tiny", 4), ("tiny", 1), ("paper", 8)])
 def test_loss_and_every_gradient_equal_stock_in_fp32(objective, preset, micro_batch):
     model, batch = model_and_batch(objective, preset=preset)
@@ -87,12 +88,12 @@ def test_a_loss_taken_in_parts_changes_no_bit(objective, precision, monkeypatch)
     model, batch = model_and_batch(objective, dropout=0.1)
     stepper = stepper_for(model, precision)
     whole, gradients = stepper.backward(batch, 0), gradient(model)
-    monkeypatch.setattr("prelingual.modeling.fast_path.CPU_LOGITS_AT_ONCE", 7 * VOCAB)
+    monkeypatch.setattr("prelingual.modeling.fast_paths.base.CPU_LOGITS_AT_ONCE", 7 * VOCAB)
     assert len(batch.targets) > 2 * 7
     assert torch.equal(stepper.backward(batch, 0), whole) and torch.equal(gradient(model), gradients)
 
 
-@pytest.mark.parametrize("objective", ["mlm", "regression", *CAUSAL])
+@pytest.mark.parametrize("objective", ["mlm", "regression", *DECODERS])
 @pytest.mark.parametrize("compilation", ["off", pytest.param("on", marks=GPU)])
 def test_bf16_is_within_rounding_of_stock_fp32(objective, compilation):
     model, _ = model_and_batch(objective)
@@ -203,7 +204,11 @@ def test_300_steps_in_the_default_precision_follow_the_stock_fp32_curve(objectiv
     training = replace(TRAINING, steps=300, batch_size=16, weight_decay=0)
     corpus = open_corpus(f"flat-parentheses:L2,vocab_size={VOCAB},min_length=4,max_length=12", tokens=50_000)
     batches = language_modelling(
-        [len(rows := corpus.block("train", 0))], lambda _: rows, VOCAB, training, objective != "mlm"
+        [len(rows := corpus.block("train", 0))],
+        lambda _: rows,
+        VOCAB,
+        training,
+        MASKED if objective == "mlm" else CAUSAL,
     )
     stepper = stepper_for(model, "auto", 16, training=training)
     stock = copy.deepcopy(model)

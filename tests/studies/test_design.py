@@ -21,7 +21,7 @@ MISTAKES = [
     ("steps = 8", 'steps = "8"', "pretrain: steps must be int"),
     ("steps = 8", "steps = true", "pretrain: steps must be int"),
     ("steps = 6", "lr = [1e-4, -1]", "--lr must be"),
-    ("steps = 6", "max_length = 500", "above the model's 128"),
+    ("steps = 6", "max_length = 500", "must be from 5 to 128"),
     ("steps = 6", "max_length = 20", "do not fit in 20 tokens"),
     ("steps = 6", 'track = ["tensorbord"]', "Did you mean 'tensorboard'"),
     ("nesting-parentheses", "flat-parentheses:L7", "arms.nesting: L7 is odd"),
@@ -44,7 +44,7 @@ MISTAKES = [
     (
         UNIGRAM,
         'stages = [{language = "echo", objective = "causal"}, {language = "echo", objective = "mlm"}]',
-        "one way",
+        "cannot be trained with the objective mlm",
     ),
     ("tasks =", 'reference = "absent"\ntasks =', "is not a reference"),
 ]

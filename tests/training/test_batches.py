@@ -8,12 +8,12 @@ import torch
 from transformers import get_linear_schedule_with_warmup
 
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.modeling.objectives import mask
+from prelingual.modeling.objectives import MASKED
 from prelingual.modeling.saving import new_model
 from prelingual.training.config import FinetuneConfig, PretrainConfig
 from prelingual.training.engine.sampling import BLOCKS_PER_WINDOW, RowOrder, language_modelling
 from prelingual.training.recipes.presets import PRESETS
-from prelingual.training.recipes.pretraining import corpus_for
+from prelingual.training.recipes.pretraining import resolve_pretraining
 
 SIZES = [7] * 20 + [3]
 
@@ -44,9 +44,9 @@ def test_a_late_step_reads_one_window_of_a_huge_corpus():
 def test_a_batch_depends_on_the_seed_and_step_alone():
     def objective(seed):
         config = PretrainConfig(tokens=5000, seed=seed)
-        corpus, training = corpus_for(config, None), PRESETS["tiny"].pretraining.with_flags(config)
+        corpus, training = resolve_pretraining(config).open_corpus(None), PRESETS["tiny"].pretraining.with_flags(config)
         return language_modelling(
-            corpus.block_sizes("train"), partial(corpus.block, "train"), corpus.vocab_size, training
+            corpus.block_sizes("train"), partial(corpus.block, "train"), corpus.vocab_size, training, MASKED
         )
 
     walked = objective(0)
@@ -57,7 +57,7 @@ def test_a_batch_depends_on_the_seed_and_step_alone():
 def test_masks_have_their_stated_shares_and_spare_the_special_tokens():
     rng = np.random.default_rng(0)
     rows = Rows.of(rng.integers(5, 10_000, 500_000), np.full(5000, 100))
-    batch = mask(rows, 10_000, rng)
+    batch = MASKED.batch(rows, 10_000, rng)
     shown = batch.rows.ids[batch.targets]
     assert len(shown) / 500_000 == pytest.approx(0.15, abs=0.002)
     assert (shown == 4).mean() == pytest.approx(0.8, abs=0.005)
@@ -77,7 +77,7 @@ def test_the_paper_preset_is_tables_3_and_6():
         assert training.steps == steps
         np.testing.assert_allclose([training.lr_at(n) for n in range(steps)], [lr * stock(n) for n in range(steps)])
     model = new_model(
-        "roberta", False, {**paper.architecture, "vocab_size": paper.language["vocab_size"]}, 0.1, "paper", 0
+        "roberta", MASKED, {**paper.architecture, "vocab_size": paper.language["vocab_size"]}, 0.1, "paper", 0
     )
     assert round(model.num_parameters() / 1e6) == 41
 

@@ -12,7 +12,7 @@ from support.models import MODELS
 from support.sequences import rows_of, words_of
 from transformers import AutoTokenizer
 
-from prelingual.training import stage
+from prelingual.training.engine import training_run
 from prelingual.training.engine.step import TrainingStep
 
 TUNE = "finetune --mode layernorm --steps 2 --batch-size 2 --lr 0.01 --precision fp32"
@@ -40,7 +40,7 @@ def watched(monkeypatch):
             super().__init__(model, *rest)
             seen.update(stepper=self, before={name: each.detach().clone() for name, each in model.named_parameters()})
 
-    monkeypatch.setattr(stage, "Stepper", Watched)
+    monkeypatch.setattr(training_run, "TrainingStep", Watched)
     return seen
 
 

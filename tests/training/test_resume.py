@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from support.commands import SMALL, curve, fails, read, run, same_weights, snapshot
 
-from prelingual.training import checkpoints, finetune
+from prelingual.training.engine import checkpoints
 from prelingual.training.engine.step import TrainingStep
+from prelingual.training.finetune import finetune
 
 # About 25 rows at 8 a step: step 5 is inside the second epoch, and step 12 inside the fourth.
 PRETRAIN = f"pretrain {SMALL} --tokens 300 --steps 12 --dropout 0.1 --log-every 3"

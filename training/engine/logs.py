@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from accelerate import Accelerator
+lazy from accelerate import Accelerator
+lazy from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers
 
 from prelingual.errors import require, unknown
 from prelingual.runs import METRICS, Json, Run
@@ -50,8 +51,6 @@ def _length_up_to(path: Path, step: int) -> int:
 
 def check_trackers(names: Sequence[str]) -> None:
     for name in names:
-        from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers  # torch, so only when asked
-
         if name not in LOGGER_TYPE_TO_CLASS:
             raise unknown("tracker", name, LOGGER_TYPE_TO_CLASS)
         require(name in map(str, get_available_trackers()), f"The tracker {name} is not installed: pip install {name}")

@@ -68,7 +68,7 @@ class Loop:
         self.unread: list[torch.Tensor] = []
         self.read_at = self.saved_at = time.monotonic()
 
-    def train(self, objective: BatchSource, stop: Event) -> Json:
+    def train(self, batches: BatchSource, stop: Event) -> Json:
         """Run to the last step, and return what it cost."""
         now, steps, config, main = self.progress, self.training.steps, self.config, self.processes.is_main
         if now.step and main:
@@ -76,7 +76,7 @@ class Loop:
         lines = metrics_log(self.run, now.step, config.track) if main else nullcontext(lambda line: None)
         with lines as record, progress("step", steps, now.step, show=main) as show:
             while now.step < steps:
-                batch = objective(now.step)
+                batch = batches(now.step)
                 self.unread.append(self.stepper(batch, now.step))
                 now.step += 1
                 now.tokens += len(batch.rows.ids)

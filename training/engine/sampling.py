@@ -1,13 +1,16 @@
 """Which rows a step gets: a pure function of the seed and the step, so that resuming needs no sampler's state."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
+from prelingual.datasets_scripts.corpora.corpus import BLOCK_TOKENS, Corpus
 from prelingual.datasets_scripts.rows import Rows, offsets_of
+from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID
 from prelingual.modeling.batches import Batch
-from prelingual.modeling.objectives import mask, next_tokens
+from prelingual.modeling.objectives import Objective
+from prelingual.runs import Json
 from prelingual.seeds import stream
 from prelingual.training.recipes.presets import Hyperparameters
 
@@ -59,13 +62,13 @@ def language_modelling(
     block: Callable[[int], Rows],
     vocab_size: int,
     training: Hyperparameters,
-    causal: bool = False,
+    objective: Objective,
 ) -> BatchSource:
     order = RowOrder(block_sizes, block, training.seed)
 
     def batch(step: int) -> Batch:
         rows, _ = order.rows(step, training.batch_size)
-        return next_tokens(rows) if causal else mask(rows, vocab_size, stream(training.seed, "masks", step))
+        return objective.batch(rows, vocab_size, stream(training.seed, "masks", step))
 
     return batch
 
@@ -79,3 +82,26 @@ def supervised(rows: Rows, labels: np.ndarray, training: Hyperparameters) -> Bat
         return Batch.of_rows(chosen, labels[numbers])
 
     return batch
+
+
+COUNTED_TOKENS = 200_000_000  # by when the rarest token of any usual vocabulary has been met
+
+
+def exposure(corpus: Corpus, training: Hyperparameters, tokens: int) -> Json:
+    """Counted by going over the first epoch's rows again, so that a checkpoint need hold no tally.
+
+    `tokens` are all that the run took, with each row's two special ones.
+    """
+    sizes = corpus.block_sizes("train")
+    order, drawn = RowOrder(sizes, partial(corpus.block, "train"), training.seed), training.steps * training.batch_size
+    repeats, part = drawn > sum(sizes), BLOCK_TOKENS // corpus.longest
+    distinct = sum(sizes) if repeats else min(drawn, COUNTED_TOKENS // corpus.longest)
+    counts = np.zeros(corpus.vocab_size, np.int64)
+    for first in range(0, distinct, part):
+        rows, _ = order.between(first, min(first + part, distinct))
+        counts += np.bincount(rows.ids, minlength=len(counts))
+    return {
+        "distinct_tokens": int(counts.sum()) if repeats else tokens - 2 * drawn,
+        "epochs": drawn / sum(sizes),
+        "vocabulary_used": float(np.mean(counts[FIRST_ID:] > 0)),
+    }

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from prelingual.console import note
 from prelingual.errors import RunError
-from prelingual.modeling.architectures.base import recomputes
 from prelingual.modeling.batches import Batch, Packed, pack
+from prelingual.modeling.introspection import recomputes
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
 from prelingual.modeling.stock_path import StockPath

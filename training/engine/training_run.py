@@ -17,7 +17,7 @@ from prelingual.modeling.saving import TrainableModel
 from prelingual.runs import DIVERGED, KEPT, METRICS, Json, Outcome, Run, default_folder
 from prelingual.training.config import TrainingConfig
 from prelingual.training.engine.checkpoints import CHECKPOINTS
-from prelingual.training.engine.logs import TRACKERS, check_trackers
+from prelingual.training.engine.logs import TRACKERS
 from prelingual.training.engine.loop import Loop, Selection, stop_requests
 from prelingual.training.engine.sampling import BatchSource
 from prelingual.training.engine.step import TrainingStep
@@ -38,7 +38,7 @@ class TrainingRun:
     longest: int
     """The most tokens in a row."""
     training: Hyperparameters
-    objective: BatchSource
+    batches: BatchSource
     selection: Selection | None = None
     score: Callable[[Path, Processes, Runtime, Json], Json]
     """Its last argument is what training cost."""
@@ -50,7 +50,6 @@ class TrainingRun:
         return self.trainee.model.num_parameters(only_trainable=True)
 
     def run(self, config: TrainingConfig) -> Outcome:
-        check_trackers(config.track)
         processes, rows = Processes(), self.training.steps * self.training.batch_size
         runtime = choose_runtime(
             self.trainee.model, processes, self.longest, config.precision, config.micro_batch, config.compile, rows
@@ -85,7 +84,7 @@ class TrainingRun:
         # A signal after the last step is not obeyed: finishing is quicker than a checkpoint and a restart.
         with stop_requests() as stop, _recording_divergence(run, processes):
             stepper = TrainingStep(self.trainee.model, self.training, processes, runtime)
-            cost = Loop(run, stepper, config, self.trainee, self.selection).train(self.objective, stop)
+            cost = Loop(run, stepper, config, self.trainee, self.selection).train(self.batches, stop)
             del stepper  # scoring can use the optimiser's memory
             scores = self.score(run.folder, processes, runtime, cost)
             if not all(isfinite(value or 0) for split in scores["metrics"].values() for value in split.values()):

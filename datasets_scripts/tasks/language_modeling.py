@@ -1,3 +1,5 @@
+"""The task `lm`: predicting running text by the model's own objective."""
+
 from functools import cached_property
 from itertools import batched, chain, islice
 
@@ -29,7 +31,7 @@ class LanguageModeling(Task):
     metrics = ("loss", "perplexity")
     text_columns = (("text",),)
     typical_tokens = 64
-    selects = models_language = True
+    selects_checkpoint = fits_one_file = True
 
     keys = ("words",)
     words = 10_000_000

@@ -1,20 +1,43 @@
-"""The tasks of Ballout et al. 2023: a row is a sequence over a small alphabet, and has a class."""
+"""Tasks whose rows are symbols and not words, so that no text tokenizer may read them."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.tasks.base import TableRows, Task
+from prelingual.datasets_scripts.tasks.base import Classification, LabelledTask, Regression, TableRows
 from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.datasets_scripts.tokenization.special_tokens import MAX_SYMBOLS
 from prelingual.errors import InputError, require
 from prelingual.runs import Json
 
 
-class SymbolTask(Task):
-    symbolic = selects = True
+class Symbolic(LabelledTask):
+    @property
+    def has_phrases(self) -> bool:
+        return False
+
+    def missing_file(self, stem: str) -> str:
+        return f"No {stem} file for {self.name} in {self.data}, nor in its {self.folder}."
+
+
+class IntegerTask(Symbolic, Regression):
+    """Its rows hold a language's own integers, and may not be cut."""
+
+    vocab_size: int
+    longest_row: int
+    """With the special tokens."""
+
+
+class SymbolTask(Symbolic, Classification):
+    """As in Ballout et al. (2023): a row is a sequence over a small alphabet, and has a class."""
+
+    alphabet: tuple[str, ...]
+    words_for: Mapping[str, str] = frozendict()
+    """What English calls a symbol, where that differs."""
+    selects_checkpoint = True
     scored: tuple[str, ...] = ("test", "validation")
     example: str
     """Python that gives a row as `text`, for a card."""

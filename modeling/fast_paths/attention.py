@@ -1,0 +1,70 @@
+"""Self-attention over rows that lie end to end."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from prelingual.datasets_scripts.tokenization.special_tokens import POSITIONS
+from prelingual.modeling.batches import Packed
+from prelingual.modeling.fast_paths.dropout import drop
+
+
+class Attention(Protocol):
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        """From `[tokens, 3, heads, width]` to `[tokens, heads, width]`."""
+
+
+def plain_attention(packed: Packed, causal: bool) -> Attention:
+    return (RowAttention if packed.offsets.diff().max() > POSITIONS else PaddedAttention)(packed, causal)
+
+
+class RowAttention:
+    """For long rows, one at a time: no padding, and without dropout no matrix of scores in memory."""
+
+    def __init__(self, packed: Packed, causal: bool) -> None:
+        self.lengths, self.causal = [length for length in packed.offsets.diff().tolist() if length], causal
+
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        rows = (row.permute(1, 2, 0, 3)[:, None] for row in qkv.split(self.lengths))
+        attended = [
+            F.scaled_dot_product_attention(q, k, v, dropout_p=dropout, is_causal=self.causal) for q, k, v in rows
+        ]
+        return torch.cat([row[0].transpose(0, 1) for row in attended])
+
+
+class PaddedAttention:
+    """For any device. Rows are padded here and nowhere else; on a CPU, plain products beat SDPA at these lengths."""
+
+    def __init__(self, packed: Packed, causal: bool) -> None:
+        lengths = packed.offsets.diff()
+        self.shape = len(lengths), int(lengths.max())
+        real = torch.arange(self.shape[1], device=lengths.device) < lengths[:, None]
+        self.slots = real.flatten().nonzero().squeeze(1)
+        # Padding comes last in its row, so a token that looks only backward never meets it.
+        seen = real.new_ones(self.shape[1], self.shape[1]).tril() if causal else real[:, None, None, :]
+        self.bias = torch.where(seen, 0.0, -1e30)  # finite, since a filler row may be empty
+
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        rows, length = self.shape
+        grid = qkv.new_zeros(rows * length, *qkv.shape[1:])
+        grid[self.slots] = qkv  # index_copy_ would keep qkv alive for the backward pass
+        query, key, value = (part.transpose(1, 2) for part in grid.unflatten(0, self.shape).unbind(2))
+        scores = torch.add(self.bias.to(qkv.dtype), query @ key.mT, alpha=qkv.shape[-1] ** -0.5)
+        weights, scale = drop(scores.softmax(-1), dropout)
+        attended = (weights @ value).transpose(1, 2).flatten(0, 1).index_select(0, self.slots)
+        return attended * scale if dropout else attended
+
+
+class FlashAttention:
+    """For CUDA in bf16: no padding, and nothing read back to the host, so that a CUDA graph can hold it."""
+
+    def __init__(self, packed: Packed, max_length: int, causal: bool) -> None:
+        self.offsets, self.max_length, self.causal = packed.offsets, max_length, causal
+
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        # torch.nn.attention.varlen wraps this operator, but leaves out its dropout.
+        return torch.ops.aten._flash_attention_forward(
+            *qkv.unbind(1), self.offsets, self.offsets, self.max_length, self.max_length, dropout, self.causal, False
+        )[0]

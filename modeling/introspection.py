@@ -1,0 +1,87 @@
+"""What can be read from the config or the modules of any `transformers` model, whatever its architecture."""
+
+import re
+from typing import Any
+
+from torch import nn
+from transformers import (
+    MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
+    MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
+)
+
+from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITIONS
+from prelingual.runs import Json
+
+COUNT_FROM_PADDING = re.compile(r".*roberta.*|camembert|data2vec-text|esm|ibert|longformer|luke|mpnet|xmod")
+"""The types whose first position is the row after the padding id's."""
+
+
+def readout_of(config: Any) -> str:
+    return getattr(config, "prelingual_readout", "stock")
+
+
+def classifier_for(config: Any) -> Any:
+    """The model's own classifier, or for the readout `mean` its token classifier, which for T5 needs no decoder."""
+    by_mean = readout_of(config) == "mean"
+    classes = MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING if by_mean else MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
+    return classes.get(type(config), None)
+
+
+def has_language_head(model: Any) -> bool:
+    return type(model).__name__.endswith(("LM", "LMHeadModel"))
+
+
+def sizes_of(config: Any) -> Json:
+    """Under RoBERTa's names."""
+    names = ("num_hidden_layers", "hidden_size", "num_attention_heads", "vocab_size")
+    inner = getattr(config, "intermediate_size", None) or config.n_inner or 4 * config.hidden_size
+    return {**{name: getattr(config, name) for name in names}, "intermediate_size": inner}
+
+
+def max_length_of(config: Any) -> int:
+    rows = getattr(config, "max_position_embeddings", None)
+    if rows is None or rows < 0:  # T5 and XLNet have relative positions alone
+        return MAX_POSITIONS
+    return rows - (config.pad_token_id + 1 if COUNT_FROM_PADDING.fullmatch(config.model_type) else 0)
+
+
+def dropout_settings(config: Any, body: float | None, head: float | None) -> Json:
+    """Each architecture has its own names for them. None leaves the model's own rate."""
+    names = [
+        name
+        for name, value in config.to_dict().items()
+        if re.search("dropout|pdrop", name) and not isinstance(value, bool)
+    ]
+    rates = {name: head if re.search("classif|summary|cls|pooler", name) else body for name in names}
+    return {name: float(rate) for name, rate in rates.items() if rate is not None}
+
+
+def embedding_deviation(config: Any) -> float:
+    """In a new model."""
+    names = ("initializer_range", "init_std", "initializer_factor")
+    return next((getattr(config, name) for name in names if hasattr(config, name)), 0.02)
+
+
+def head_names(model: Any) -> list[str]:
+    """The output layer: what a classifier has besides the pre-trained body."""
+    return [
+        name
+        for name, part in model.named_children()
+        if part is not model.base_model and any(True for _ in part.parameters())
+    ]
+
+
+def is_norm(module: nn.Module) -> bool:
+    """By name, since T5's and Llama's are classes of their own. SqueezeBERT's and MobileBERT's count too."""
+    return type(module).__name__.endswith("Norm") and any(True for _ in module.parameters(recurse=False))
+
+
+def attention_blocks(model: Any) -> int:
+    """A decoder that reads an encoder attends twice in each layer."""
+    decodes = model.config.is_encoder_decoder and readout_of(model.config) == "stock"
+    return getattr(model.config, "num_hidden_layers", 12) * (3 if decodes else 1)
+
+
+def recomputes(model: Any) -> bool:
+    """Whether gradient checkpointing is on. The property that says so changes its name between versions."""
+    return any(getattr(module, "gradient_checkpointing", False) for module in model.modules())
