@@ -1,1 +1,1 @@
-"""Metrics and prediction."""
+"""Measuring models: metrics, predictions, baselines and analyses."""

@@ -1,4 +1,7 @@
-"""The `baselines` command: what a task's rows give away without a transformer."""
+"""The `baselines` command: how well a task can be solved without a transformer.
+
+It scores the best constant answer, and "shortcuts": simple models such as a bag of words.
+"""
 
 import warnings
 from collections.abc import Callable
@@ -27,29 +30,20 @@ from prelingual.model_cards.markdown import points
 from prelingual.runs import Json, Outcome, Run
 
 CONSTANT = "constant"
+WORD = r"[^\s!-/:-@\[-`{-~]+"  # not \w, which would cut Kannada at its vowel signs
+
+type Predictor = Callable[[Examples], np.ndarray]
 
 
 def baselines(config: BaselinesConfig) -> Outcome:
+    """Fit and score the task's baselines, save them as a run, and print a table of their scores."""
     task = open_task(config)
     require(isinstance(task, LabelledTask), f"{task.name} has no shortcuts. Its control is `finetune --reinit all`.")
-    teacher = task
-    if isinstance(task, ChallengeSet):
-        data = None if config.train_data == "hub" else Path(config.train_data) if config.train_data else config.data
-        require(
-            not (data and data.is_file()),
-            f"{task.name} is scored after learning {task.trained_on}. Name that task's folder as --train-data.",
-        )
-        teacher = open_task(TaskConfig(task=task.trained_on, data=data))
-    train = teacher.training_rows(config.train_rows)
-    splits = {split: task.load(split) for split in task.scored}
-    splits = {
-        split: rows.take(known)
-        for split, rows in splits.items()
-        if len(known := np.flatnonzero(~np.isnan(rows.labels)))
-    }
+    train = _training_task(task, config).training_rows(config.train_rows)
+    splits = _labelled_splits(task)
     shortcuts = shortcuts_for(task)
     files = [predictions_file(split, name) for name in shortcuts for split in splits]
-    details = {"inputs": {"data": config.data and str(config.data)}}
+    details = {"inputs": {"data": str(config.data) if config.data else None}}
     run = Run(
         config.out, "baselines", {"task": describe_task(task, {"train": train, **splits})}, files, details=details
     )
@@ -57,7 +51,8 @@ def baselines(config: BaselinesConfig) -> Outcome:
         if result is None:
             scores = {CONSTANT: {split: _scores(task, examples, None) for split, examples in splits.items()}}
             for name, fit in shortcuts.items():
-                predict, scores[name] = fit(train), {}
+                predict = fit(train)
+                scores[name] = {}
                 for split, examples in splits.items():
                     predictions = predict(examples)
                     write_predictions(run.folder / predictions_file(split, name), task, examples, predictions)
@@ -74,28 +69,52 @@ def baselines(config: BaselinesConfig) -> Outcome:
     return Outcome.of(run, result)
 
 
-def _scores(task: Task, examples: Examples, predictions: np.ndarray | None) -> Json:
-    """With no predictions, each metric gets its own best constant."""
-    labels, scores = examples.labels, {}
-    for metric in task.metrics:
-        answers = np.full(len(labels), best_constant(metric, labels)) if predictions is None else predictions
-        scores[metric] = measure(metric, labels, answers)
-    return {**scores, "n": len(labels)}
-
-
-Predictor = Callable[[Examples], np.ndarray]
-WORD = r"[^\s!-/:-@\[-`{-~]+"  # not \w, which would cut Kannada at its vowel signs
-
-
 def shortcuts_for(task: Task) -> dict[str, Callable[[Examples], Predictor]]:
-    """Each makes a predictor from the training rows, with settings that are fixed."""
+    """Return the task's shortcuts by name. Each fits a predictor to the training rows, with fixed hyperparameters."""
     if isinstance(task, SymbolTask):
-        own = {"listops": ("root-operator", _root_operator), "cifar10": ("linear-pixels", _pixels)}
-        name, shortcut = own.get(task.name, ("linear-letter-counts", partial(_letter_counts, task)))
+        by_task = {"listops": ("root-operator", _root_operator), "cifar10": ("linear-pixels", _linear_pixels)}
+        name, shortcut = by_task.get(task.name, ("linear-letter-counts", partial(_linear_letter_counts, task)))
         return {"majority-class": _majority, name: shortcut}
     if isinstance(task, Regression) and len(task.text_columns) == 2:
         return {"tfidf-cosine": lambda train: partial(_cosine, train), "jaccard": lambda _: _jaccard}
     return {"bag-of-words": partial(_bag_of_words, task)}
+
+
+def _training_task(task: Task, config: BaselinesConfig) -> Task:
+    """Return the task to fit on: the task itself, or for a challenge set the task whose models it tests."""
+    if not isinstance(task, ChallengeSet):
+        return task
+    data = config.data
+    if config.train_data == "hub":
+        data = None
+    elif config.train_data:
+        data = Path(config.train_data)
+    require(
+        not (data and data.is_file()),
+        f"{task.name} is scored after training on {task.trained_on}. Name that task's folder as --train-data.",
+    )
+    return open_task(TaskConfig(task=task.trained_on, data=data))
+
+
+def _labelled_splits(task: Task) -> dict[str, Examples]:
+    """Load the labelled rows of each scored split, leaving out splits that have none."""
+    splits = {}
+    for split in task.scored:
+        examples = task.load(split)
+        labelled = np.flatnonzero(~np.isnan(examples.labels))
+        if len(labelled):
+            splits[split] = examples.take(labelled)
+    return splits
+
+
+def _scores(task: Task, examples: Examples, predictions: np.ndarray | None) -> Json:
+    """Compute the task's metrics. If `predictions` is None, score the best constant answer for each metric."""
+    labels = examples.labels
+    scores = {}
+    for metric in task.metrics:
+        answers = np.full(len(labels), best_constant(metric, labels)) if predictions is None else predictions
+        scores[metric] = measure(metric, labels, answers)
+    return {**scores, "n": len(labels)}
 
 
 def _majority(train: Examples) -> Predictor:
@@ -103,7 +122,7 @@ def _majority(train: Examples) -> Predictor:
 
 
 def _root_operator(train: Examples) -> Predictor:
-    """The most common value among the rows that start as this one does."""
+    """For ListOps, predict the most common label among the training rows that have the same outermost operator."""
 
     def roots(examples: Examples) -> np.ndarray:
         return examples.sequences.ids[examples.sequences.offsets[:-1]]
@@ -113,30 +132,37 @@ def _root_operator(train: Examples) -> Predictor:
     return lambda examples: counts.argmax(1)[roots(examples)]
 
 
-def _pixels(train: Examples) -> Predictor:
-    # With a weaker penalty, 1,024 weights to a class would learn the training images by heart.
-    return _linear(lambda examples: examples.sequences.ids.reshape(len(examples), -1), train, 1e3)
+def _linear_pixels(train: Examples) -> Predictor:
+    # With a weaker penalty, the 1,024 weights of each class would memorise the training images.
+    return _logistic_regression(lambda examples: examples.sequences.ids.reshape(len(examples), -1), train, 1e3)
 
 
-def _letter_counts(task: SymbolTask, train: Examples) -> Predictor:
+def _linear_letter_counts(task: SymbolTask, train: Examples) -> Predictor:
+    """Fit a linear model to the share of each symbol in a row, and the logarithm of the row's length."""
+
     def features(examples: Examples) -> np.ndarray:
-        rows, shape = examples.sequences, (len(examples), len(task.alphabet))
+        rows = examples.sequences
+        shape = (len(examples), len(task.alphabet))
         counts = sparse.csr_array((np.ones(len(rows.ids)), rows.ids, rows.offsets), shape).toarray()
         return np.column_stack([counts / rows.lengths[:, None], np.log(rows.lengths)])
 
-    return _linear(features, train, 1.0)
+    return _logistic_regression(features, train, 1.0)
 
 
-def _linear(features: Predictor, train: Examples, penalty: float) -> Predictor:
+def _logistic_regression(features: Predictor, train: Examples, penalty: float) -> Predictor:
     model = make_pipeline(StandardScaler(), LogisticRegression(alpha=penalty, max_iter=1000, tol=1e-3))
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")  # a sample of proteins has few to a fold
+        warnings.filterwarnings("ignore", "The number of unique classes")  # a sample has few proteins per fold
         model.fit(features(train).astype(np.float32), train.labels)
     return lambda examples: model.predict(features(examples).astype(np.float32))
 
 
 def _bag_of_words(task: Task, train: Examples) -> Predictor:
-    """A linear model on TF-IDF. For a pair: on each text, the words that they share, and how many those are."""
+    """Fit a linear model to TF-IDF features.
+
+    For a pair, the features are the words of each text, the words that they share, and their cosine and Jaccard
+    similarity.
+    """
     words = _vectorizer().fit(train.all_texts())
 
     def features(examples: Examples) -> sparse.spmatrix:
@@ -146,20 +172,23 @@ def _bag_of_words(task: Task, train: Examples) -> Predictor:
             sides += [shared.sqrt(), np.column_stack([shared.sum(1), _jaccard(examples)])]
         return sparse.hstack([sparse.csr_matrix(side) for side in sides]).tocsr()
 
-    model = (LogisticRegression(max_iter=1000) if isinstance(task, Classification) else Ridge()).fit(
-        features(train), train.labels
-    )
+    model = LogisticRegression(max_iter=1000) if isinstance(task, Classification) else Ridge()
+    model.fit(features(train), train.labels)
     return lambda examples: model.predict(features(examples))
 
 
 def _cosine(train: Examples, examples: Examples) -> np.ndarray:
-    """Words are weighted by the training text. One that it lacks counts as the rarest, and still matches itself."""
+    """Return the cosine similarity of each pair's TF-IDF vectors, with document frequencies from the training text.
+
+    A word that the training text lacks gets the highest weight, and still matches itself.
+    """
     words = _vectorizer(_vectorizer().fit(examples.all_texts()).vocabulary_).fit(train.all_texts())
     first, second = (words.transform(texts) for texts in zip(*examples.texts, strict=True))
     return np.asarray(first.multiply(second).sum(1)).ravel().round(12)  # equal texts tie at exactly 1
 
 
 def _jaccard(examples: Examples) -> np.ndarray:
+    """Return the Jaccard similarity of the two sets of words in each pair."""
     split = _vectorizer().build_analyzer()
     pairs = ((set(split(first)), set(split(second))) for first, second in examples.texts)
     return np.array([len(first & second) / max(len(first | second), 1) for first, second in pairs])

@@ -1,4 +1,4 @@
-"""Settings of the commands that measure and publish."""
+"""The flags of the `evaluate`, `baselines` and `probe` commands."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.errors import require_range
 
-MIN_LENGTH = 5  # a token of each text, and three special ones
+MIN_LENGTH = 5  # one token for each text of a pair, and three special tokens
 MAX_PASSAGES = 1_000_000
 
 
@@ -19,11 +19,11 @@ class EvaluateConfig(TaskConfig):
     out: Path
     """The folder to write."""
     split: str | None = None
-    """Those that fine-tuning scores, if not given. GLUE's dev set is `validation`."""
+    """The split to score. By default, the splits that fine-tuning scores. GLUE's dev set is `validation`."""
     max_length: int | None = None
-    """Tokens to cut a row to; as in fine-tuning if not given."""
+    """Truncate rows to this many tokens. By default, the length that was used in fine-tuning."""
     micro_batch: int | None = None
-    """Rows at a time; chosen from the device if not given."""
+    """The number of rows in one forward pass. By default, it is chosen to suit the device."""
     overwrite: bool = False
     """Replace the run that is in --out."""
 
@@ -34,14 +34,14 @@ class EvaluateConfig(TaskConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class BaselinesConfig(TaskConfig):
-    """Score the best constant answer and the task's shortcuts, such as a bag of words."""
+    """Score simple baselines on a task: the best constant answer, and shortcuts such as a bag of words."""
 
     out: Path
     """The folder to write."""
     train_rows: int | None = None
-    """Learn from at most this many rows: the same ones as `finetune --train-rows`."""
+    """Fit the baselines on at most this many rows. They are the same rows as with `finetune --train-rows`."""
     train_data: str | None = None
-    """For a challenge set: the data of the task that it tests, if not in --data. `hub` is its usual source."""
+    """For a challenge set, the data of the task to train on, if it is not in --data. `hub` loads it from the Hub."""
     overwrite: bool = False
     """Replace the run that is in --out."""
 
@@ -51,28 +51,28 @@ class BaselinesConfig(TaskConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeConfig:
-    """Find, in each passage, the token whose prediction leans most on the central one, and plot how far away it is."""
+    """Find the token in each passage whose prediction depends most on the central token, and plot the distances."""
 
     model: str
     """A pre-train run's folder, or a masked language model on the Hub."""
     out: Path
     """The folder to write."""
     data: Path | None = None
-    """SQuAD's JSON, text with a passage to a line, a table, or a Hub dataset. SQuAD from the Hub if not given."""
+    """The passages: SQuAD's JSON, a text file with one per line, a table, or a Hub dataset. By default, SQuAD."""
     column: str | None = None
-    """A table's column of passages, if it is not `context` or `text`."""
+    """The column that holds the passages in a table, if it is not `context` or `text`."""
     reference: Path | None = None
-    """A folder made by `prelingual reference`, for its tokenizer."""
+    """Use the tokenizer in this folder, which `prelingual reference` made."""
     passages: int = 1000
-    """At most this many, from the start."""
+    """Use at most this many passages, from the start of the data."""
     min_length: int = 85
-    """Passages of fewer tokens are left out."""
+    """Skip passages that have fewer tokens than this."""
     max_length: int | None = None
-    """Tokens to cut a passage to. If not given: the longest row of its pre-training, or 126 for another's model."""
+    """Truncate passages to this many tokens. By default, the longest pre-training row (126 for external models)."""
     window: int = 40
-    """How far from the centre to look."""
+    """Test the tokens up to this many positions from the centre."""
     micro_batch: int | None = None
-    """Rows at a time; chosen from the device if not given."""
+    """The number of rows in one forward pass. By default, it is chosen to suit the device."""
     overwrite: bool = False
     """Replace the run that is in --out."""
 

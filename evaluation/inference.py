@@ -1,4 +1,4 @@
-"""Running a model over rows, each row on exactly one process."""
+"""Running a model without gradients to get predictions and losses. Each row runs on exactly one process."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -17,26 +17,29 @@ from prelingual.modeling.runtime import Runtime, fast_products
 from prelingual.seeds import stream
 
 
-def at_targets(measure: Callable[[Packed], Tensor], parts: Iterable[Batch], processes: Processes) -> np.ndarray:
-    """`measure` at each target, in order. The parts are the same however many processes share them."""
-    parts = list(parts)
-    mine = range(processes.rank, len(parts), processes.count)
+def at_targets(measure: Callable[[Packed], Tensor], micro_batches: Iterable[Batch], processes: Processes) -> np.ndarray:
+    """Apply `measure` to each micro-batch, and return its value at every target position, in order.
+
+    The processes share out whole micro-batches, so the batches are the same for any number of processes.
+    """
+    micro_batches = list(micro_batches)
+    own_indices = range(processes.rank, len(micro_batches), processes.count)
 
     @torch.no_grad()
-    def run(part: Batch) -> np.ndarray:
-        return measure(pack(part).to(processes.device))[: len(part.targets)].float().cpu().numpy()
+    def run(batch: Batch) -> np.ndarray:
+        return measure(pack(batch).to(processes.device))[: len(batch.targets)].float().cpu().numpy()
 
     with fast_products(processes.device):
-        measured = [(index, run(parts[index])) for index in mine]
-    found = dict(processes.gather(measured))
-    values = np.concatenate([found[index] for index in range(len(parts))]).astype(np.float64)
+        measured = [(index, run(micro_batches[index])) for index in own_indices]
+    by_index = dict(processes.gather(measured))
+    values = np.concatenate([by_index[index] for index in range(len(micro_batches))]).astype(np.float64)
     if not np.isfinite(values).all():
         raise Diverged("The model's outputs are not finite, so no result was saved. If it was training, lower --lr.")
     return values
 
 
 def predict(model: Any, rows: Rows, processes: Processes, runtime: Runtime) -> np.ndarray:
-    """Each row's value or class. In fp32 on any machine: bf16 would round near values into ties."""
+    """Return each row's predicted value or class. It always uses fp32, since bf16 would round close values to ties."""
     order = np.argsort(rows.lengths, kind="stable")  # so that attention pads little
     batch = Batch.of_rows(rows.take(order), np.zeros(len(rows)))
     forward = replace(runtime, precision="fp32", flash=False, compiled=False).wrap(model.eval())
@@ -44,25 +47,30 @@ def predict(model: Any, rows: Rows, processes: Processes, runtime: Runtime) -> n
     return outputs[:, 0] if outputs.shape[1] == 1 else outputs.argmax(1)
 
 
-class Losses(NamedTuple):
+class TokenLosses(NamedTuple):
+    """A language model's loss at each target position of a batch."""
+
     batch: Batch
-    each: np.ndarray
+    losses: np.ndarray
     hidden: np.ndarray
+    """Whether each target was hidden from the model. Masked language modelling leaves some targets visible."""
 
     def by_row(self) -> tuple[np.ndarray, np.ndarray]:
-        """How many tokens of each row were hidden, and the sum of their losses."""
+        """Return the number of hidden tokens in each row, and the sum of their losses."""
         rows = np.searchsorted(self.batch.rows.offsets, self.batch.targets, side="right") - 1
-        counts, sums = (np.bincount(rows, part, len(self.batch)) for part in (self.hidden, self.hidden * self.each))
+        counts = np.bincount(rows, self.hidden, len(self.batch))
+        sums = np.bincount(rows, self.hidden * self.losses, len(self.batch))
         return counts, sums
 
 
-def token_losses(model: Any, rows: Rows, vocab_size: int, processes: Processes, runtime: Runtime) -> Losses:
-    """Every masked model meets the same masks."""
+def token_losses(model: Any, rows: Rows, vocab_size: int, processes: Processes, runtime: Runtime) -> TokenLosses:
+    """Score rows with the model's own objective. The masks have a fixed seed, so they are the same for all models."""
     objective = objective_of(model.config)
     batch = objective.batch(rows, vocab_size, stream(0, "validation masks"))
-    return Losses(batch, target_losses(model, batch, processes, runtime), objective.hidden_targets(batch))
+    return TokenLosses(batch, target_losses(model, batch, processes, runtime), objective.hidden_targets(batch))
 
 
 def target_losses(model: Any, batch: Batch, processes: Processes, runtime: Runtime) -> np.ndarray:
+    """Return the loss at each target of a batch whose targets are already chosen."""
     forward = replace(runtime, flash=False, compiled=False).wrap(model.eval())
     return at_targets(forward.losses, batch.split(runtime.micro_batch), processes)

@@ -1,6 +1,7 @@
-"""A split's predictions on disk, and the scores that follow from them."""
+"""Writing and reading a split's predictions as a CSV file, and describing the task that they are for."""
 
 import csv
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,22 +15,30 @@ from prelingual.runs import Json
 
 
 def predictions_file(split: str, prefix: str = "") -> str:
-    return f"{prefix and prefix + '-'}predictions-{split}.csv"
+    """Return the name of a split's predictions file. `prefix` is the name of a baseline."""
+    return f"{prefix}-predictions-{split}.csv" if prefix else f"predictions-{split}.csv"
 
 
 def write_predictions(path: Path, task: Task, examples: Examples, predictions: np.ndarray) -> None:
-    """The user's own classes go by name, and a built-in task's by the Hub's numbers."""
+    """Write each row's index, label and prediction.
+
+    The classes of a custom task are written by name, and those of a built-in task by their numbers on the Hub.
+    """
     names: Sequence[object] = task.parameters.get("classes") or range(len(classes_in(task)))
 
-    def cells(values: np.ndarray) -> list[object]:
-        return ["" if value != value else names[int(value)] if names else value for value in values.tolist()]
+    def cell(value: float) -> object:
+        if math.isnan(value):
+            return ""
+        return names[int(value)] if names else value
 
-    rows = zip(examples.indices.tolist(), cells(examples.labels), cells(predictions), strict=True)
+    rows = zip(
+        examples.indices.tolist(), map(cell, examples.labels.tolist()), map(cell, predictions.tolist()), strict=True
+    )
     write_csv(path, ("index", "label", "prediction"), rows)
 
 
 def read_predictions(path: Path, classes: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
-    """The labels and predictions of the rows that have a label. `classes` are the names that the file uses, if any."""
+    """Return the labels and predictions of the labelled rows. Give `classes` if the file has classes by name."""
     numbers = {escape_formula(name): number for number, name in enumerate(classes)}
     with open_text(path) as file:
         _, *rows = csv.reader(file)
@@ -39,5 +48,6 @@ def read_predictions(path: Path, classes: Sequence[str] = ()) -> tuple[np.ndarra
 
 
 def describe_task(task: Task, splits: Mapping[str, Examples]) -> Json:
+    """Return the task's entry in a run's recipe: its identity, and the size and digest of each split."""
     described = {name: examples.describe() for name, examples in splits.items()}
     return {**task.identity, "symbolic": isinstance(task, Symbolic), "splits": described}

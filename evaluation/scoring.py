@@ -34,28 +34,28 @@ from prelingual.runs import Json, Outcome, Run
 
 
 def evaluate(config: EvaluateConfig) -> Outcome:
+    """Load a fine-tuned model, score it on a task, and save the predictions and scores as a run."""
     stored = open_model(config.model)
     task = open_task(config, classes_of(stored.config) if stored.has_head else None)
-    is_language = isinstance(task, LanguageModeling)
-    if is_language:
+    is_language_modeling = isinstance(task, LanguageModeling)
+    if is_language_modeling:
         stored.description.require_language_model()
         require(
             config.max_length or hasattr(stored.config, "prelingual_max_length"),
             f"Give --max-length, at most 2 above the rows that {stored.name} was pre-trained on.",
         )
-    model = stored.for_scoring(is_language)
+    model = stored.for_scoring(is_language_modeling)
     reads = f"the symbols of {stored.symbols}" if stored.symbols else "text"
     require(
         stored.symbols == (task.name if isinstance(task, SymbolTask) else None),
         f"{stored.name} reads {reads}. Fine-tune a model on {task.name} first.",
     )
-    order = None if is_language else head_order(model.config, task, config.model)
-    is_one_split = config.data and config.data.is_file() and not is_language
-    names = [config.split] if config.split else task.scored[: 1 if is_one_split else None]
+    order = None if is_language_modeling else head_order(model.config, task, config.model)
+    names = _splits_to_score(config, task)
     examples = {name: task.load(name) for name in names}
-    if is_language and config.split != "train":
+    if is_language_modeling and config.split != "train":
         require_unseen(stored.folder, (text for split in examples.values() for text in split.all_texts()))
-    tokenizer, max_length = _reading(config, stored, task, examples)
+    tokenizer, max_length = _tokenizer_and_length(config, stored, task, examples)
     splits = {
         name: encode(task, split, tokenizer, max_length, stored.takes_segments) for name, split in examples.items()
     }
@@ -68,7 +68,7 @@ def evaluate(config: EvaluateConfig) -> Outcome:
         "task": describe_task(task, examples),
         "max_length": max_length,
     }
-    inputs = {**stored.describe(), "data": config.data and str(config.data)}
+    inputs = {**stored.describe(), "data": str(config.data) if config.data else None}
     details = {"inputs": inputs, "runtime": runtime.describe()}
     run = Run(config.out, "evaluate", recipe, [predictions_file(name) for name in names], details=details)
     with processes.claim(run, config.overwrite) as result:
@@ -78,27 +78,6 @@ def evaluate(config: EvaluateConfig) -> Outcome:
     if processes.is_main:
         print(summary(run.folder, result))
     return Outcome.of(run, result)
-
-
-def _reading(
-    config: EvaluateConfig, stored: StoredModel, task: Task, splits: Mapping[str, Examples]
-) -> tuple[Tokenizer, int]:
-    """The tokenizer, and the length to cut rows to."""
-    require_range("--max-length", config.max_length, MIN_LENGTH, stored.max_length)
-    if not isinstance(task, SymbolTask):
-        tokenizer = choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size)
-        return tokenizer, config.max_length or saved_length(stored.config)
-    length = (
-        config.max_length
-        or getattr(stored.config, "prelingual_cut_to", None)
-        or longest_row(splits.values(), stored.tokenizer)
-    )
-    require(
-        length <= stored.max_length,
-        f"A row has {length:,} tokens, and the model {stored.max_length:,} positions. "
-        f"Cut the rows with --max-length {stored.max_length}, or fine-tune on rows as long.",
-    )
-    return stored.tokenizer, length
 
 
 def score(
@@ -112,17 +91,23 @@ def score(
 ) -> Json:
     """Write each split's predictions, and return the `metrics` and `encoding` of a result.
 
-    `order` has the task's class for each of the model's outputs, if they differ.
+    If the model numbers its classes differently from the task, `order` gives the task's class for each of its outputs.
     """
-    answered = {name: answer(model, task, split, processes, runtime) for name, split in splits.items()}
+    predicted = {name: answer(model, task, split, processes, runtime) for name, split in splits.items()}
     if order:
-        answered = {name: (asked, np.take(order, said.astype(int))) for name, (asked, said) in answered.items()}
+        predicted = {
+            name: (examples, np.take(order, predictions.astype(int)))
+            for name, (examples, predictions) in predicted.items()
+        }
 
     def write() -> Json:
-        for name, (asked, said) in answered.items():
-            write_predictions(folder / predictions_file(name), task, asked, said)
+        for name, (examples, predictions) in predicted.items():
+            write_predictions(folder / predictions_file(name), task, examples, predictions)
         return {
-            "metrics": {name: _metrics(task, asked.labels, said) for name, (asked, said) in answered.items()},
+            "metrics": {
+                name: _metrics(task, examples.labels, predictions)
+                for name, (examples, predictions) in predicted.items()
+            },
             "encoding": {name: split.losses for name, split in splits.items()},
         }
 
@@ -132,7 +117,10 @@ def score(
 def answer(
     model: Any, task: Task, split: Encoded, processes: Processes, runtime: Runtime
 ) -> tuple[Examples, np.ndarray]:
-    """The rows with their labels, and a prediction for each, as the task's metrics take them."""
+    """Run the model on a split, and return the examples and a prediction for each, in the form that metrics take.
+
+    For language modelling, a row's label is its number of hidden tokens, and its prediction is their summed loss.
+    """
     if not isinstance(task, LanguageModeling):
         return split.examples, predict(model, split.rows, processes, runtime)
     exact = replace(runtime, precision="fp32")
@@ -141,19 +129,51 @@ def answer(
 
 
 def summary(folder: Path, result: Json) -> str:
+    """Format a result for printing: a line of scores for each split, then any overlap with the training rows."""
     lines = []
     for split, metrics in result["metrics"].items():
         scores = ", ".join(f"{name} {shown(value, name)}" for name, value in metrics.items() if name != "n")
-        lost = result["encoding"][split]
-        unscored = f"{rest:,} more have no label; " if (rest := lost.get("rows", metrics["n"]) - metrics["n"]) else ""
+        encoding = result["encoding"][split]
+        unlabelled = encoding.get("rows", metrics["n"]) - metrics["n"]
+        unscored = f"{unlabelled:,} more have no label; " if unlabelled else ""
         lines.append(
             f"{folder}: {scores or 'no labels to score'} on {metrics['n']:,} {split} rows "
-            f"({unscored}{lost['cut_rows']:.1%} of rows cut, {lost['unknown_tokens']:.1%} of tokens unknown)."
+            f"({unscored}{encoding['cut_rows']:.1%} of rows cut, {encoding['unknown_tokens']:.1%} of tokens unknown)."
         )
     return "\n".join([*lines, *overlap_notes(result)])
 
 
+def _splits_to_score(config: EvaluateConfig, task: Task) -> Sequence[str]:
+    if config.split:
+        return [config.split]
+    if config.data and config.data.is_file() and not isinstance(task, LanguageModeling):
+        return task.scored[:1]  # a single table holds one split
+    return task.scored
+
+
+def _tokenizer_and_length(
+    config: EvaluateConfig, stored: StoredModel, task: Task, splits: Mapping[str, Examples]
+) -> tuple[Tokenizer, int]:
+    """Return the tokenizer to use, and the length to truncate rows to."""
+    require_range("--max-length", config.max_length, MIN_LENGTH, stored.max_length)
+    if not isinstance(task, SymbolTask):
+        tokenizer = choose_tokenizer(task, stored.tokenizer, stored.config.vocab_size)
+        return tokenizer, config.max_length or saved_length(stored.config)
+    length = (
+        config.max_length
+        or getattr(stored.config, "prelingual_cut_to", None)
+        or longest_row(splits.values(), stored.tokenizer)
+    )
+    require(
+        length <= stored.max_length,
+        f"A row has {length:,} tokens, but the model has {stored.max_length:,} positions. "
+        f"Cut the rows with --max-length {stored.max_length}, or fine-tune on rows as long.",
+    )
+    return stored.tokenizer, length
+
+
 def _metrics(task: Task, labels: np.ndarray, predictions: np.ndarray) -> Json:
+    """Compute the task's metrics on the labelled rows."""
     known = ~np.isnan(labels)
     if not known.any():
         return {"n": len(labels)}
@@ -163,10 +183,10 @@ def _metrics(task: Task, labels: np.ndarray, predictions: np.ndarray) -> Json:
 
 
 class TaskMetric(Metric):
-    """Our metrics as an `evaluate` metric. `evaluate.load("glue")` would fetch and run code from the Hub."""
+    """Wraps our metrics as an `evaluate` metric, because `evaluate.load("glue")` would run code from the Hub."""
 
     def _info(self) -> MetricInfo:
-        number = datasets.Value("float64")  # an integer type would cut a regression's predictions in silence
+        number = datasets.Value("float64")  # an integer type would silently truncate a regression's predictions
         return MetricInfo(
             description="GLUE's metrics, and macro F1. Classes are given by number.",
             citation="",

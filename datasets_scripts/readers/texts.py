@@ -1,4 +1,4 @@
-"""Natural text, wherever the user keeps it: files, a task's training rows, or the Hub."""
+"""Reading natural text from files or from the Hub: corpora, and the passages that the probe uses."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,28 +7,38 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from prelingual.datasets_scripts.readers.hub import HubDataset, looks_like_hub_id
-from prelingual.datasets_scripts.readers.splits import find_on_hub, spellings
-from prelingual.datasets_scripts.readers.tables import TABLE_SUFFIXES, Columns, parse_json, pick, read_table, suffix_of
+from prelingual.datasets_scripts.readers.splits import find_on_hub, split_aliases
+from prelingual.datasets_scripts.readers.tables import (
+    TABLE_SUFFIXES,
+    Columns,
+    parse_json,
+    pick_cells,
+    read_table,
+    suffix_of,
+)
 from prelingual.digests import LENGTH
 from prelingual.errors import InputError, require
 from prelingual.files import open_text
 
 TEXT_SUFFIXES = (".txt", ".text", ".raw", ".tokens", "")
+WORDS_PER_BATCH = 500_000
+SQUAD = HubDataset("rajpurkar/squad")
 
 
 def read_texts(corpus: str, config: str | None, columns: Sequence[str], split: str = "train") -> Iterator[str]:
+    """Yield the lines of text files, or the cells in `columns` of a table. `corpus` is a path or a Hub id."""
     if files := corpus_files(corpus):
         for file in files:
-            yield from file_texts(file, Columns.named(*columns))
+            yield from _file_texts(file, Columns.named(*columns))
     else:
         for batch in HubDataset(corpus, config).open(split, streaming=True).iter(1000):
-            chosen = pick(list(batch.values()), Columns.named(*columns).find(corpus, list(batch)))
+            chosen = pick_cells(list(batch.values()), Columns.named(*columns).find(corpus, list(batch)))
             for cells in zip(*chosen, strict=True):
                 yield from (str(cell) for cell in cells if cell is not None)
 
 
 def corpus_files(corpus: str) -> list[Path]:
-    """Empty for a corpus on the Hub."""
+    """Return the files of a local corpus, or an empty list if the corpus is on the Hub."""
     path = Path(corpus)
     if not path.exists():
         require(looks_like_hub_id(corpus), f"The corpus {corpus} is no file or folder, and no Hub id (ORG/NAME).")
@@ -41,24 +51,16 @@ def corpus_files(corpus: str) -> list[Path]:
     return files
 
 
-def file_texts(file: Path, columns: Columns) -> Iterator[str]:
-    if suffix_of(file) in TABLE_SUFFIXES:
-        for _, cells in read_table(file, columns):
-            yield from (str(cell) for cell in cells if cell is not None)
-    else:
-        with open_text(file) as lines:
-            yield from lines
-
-
-WORDS_PER_BATCH = 500_000
-
-
 class CachedText:
-    """One JSON list of texts to a line."""
+    """A copy of some texts in a temporary file, so that they can be read several times but are fetched only once.
+
+    Each line of the file is a JSON list of texts. `identity` holds their digest and word count.
+    """
 
     def __init__(self, texts: Iterable[str], max_words: int | None, source: object) -> None:
-        self.file = TemporaryFile()  # noqa: SIM115 (it lives as long as the spool)
-        state, self.words = sha256(), 0
+        self.file = TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
+        self.words = 0
+        state = sha256()
         for batch, words in _batches(texts, max_words):
             line = json.dumps(batch, ensure_ascii=False).encode(errors="replace") + b"\n"
             state.update(line)
@@ -68,30 +70,13 @@ class CachedText:
         self.identity = {"digest": state.hexdigest()[:LENGTH], "words": self.words}
 
     def replay(self) -> Iterator[list[str]]:
+        """Read the texts again from the start, in batches."""
         self.file.seek(0)
         return map(json.loads, self.file)
 
 
-def _batches(texts: Iterable[str], left: int | None) -> Iterator[tuple[list[str], int]]:
-    batch, held = [], 0
-    for text in texts:
-        if words := text.split()[:left]:
-            batch.append(" ".join(words))
-            held += len(words)
-            left = left and left - len(words)
-        if left == 0:
-            break
-        if held >= WORDS_PER_BATCH:
-            yield batch, held
-            batch, held = [], 0
-    yield batch, held
-
-
-SQUAD = HubDataset("rajpurkar/squad")
-
-
 def read_passages(data: Path | None, column: str | None) -> Iterator[str]:
-    """Each once: SQuAD's rows repeat a passage for every question."""
+    """Yield the distinct passages in `data`, or in SQuAD by default. SQuAD repeats a passage for every question."""
     seen = set()
     for passage in _passages(data, Columns([(column,) if column else ("context", "text")])):
         if (passage := passage.strip()) and passage not in seen:
@@ -99,18 +84,46 @@ def read_passages(data: Path | None, column: str | None) -> Iterator[str]:
             yield passage
 
 
+def _file_texts(file: Path, columns: Columns) -> Iterator[str]:
+    if suffix_of(file) in TABLE_SUFFIXES:
+        for _, cells in read_table(file, columns):
+            yield from (str(cell) for cell in cells if cell is not None)
+    else:
+        with open_text(file) as lines:
+            yield from lines
+
+
+def _batches(texts: Iterable[str], words_left: int | None) -> Iterator[tuple[list[str], int]]:
+    """Group the non-empty texts into batches, each with its word count, and stop after `words_left` words."""
+    batch, batch_words = [], 0
+    for text in texts:
+        if words := text.split()[:words_left]:
+            batch.append(" ".join(words))
+            batch_words += len(words)
+            if words_left is not None:
+                words_left -= len(words)
+        if words_left == 0:
+            break
+        if batch_words >= WORDS_PER_BATCH:
+            yield batch, batch_words
+            batch, batch_words = [], 0
+    yield batch, batch_words
+
+
 def _passages(data: Path | None, columns: Columns) -> Iterator[str]:
     if data and data.exists():
         for file in corpus_files(str(data / "squad" if (data / "squad").is_dir() else data)):
-            yield from _squad(file) if _is_squad(file) else file_texts(file, columns)
+            yield from _squad_passages(file) if _is_squad(file) else _file_texts(file, columns)
         return
     source = HubDataset.parse(str(data)) if data else SQUAD
     if source is None:
         raise InputError(f"--data {data} does not exist.")
-    origin = find_on_hub(source, [*spellings("validation"), "train"], "Or pass --data with SQuAD's JSON, or any text.")
-    if origin is None:
+    split_source = find_on_hub(
+        source, [*split_aliases("validation"), "train"], "Or pass --data with SQuAD's JSON, or any text."
+    )
+    if split_source is None:
         raise InputError(f"{source} has neither a validation nor a train split.")
-    yield from (text or "" for _, [text] in origin.read(columns))
+    yield from (text or "" for _, [text] in split_source.read(columns))
 
 
 def _is_squad(file: Path) -> bool:
@@ -120,7 +133,7 @@ def _is_squad(file: Path) -> bool:
         return '"paragraphs"' in text.read(10_000)
 
 
-def _squad(file: Path) -> list[str]:
+def _squad_passages(file: Path) -> list[str]:
     with open_text(file) as text:
         document = parse_json(file, text.read())
     try:

@@ -1,4 +1,4 @@
-"""The fine-tuning tasks. A new one is a class in this folder and a name below."""
+"""The table of fine-tuning tasks. To add a task, write its class in this folder and list it in `TASKS`."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,10 @@ TASKS: frozendict[str, type[Task]] = frozendict(
 
 
 def open_task(config: TaskConfig, classes: Sequence[str] | None = None) -> Task:
-    """`classes` are those of the model that is to be scored, which `custom` takes for its own."""
+    """Create the task that `config.task` names.
+
+    When a fine-tuned model is being scored, `classes` are its class names. The `custom` task adopts them.
+    """
     name = parse_name(config.task)
     if name.base not in TASKS:
         raise unknown("task", name.base, TASKS)
@@ -37,12 +40,13 @@ def open_task(config: TaskConfig, classes: Sequence[str] | None = None) -> Task:
 
 
 def text_task(config: TaskConfig) -> Task:
+    """Open a task whose text will be used to make a reference. Tasks that hold symbols are refused."""
     task = open_task(config)
     require(not isinstance(task, Symbolic), f"{task.name} holds symbols, and a reference needs natural text.")
     return task
 
 
 def generated_kind(name: str) -> type[Generated] | None:
-    """The class of the generated task of this name, if there is one."""
+    """Return the class of the task with this name if it is a generated task, and otherwise None."""
     kind = TASKS.get(name)
     return kind if kind and issubclass(kind, Generated) else None

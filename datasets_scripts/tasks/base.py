@@ -1,4 +1,4 @@
-"""The kinds of task. A task's class says what it is, and each kind has only the attributes that it needs.
+"""The base classes of tasks. A task's class says what kind it is, and each kind has only the attributes that it needs.
 
 Task                    splits of texts, and the metrics that score them
   LanguageModeling      running text, in language_modeling.py
@@ -15,11 +15,11 @@ import numpy as np
 
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.readers.hub import HubDataset
-from prelingual.datasets_scripts.readers.labels import Cells, is_blank, number_in, read_classes, read_values
-from prelingual.datasets_scripts.readers.splits import SplitFiles, SplitSource, find_files, find_on_hub, spellings
+from prelingual.datasets_scripts.readers.labels import LabelCells, is_blank, parse_number, read_classes, read_values
+from prelingual.datasets_scripts.readers.splits import SplitFiles, SplitSource, find_files, find_on_hub, split_aliases
 from prelingual.datasets_scripts.readers.tables import Columns
-from prelingual.datasets_scripts.tasks.examples import Draw, Examples, draw_at_random
-from prelingual.datasets_scripts.tasks.relatives import keep_together
+from prelingual.datasets_scripts.tasks.examples import Examples, Holdout, random_holdout
+from prelingual.datasets_scripts.tasks.relatives import keep_relatives_together
 from prelingual.errors import InputError, require, unknown
 from prelingual.names import Name
 from prelingual.runs import Json
@@ -27,46 +27,57 @@ from prelingual.runs import Json
 VALIDATION_SHARE = 0.1
 
 type TableRows = list[tuple[str, list[Any]]]
-"""Each row's file and line, for messages, and its cells with the label last."""
+"""Each row's location (the file and line, for error messages) and its cells, with the label last."""
 
 
 class Task:
+    """A dataset to fine-tune and score on. Subclasses set the class attributes and implement `read`."""
+
     name: str
     summary: str
+    """A sentence or two that describe the task, for `prelingual tasks` and for cards."""
     folder: str
-    """What the task's own folder is called inside `--data`."""
+    """The name of the task's folder inside `--data`."""
     hub: HubDataset | None = None
+    """The Hub dataset that is loaded when there is no `--data`."""
     rows: Mapping[str, int]
-    """The size of each complete split."""
+    """The number of rows in each complete split."""
     typical_tokens: int
-    """In a row, for estimates of time."""
+    """The typical number of tokens in a row, used to estimate running time."""
     text_columns: Sequence[Sequence[str]] = (("sentence1",), ("sentence2",))
     """For each text of a row, the names that its column may have."""
     metrics: tuple[str, ...]
-    """The first is the one that is reported, and that chooses learning rates."""
+    """The metrics to compute. The first is the headline score, and is used to choose learning rates."""
     scored: tuple[str, ...] = ("validation",)
-    """The splits that fine-tuning ends by scoring. The first is the one that is reported."""
+    """The splits that are scored after fine-tuning. The first gives the headline score."""
     selects_checkpoint = False
-    """Whether the best checkpoint on `validation` is the one scored. That takes another split to report."""
+    """Whether to score the checkpoint that is best on `validation`. If so, the task needs another split to report."""
     fits_one_file = False
-    """Whether one file can give all its splits."""
+    """Whether all the splits can be made from a single `--data` file."""
     configs: tuple[str, ...] = ("default",)
+    """The variants that `NAME:CONFIG` may choose. The first is the default."""
     keys: tuple[str, ...] = ()
     """The attributes that `NAME,key=value` may set."""
     moved_rows = 0
-    """Where the task makes its own validation split: how many rows it moved or dropped to keep relatives together.
-    It is set once the training split has been loaded."""
+    """How many rows were moved or dropped so that no copy of a validation row is trained on.
+
+    It applies to tasks that make their own validation split, and is set once the training split has been loaded.
+    """
 
     @classmethod
     def open(cls, name: Name, config: TaskConfig, classes: Sequence[str] | None) -> Task:
-        """`classes` are those of a model that is to be scored. Only a task with no classes of its own uses them."""
+        """Check the flags and create the task.
+
+        `classes` are the class names of the model being scored, if any. Only a task without fixed classes uses them.
+        """
         require(not config.problem, f"--problem is for custom, not {cls.name}.")
         texts = len(cls.text_columns)
         require(len(config.text_columns) in (0, texts), f"{cls.name} has {texts} text columns.")
         return cls(name, config)
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
-        self.data, self.config = config.data, name.config or self.configs[0]
+        self.data = config.data
+        self.config = name.config or self.configs[0]
         self._samples: dict[int | None, Examples] = {}
         if self.config not in self.configs:
             raise unknown(f"config of {self.name}", self.config, self.configs)
@@ -76,22 +87,22 @@ class Task:
 
     @classmethod
     def source(cls) -> str:
-        """Where its rows come from without `--data`."""
+        """Say where the rows come from when there is no `--data`."""
         return cls.hub.name if cls.hub else "your own files"
 
     @property
     def is_local(self) -> bool:
-        """Whether it loads with no network."""
+        """Whether the task loads without the network."""
         return bool(self.data and self.data.exists())
 
     @property
     def parameters(self) -> Json:
-        """Besides its name and rows, what makes it this task."""
+        """The settings that define the task, besides its name and its rows."""
         return {key: getattr(self, key) for key in self.keys}
 
     @property
     def identity(self) -> Json:
-        """Its part of a run's identity, besides its rows."""
+        """What the task contributes to a run's identity, besides the digests of its rows."""
         return {"name": self.name, **self.parameters}
 
     @property
@@ -105,14 +116,15 @@ class Task:
         return False
 
     def outline(self) -> Json:
-        """What a card needs to know of it."""
+        """Return what a model card needs to know: the number of texts in a row, and the class names."""
         return {"texts": len(self.text_columns), "classes": list(classes_in(self))}
 
     def remark(self) -> str:
-        """What had to be inferred from the user's files."""
+        """Return a sentence that tells the user what was inferred from their files, if anything was."""
         return ""
 
     def load(self, split: str) -> Examples:
+        """Check that the split exists, and return its rows."""
         if split not in self.rows:
             raise unknown(f"split of {self.name}", split, self.rows)
         return self.read(split)
@@ -121,42 +133,46 @@ class Task:
         raise NotImplementedError
 
     def training_rows(self, train_rows: int | None) -> Examples:
-        """The sample of the training split that `--train-rows` asks for. It is read once."""
+        """Return the sample of the training split that `--train-rows` asks for. The result is cached."""
         if train_rows not in self._samples:
             self._samples[train_rows] = self.load("train").at_most(train_rows)
         return self._samples[train_rows]
 
     def trial_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
-        """The rows that `finetune --train-rows R --holdout H` trains on, and those that it scores."""
+        """Return the rows that `finetune --train-rows R --holdout H` trains on, and those that it holds out."""
         rows = self.training_rows(train_rows)
         sampled_from = self.load("train") if self.has_phrases and len(rows) == train_rows else None
-        return rows.split(keep_together(rows, self.draw(rows, share), share, self.has_phrases, sampled_from))
+        initial = self.choose_holdout(rows, share)
+        return rows.split(keep_relatives_together(rows, initial, share, self.has_phrases, sampled_from))
 
     def run_splits(self, train_rows: int | None = None, holdout: float | None = None) -> dict[str, Examples]:
-        """The splits that a run with these flags meets. With `holdout`, the reported ones are not even read."""
+        """Return every split that a run with these flags uses. With `holdout`, the reported splits are never read."""
         if holdout:
             return dict(zip(("train", "holdout"), self.trial_split(train_rows, holdout), strict=True))
         train = {"train": self.training_rows(train_rows)} if "train" in self.rows else {}
         return train | {split: self.load(split) for split in self.scored}
 
-    def draw(self, rows: Examples, share: float) -> Draw:
-        return draw_at_random(rows, share)
+    def choose_holdout(self, rows: Examples, share: float) -> Holdout:
+        """Make the initial choice of rows to hold out, before related rows are moved to the same side."""
+        return random_holdout(rows, share)
 
 
 class FileFormat(NamedTuple):
     """The quirks of a task's published files."""
 
-    headless: Sequence[str] = ()
-    """The columns of a file that has no header."""
+    default_header: Sequence[str] = ()
+    """The column names to assume if a file has no header line."""
     keep_quotes: bool = False
-    """Whether quotes between tabs are text, even where they look like a spreadsheet's."""
+    """Whether quotes in a TSV file are always part of the text, even where they look like a spreadsheet's quoting."""
     loose_names: bool = False
     """Whether a split's file may have other words in its name, as basic_train.tsv has."""
 
 
 class LabelledTask(Task):
+    """A task whose rows each have a label, read from a table in local files or on the Hub."""
+
     label_column: Sequence[str] = ("label",)
-    """The names that it may have."""
+    """The names that the label column may have."""
     file_format = FileFormat()
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
@@ -172,68 +188,76 @@ class LabelledTask(Task):
     def is_symmetric(self) -> bool:
         return len(self.text_columns) == 2
 
-    def labels(self, cells: Cells) -> np.ndarray:
+    def parse_labels(self, cells: LabelCells) -> np.ndarray:
         raise NotImplementedError
 
     def read(self, split: str) -> Examples:
-        rows = self.table(self.source_of(split), labelled=not split.startswith("test"))
-        labels = [(place, cells[-1]) for place, cells in rows]
-        if split.startswith("test") and all(is_blank(cell) or number_in(cell) == -1 for _, cell in labels):
-            return self.examples(rows, np.full(len(rows), np.nan))  # the answers are hidden
-        return self.examples(rows, self.labels(labels))
+        rows = self.read_table(self.require_split(split), labelled=not split.startswith("test"))
+        labels = [(location, cells[-1]) for location, cells in rows]
+        if split.startswith("test") and all(is_blank(cell) or parse_number(cell) == -1 for _, cell in labels):
+            return self.make_examples(rows, np.full(len(rows), np.nan))  # the test labels are not public
+        return self.make_examples(rows, self.parse_labels(labels))
 
-    def examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
-        return Examples(self.texts(rows), labels)
+    def make_examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
+        return Examples(self.parse_texts(rows), labels)
 
     def validation_split(self, rows: Examples) -> tuple[Examples, Examples]:
-        """The training and validation splits of a source that has only training rows."""
-        draw = self.draw_validation(rows)
-        held = keep_together(rows, draw, VALIDATION_SHARE, self.has_phrases)
-        self.moved_rows = int(np.count_nonzero(held != draw.held))
+        """Divide the rows into training and validation splits, for a source that has no validation split."""
+        initial = self.choose_validation(rows)
+        held = keep_relatives_together(rows, initial, VALIDATION_SHARE, self.has_phrases)
+        self.moved_rows = int(np.count_nonzero(held != initial.held))
         return rows.split(held)
 
-    def draw_validation(self, rows: Examples) -> Draw:
-        return self.draw(rows, VALIDATION_SHARE)
+    def choose_validation(self, rows: Examples) -> Holdout:
+        return self.choose_holdout(rows, VALIDATION_SHARE)
 
-    def table(self, source: SplitSource, labelled: bool) -> TableRows:
-        label, (headless, keep_quotes, _) = [self.label_column], self.file_format
-        columns = Columns([*self.text_columns, *label * labelled], label * (not labelled), headless, keep_quotes)
+    def read_table(self, source: SplitSource, labelled: bool) -> TableRows:
+        """Read the text and label cells. Unless `labelled` is true, the label column may be missing."""
+        if labelled:
+            needed, optional = [*self.text_columns, self.label_column], []
+        else:
+            needed, optional = [*self.text_columns], [self.label_column]
+        columns = Columns(needed, optional, self.file_format.default_header, self.file_format.keep_quotes)
         rows = list(source.read(columns))
         require(rows, f"{source} has no rows.")
         return rows
 
-    def texts(self, rows: TableRows) -> list[tuple[str, ...]]:
+    def parse_texts(self, rows: TableRows) -> list[tuple[str, ...]]:
         return [
-            tuple(self.text(place, names[0], cell) for names, cell in zip(self.text_columns, cells, strict=False))
-            for place, cells in rows
+            tuple(
+                self.parse_text(location, names[0], cell) for names, cell in zip(self.text_columns, cells, strict=False)
+            )
+            for location, cells in rows
         ]
 
-    def text(self, place: str, column: str, cell: Any) -> str:
+    def parse_text(self, location: str, column: str, cell: Any) -> str:
         if not (isinstance(cell, str) and cell.strip()):
-            raise InputError(f"{place}: {column} holds no text.")
+            raise InputError(f"{location}: {column} holds no text.")
         return cell.strip()
 
-    def source_of(self, split: str) -> SplitSource:
-        source, stem = self.find(split), self.stems(split)[0]
+    def require_split(self, split: str) -> SplitSource:
+        """Return the source of a split, or raise an error that says where it was looked for."""
+        source = self.find_split(split)
         if source is None and self.is_local:
-            raise InputError(self.missing_file(stem))
+            raise InputError(self.missing_file_message(self.file_stems(split)[0]))
         if source is None:
             raise InputError(f"{self.data or self.source()} has no split {split}.")
         return source
 
-    def missing_file(self, stem: str) -> str:
+    def missing_file_message(self, stem: str) -> str:
         return f"No {stem}.tsv for {self.name} in {self.data}, nor in its {self.folder} or glue/{self.folder}."
 
-    def find(self, split: str) -> SplitSource | None:
-        data, stems = self.data, self.stems(split)
+    def find_split(self, split: str) -> SplitSource | None:
+        """Look for a split in `--data` (a file, a folder or a Hub id), or else in the task's own Hub dataset."""
+        data, file_stems = self.data, self.file_stems(split)
         if data is None:
             if self.hub is None:
                 raise InputError(f"{self.name} is not on the Hub. Pass its files as --data.")
-            return find_on_hub(self.hub, stems, f"Or pass --data with a folder that holds {self.folder}.")
+            return find_on_hub(self.hub, file_stems, f"Or pass --data with a folder that holds {self.folder}.")
         if data.is_file():
             return SplitFiles([data])
         if data.is_dir():
-            below = (
+            subfolders = (
                 f"glue/{self.folder}",
                 self.folder,
                 f"{self.name}/{self.config}",
@@ -242,23 +266,24 @@ class LabelledTask(Task):
                 "data",
                 ".",
             )
-            return find_files([data / name for name in below], stems, self.file_format.loose_names)
+            return find_files([data / name for name in subfolders], file_stems, self.file_format.loose_names)
         if hub := HubDataset.parse(str(data)):
-            hub = hub._replace(config=hub.config or self.config) if len(self.configs) > 1 else hub
-            return find_on_hub(hub, stems, "Nor is it a file or folder here.")
+            if len(self.configs) > 1 and not hub.config:
+                hub = hub._replace(config=self.config)
+            return find_on_hub(hub, file_stems, "It is not a local file or folder either.")
         raise InputError(f"--data {data} does not exist.")
 
-    def stems(self, split: str) -> list[str]:
-        """What the split's file may be called, without its suffix."""
-        return spellings(split)
+    def file_stems(self, split: str) -> list[str]:
+        """Return the names that the split's file may have, without the suffix."""
+        return split_aliases(split)
 
 
 class Classification(LabelledTask):
     classes: tuple[str, ...]
-    """In the Hub's order."""
+    """The class names, in the order of the dataset on the Hub."""
     metrics: tuple[str, ...] = ("accuracy",)
 
-    def labels(self, cells: Cells) -> np.ndarray:
+    def parse_labels(self, cells: LabelCells) -> np.ndarray:
         return read_classes(cells, self.classes, numbered=True)
 
 
@@ -266,25 +291,25 @@ class Regression(LabelledTask):
     label_range: tuple[float, float] | None = None
     metrics: tuple[str, ...] = ("spearmanr", "pearson")
 
-    def labels(self, cells: Cells) -> np.ndarray:
+    def parse_labels(self, cells: LabelCells) -> np.ndarray:
         return read_values(cells, self.label_range)
 
 
 class ChallengeSet(Classification):
-    """It has no training rows, and tests the models of another task."""
+    """A test set with no training rows. It scores models that were fine-tuned on the task `trained_on`."""
 
     trained_on: str
 
 
 class Generated(LabelledTask):
-    """Without `--data`, its rows are drawn from a seed. `build` writes them as a dataset."""
+    """A task whose rows are generated from a seed unless `--data` is given. `build` writes them as a dataset."""
 
     version: str
-    """Raise it whenever the same seed would give other rows."""
+    """The version of the generator. Raise it whenever the same seed would give different rows."""
     seed = 0
-    """Of the rows, not of a run: every arm and fine-tuning seed meets the same ones."""
+    """The seed of the rows. It is separate from a run's seed, so every arm and run sees the same rows."""
     columns: str
-    """A sentence for its dataset's card, on what `as_columns` gives."""
+    """A sentence for the dataset card that describes the columns from `as_columns`."""
 
     @classmethod
     def source(cls) -> str:
@@ -296,8 +321,10 @@ class Generated(LabelledTask):
 
     @property
     def identity(self) -> Json:
-        """The first version is left out, as it is in stored runs."""
-        return super().identity | ({"version": self.version} if self.version != "1.0.0" else {})
+        """The identity includes the version, except for 1.0.0, which stored runs do not record."""
+        if self.version == "1.0.0":
+            return super().identity
+        return super().identity | {"version": self.version}
 
     def read(self, split: str) -> Examples:
         return super().read(split) if self.data else self.generate(split)
@@ -306,15 +333,16 @@ class Generated(LabelledTask):
         raise NotImplementedError
 
     def as_columns(self, examples: Examples) -> dict[str, Any]:
-        sides = zip(self.text_columns, zip(*examples.texts, strict=True), strict=True)
-        return {**{names[0]: texts for names, texts in sides}, "label": examples.labels}
+        """Convert rows to the columns of the dataset that `build` writes."""
+        columns = zip(self.text_columns, zip(*examples.texts, strict=True), strict=True)
+        return {**{names[0]: texts for names, texts in columns}, "label": examples.labels}
 
     @staticmethod
     def dependencies(words: list[str]) -> list[tuple[int, int]]:
-        """For a picture of a row: the pairs of positions that belong together."""
+        """Return the pairs of positions in a row that belong together. A card's picture joins them with arcs."""
         return []
 
 
 def classes_in(task: Task) -> tuple[str, ...]:
-    """Empty for a task that does not classify."""
+    """Return the task's class names, or an empty tuple if it is not a classification task."""
     return task.classes if isinstance(task, Classification) else ()

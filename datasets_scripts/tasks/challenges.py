@@ -23,16 +23,18 @@ class PawsQqp(ChallengeSet):
     rows = {"validation": 677}
     typical_tokens = 65
 
-    def stems(self, split: str) -> list[str]:
+    def file_stems(self, split: str) -> list[str]:
         return ["dev_and_test"]
 
-    def text(self, place: str, column: str, cell: Any) -> str:
-        """The official script writes each sentence as Python's b'...'."""
-        text = super().text(place, column, cell)
+    def parse_text(self, location: str, column: str, cell: Any) -> str:
+        """Decode the Python bytes literals (b'...') in which the official script writes each sentence."""
+        text = super().parse_text(location, column, cell)
         try:
             return ast.literal_eval(text).decode() if BYTES_LITERAL.fullmatch(text) else text
         except SyntaxError, ValueError, AttributeError:
-            raise InputError(f"{place}: {column} starts as b'...' does, but is no such literal.") from None
+            raise InputError(
+                f"{location}: {column} looks like a Python b'...' literal, but is not a valid one."
+            ) from None
 
 
 class QnliAdv(Qnli, ChallengeSet):

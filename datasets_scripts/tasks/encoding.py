@@ -1,4 +1,4 @@
-"""From a task's texts to the ids that a model receives."""
+"""Choosing the tokenizer for a task, and encoding the task's rows as the ids that a model receives."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,71 +26,38 @@ from prelingual.errors import InputError, require
 from prelingual.runs import Json
 
 MIN_TEXT_VOCAB = 32
-TEXTS_AT_ONCE = 2000  # the tokenizer's own form of a token takes far more memory than its id
+TEXTS_AT_ONCE = 2000  # the tokenizer's `Encoding` objects take far more memory than the ids alone
 
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
+    """The token ids of a split, with the examples that they came from."""
+
     rows: Rows
     examples: Examples
     losses: Json
-    """The rows, and what encoding lost: the shares of rows cut and of tokens unknown."""
+    """What encoding lost: the share of rows truncated and of tokens unknown. It also has the number of rows."""
 
 
-def choose_tokenizer(
-    task: Task, own: Tokenizer, vocab_size: int, reference: Reference | None = None, train: Examples | None = None
-) -> Tokenizer:
-    """One under which each of a model's `vocab_size` embedding rows keeps the frequency that it was trained at."""
-    if isinstance(task, IntegerTask):
-        require_ranked_ids(task, has_ranked_ids(own))
-        return integer_tokenizer(vocab_size)
-    require(
-        train or reads_text(own),
-        f"This model reads only integers, and {task.name} is text. Fine-tune it on {task.name} first.",
-    )
-    return choose_text_tokenizer(own, vocab_size, reference, train.all_texts() if train else [])
+class TaskTokenizer(NamedTuple):
+    """A tokenizer for a task, and the embedding rows that the model must gain to use it."""
 
-
-def choose_text_tokenizer(
-    own: Tokenizer, vocab_size: int, reference: Reference | None, texts: Iterable[str]
-) -> Tokenizer:
-    """The reference's, else the model's own, else one learned from `texts`."""
-    if reference:
-        require_reference_fits(reference.vocab_size, vocab_size, has_ranked_ids(own))
-        return reference.tokenizer
-    if reads_text(own):
-        return own
-    require(vocab_size >= MIN_TEXT_VOCAB, f"The model's {vocab_size} embedding rows are too few to spell text.")
-    batches = [list(texts)]
-    return learn_reference(lambda: batches, vocab_size).tokenizer
-
-
-def require_ranked_ids(task: IntegerTask, ranked: bool) -> None:
-    require(ranked, f"{task.name} needs a model with ids in order of frequency, as `pretrain` makes.")
-
-
-def require_reference_fits(reference_size: int, vocab_size: int, ranked: bool) -> None:
-    """That a model with `vocab_size` embedding rows can take over a reference's tokenizer."""
-    require(ranked, "This model's embeddings belong to its own tokenizer. Leave --reference out.")
-    require(
-        reference_size <= vocab_size,
-        f"The reference has {reference_size:,} tokens, but the model has rows for {vocab_size:,}. "
-        f"Make one with --vocab-size {vocab_size}.",
-    )
-
-
-def longest_row(splits: Iterable[Examples], tokenizer: Tokenizer) -> int:
-    """Of a task with an alphabet, with the special tokens."""
-    return max(int(split.sequences.lengths.max()) for split in splits) + sum(map(len, _frame(tokenizer)))
+    tokenizer: Tokenizer
+    added: tuple[list[int], ...] = ()
+    """For each embedding row to append to the model, the ids of the subword tokens to initialise it from."""
 
 
 def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int, segments: bool = False) -> Encoded:
-    """With `segments`, each id carries its token's type: see `SEGMENT`."""
+    """Tokenize a split, truncating its rows to `max_length`.
+
+    With `segments`, each id has `SEGMENT` times its token type id added, so that one array carries both.
+    """
     if isinstance(task, SymbolTask):
-        return _look_up(task, examples, tokenizer, max_length)
+        return _encode_symbols(task, examples, tokenizer, max_length)
     if isinstance(task, LanguageModeling):
-        return _run_on(examples, tokenizer, max_length)
-    tokenizer, is_pair = literal(tokenizer), len(task.text_columns) == 2
+        return _encode_running_text(examples, tokenizer, max_length)
+    tokenizer = literal(tokenizer)
+    is_pair = len(task.text_columns) == 2
     tokenizer.enable_truncation(max_length)
     if isinstance(task, IntegerTask):
         _check_integers(task, examples, tokenizer)
@@ -109,9 +76,88 @@ def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int
     )
 
 
-def _run_on(examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
-    """The texts end to end, in rows of one length. The objective adds the special tokens."""
-    texts, length = list(examples.all_texts()), max_length - 2
+def choose_tokenizer(
+    task: Task,
+    model_tokenizer: Tokenizer,
+    vocab_size: int,
+    reference: Reference | None = None,
+    train: Examples | None = None,
+) -> Tokenizer:
+    """Choose the tokenizer for a task of text or integers.
+
+    It is chosen so that each of the model's `vocab_size` embedding rows gets a token about as frequent as the one that
+    it was pre-trained on.
+    """
+    if isinstance(task, IntegerTask):
+        require_ranked_ids(task, has_ranked_ids(model_tokenizer))
+        return integer_tokenizer(vocab_size)
+    require(
+        train or reads_text(model_tokenizer),
+        f"This model reads only integers, and {task.name} is text. Fine-tune it on {task.name} first.",
+    )
+    return choose_text_tokenizer(model_tokenizer, vocab_size, reference, train.all_texts() if train else [])
+
+
+def choose_text_tokenizer(
+    model_tokenizer: Tokenizer, vocab_size: int, reference: Reference | None, texts: Iterable[str]
+) -> Tokenizer:
+    """Return the reference's tokenizer, or else the model's if it reads text, or else one trained on `texts`."""
+    if reference:
+        require_reference_fits(reference.vocab_size, vocab_size, has_ranked_ids(model_tokenizer))
+        return reference.tokenizer
+    if reads_text(model_tokenizer):
+        return model_tokenizer
+    require(vocab_size >= MIN_TEXT_VOCAB, f"The model's {vocab_size} embedding rows are too few for a text tokenizer.")
+    batches = [list(texts)]
+    return learn_reference(lambda: batches, vocab_size).tokenizer
+
+
+def symbol_tokenizer(task: SymbolTask, model_tokenizer: Tokenizer, vocab_size: int, train: Examples) -> TaskTokenizer:
+    """Build a tokenizer with one token for each symbol of the task's alphabet, plus the model's special tokens."""
+    if has_ranked_ids(model_tokenizer):
+        ids, added = _ids_by_frequency(task, train)
+    else:
+        ids, added = _ids_by_name(task, model_tokenizer, vocab_size)
+    specials = {
+        token_id: token for token_id, token in model_tokenizer.get_added_tokens_decoder().items() if token.special
+    }
+    names = {token_id: token.content for token_id, token in specials.items()}
+    names.update(zip(ids, task.alphabet, strict=True))
+    # Ids must be consecutive, so gaps get placeholder tokens. These contain a space, so no input can produce them.
+    vocabulary = {names.get(token_id, f"unused {token_id}"): token_id for token_id in range(max(names) + 1)}
+    tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token="(not a symbol of the task)"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.post_processor = model_tokenizer.post_processor
+    tokenizer.add_special_tokens(list(specials.values()))
+    return TaskTokenizer(tokenizer, tuple(added))
+
+
+def require_ranked_ids(task: IntegerTask, ranked: bool) -> None:
+    """Refuse an integer task unless the model's ids are in order of frequency, which `ranked` says."""
+    require(ranked, f"{task.name} needs a model with ids in order of frequency, as `pretrain` makes.")
+
+
+def require_reference_fits(reference_size: int, vocab_size: int, ranked: bool) -> None:
+    """Check that a model with `vocab_size` embedding rows can use a reference's tokenizer."""
+    require(ranked, "This model's embeddings belong to its own tokenizer. Leave --reference out.")
+    require(
+        reference_size <= vocab_size,
+        f"The reference has {reference_size:,} tokens, but the model has rows for {vocab_size:,}. "
+        f"Make one with --vocab-size {vocab_size}.",
+    )
+
+
+def longest_row(splits: Iterable[Examples], tokenizer: Tokenizer) -> int:
+    """Return the length of the longest row of a task with an alphabet, including the special tokens."""
+    return max(int(split.sequences.lengths.max()) for split in splits) + sum(
+        map(len, _special_tokens_around(tokenizer))
+    )
+
+
+def _encode_running_text(examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
+    """Concatenate the texts and cut them into rows of equal length. The objective adds the special tokens later."""
+    texts = list(examples.all_texts())
+    length = max_length - 2
     ids = Rows.join(
         encode_texts(tokenizer, texts[first : first + TEXTS_AT_ONCE]) for first in range(0, len(texts), TEXTS_AT_ONCE)
     ).ids
@@ -122,23 +168,25 @@ def _run_on(examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encode
     )
 
 
-def _look_up(task: SymbolTask, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
-    """What the tokenizer gives for the symbols with spaces between them, without spelling them out."""
-    before, after = _frame(tokenizer)
-    room, symbols = max_length - len(before) - len(after), examples.sequences
+def _encode_symbols(task: SymbolTask, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
+    """Map symbols to ids by table look-up. This equals tokenizing them with spaces between, but builds no strings."""
+    before, after = _special_tokens_around(tokenizer)
+    room = max_length - len(before) - len(after)
+    symbols = examples.sequences
     cut = float(np.mean(symbols.lengths > room))
-    symbols = symbols.cut(room) if cut else symbols
+    if cut:
+        symbols = symbols.cut(room)
     table = np.array([tokenizer.token_to_id(symbol) for symbol in task.alphabet], np.int32)
     rows = Rows(table[symbols.ids], symbols.offsets).wrap(before, after)
     return Encoded(rows, examples, {"rows": len(rows), "cut_rows": cut, "unknown_tokens": 0.0})
 
 
-def _frame(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
-    """The special tokens before a single text, and those after it."""
+def _special_tokens_around(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
+    """Return the ids that the tokenizer puts before a single text, and those that it puts after."""
     word = next(word for word in tokenizer.get_vocab(with_added_tokens=False) if len(word) == 1)
     encoding = tokenizer.encode(word)
-    place = encoding.special_tokens_mask.index(0)
-    return encoding.ids[:place], encoding.ids[place + 1 :]
+    position = encoding.special_tokens_mask.index(0)
+    return encoding.ids[:position], encoding.ids[position + 1 :]
 
 
 def _unknown_id(tokenizer: Tokenizer) -> int | None:
@@ -146,6 +194,7 @@ def _unknown_id(tokenizer: Tokenizer) -> int | None:
 
 
 def _check_integers(task: Task, examples: Examples, tokenizer: Tokenizer) -> None:
+    """Refuse a task that holds an integer for which the model has no embedding row."""
     size = tokenizer.get_vocab_size()
     symbols = {symbol for text in examples.all_texts() for symbol in text.split()}
     if outside := symbols - (tokenizer.get_vocab().keys() - set(SPECIALS)):
@@ -155,44 +204,29 @@ def _check_integers(task: Task, examples: Examples, tokenizer: Tokenizer) -> Non
         )
 
 
-class TaskTokenizer(NamedTuple):
-    tokenizer: Tokenizer
-    added: tuple[list[int], ...] = ()
-    """For each embedding row to append to the model, the pieces to make it from."""
-
-
-def symbol_tokenizer(task: SymbolTask, own: Tokenizer, vocab_size: int, train: Examples) -> TaskTokenizer:
-    ids, added = _by_rank(task, train) if has_ranked_ids(own) else _by_name(task, own, vocab_size)
-    specials = {number: token for number, token in own.get_added_tokens_decoder().items() if token.special}
-    names = {number: token.content for number, token in specials.items()} | dict(zip(ids, task.alphabet, strict=True))
-    # Ids must run without a gap. No input can reach a name with a space in it.
-    vocabulary = {names.get(number, f"unused {number}"): number for number in range(max(names) + 1)}
-    tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token="(not a symbol of the task)"))
-    tokenizer.pre_tokenizer, tokenizer.post_processor = pre_tokenizers.WhitespaceSplit(), own.post_processor
-    tokenizer.add_special_tokens(list(specials.values()))
-    return TaskTokenizer(tokenizer, tuple(added))
-
-
-def _by_rank(task: SymbolTask, train: Examples) -> tuple[list[int], list[list[int]]]:
-    """Our models know a token by its frequency alone."""
+def _ids_by_frequency(task: SymbolTask, train: Examples) -> tuple[list[int], list[list[int]]]:
+    """Give the most frequent symbols the lowest ids, because models from `pretrain` order their ids by frequency."""
     size = len(task.alphabet)
     order = np.argsort(-np.bincount(train.sequences.ids, minlength=size), kind="stable")
     return (FIRST_ID + np.argsort(order)).tolist(), []
 
 
-def _by_name(task: SymbolTask, own: Tokenizer, vocab_size: int) -> tuple[list[int], list[list[int]]]:
-    """The token of the symbol as a word, else as a part of one, else a new row."""
-    words = [task.words_for.get(symbol, symbol) for symbol in task.alphabet]
+def _ids_by_name(task: SymbolTask, model_tokenizer: Tokenizer, vocab_size: int) -> tuple[list[int], list[list[int]]]:
+    """Give each symbol the token of its name as a whole word, or else as a subword, or else a new embedding row."""
+    words = [task.english_names.get(symbol, symbol) for symbol in task.alphabet]
     ids: list[int] = []
-    added, reserved = list[list[int]](), special_ids(own)
-    for word, pieces in zip(words, encode_texts(own, [f" {word}" for word in words]).to_lists(), strict=True):
+    added: list[list[int]] = []
+    reserved = special_ids(model_tokenizer)
+    for word, pieces in zip(
+        words, encode_texts(model_tokenizer, [f" {word}" for word in words]).to_lists(), strict=True
+    ):
         require(
             pieces and reserved.isdisjoint(pieces),
             f"The model's tokenizer cannot spell {word!r}, which {task.name} needs.",
         )
-        number = pieces[0] if len(pieces) == 1 else own.token_to_id(word)
-        if number is None or number in ids:
-            number = vocab_size + len(added)
+        token_id = pieces[0] if len(pieces) == 1 else model_tokenizer.token_to_id(word)
+        if token_id is None or token_id in ids:
+            token_id = vocab_size + len(added)
             added.append(pieces)
-        ids.append(number)
+        ids.append(token_id)
     return ids, added

@@ -1,4 +1,7 @@
-"""GLUE (Wang et al. 2019). Columns have the Hub's name first, then that of GLUE's own files."""
+"""The GLUE tasks (Wang et al. 2019).
+
+Where a column has two names, the first is used on the Hub and the second in GLUE's own files.
+"""
 
 from typing import Any
 
@@ -39,8 +42,10 @@ class Qqp(Classification):
     # Its files wrap many questions in quotes as a spreadsheet does, and GLUE reads those quotes as text.
     file_format = FileFormat(keep_quotes=True)
 
-    def text(self, place: str, column: str, cell: Any) -> str:
-        return "" if cell == "" else super().text(place, column, cell)  # Quora's release has a few empty questions
+    def parse_text(self, location: str, column: str, cell: Any) -> str:
+        if cell == "":  # Quora's release has a few empty questions
+            return ""
+        return super().parse_text(location, column, cell)
 
 
 class Sst2(Classification):
@@ -98,4 +103,4 @@ class Cola(Classification):
     classes = ("unacceptable", "acceptable")
     metrics = ("matthews_correlation", "accuracy")
     text_columns = (("sentence",),)
-    file_format = FileFormat(headless=("source", "label", "mark", "sentence"))
+    file_format = FileFormat(default_header=("source", "label", "mark", "sentence"))

@@ -1,4 +1,4 @@
-"""The task `lm`: predicting running text by the model's own objective."""
+"""The task `lm`: language modelling of running text, with the model's own objective (masked or causal)."""
 
 from functools import cached_property
 from itertools import batched, chain, islice
@@ -15,7 +15,8 @@ from prelingual.names import Name, parse_name
 
 PASSAGE_WORDS = 256
 SCORED_PASSAGES = 200
-PHRASE_WORDS, COPIED_WORDS = 16, 64  # fewer shared words than that are a quotation or boilerplate
+PHRASE_WORDS = 16
+COPIED_WORDS = 64  # a passage that shares fewer words with the scored text has only a quotation or boilerplate
 MIN_WORDS, MAX_WORDS = 20 * PASSAGE_WORDS, 500_000_000
 
 
@@ -50,33 +51,41 @@ class LanguageModeling(Task):
         return train, held.at_most(SCORED_PASSAGES)
 
     def text_source(self) -> tuple[str, str | None]:
-        """A path or a Hub id, and its config."""
-        data = self.data / self.folder if self.data and (self.data / self.folder).is_dir() else self.data
+        """Return the path or Hub id of the text, and its dataset config."""
+        data = self.data
+        if data and (data / self.folder).is_dir():
+            data = data / self.folder
         return parse_name(str(data or self.hub))[:2]
 
     @cached_property
     def _splits(self) -> dict[str, list[str]]:
-        """The end of the text is scored. Where the text has those passages earlier too, they are not trained on."""
+        """The end of the text is the validation and test splits. Earlier copies of it are dropped from training."""
         passages = self._read_passages()
         held = min(SCORED_PASSAGES, len(passages) // 20)
         train = _without_copies(passages[: -2 * held], passages[-2 * held :])
-        require(len(train) >= held, f"{self.text_source()[0]} repeats itself: nearly all of it copies its scored end.")
+        require(
+            len(train) >= held,
+            f"{self.text_source()[0]} repeats itself: nearly all of it copies its end, which is held out for scoring.",
+        )
         self.moved_rows = len(passages) - 2 * held - len(train)
         return {"train": train, "validation": passages[-2 * held : -held], "test": passages[-held:]}
 
     def _read_passages(self) -> list[str]:
-        """Of one length, so that where a file breaks its lines decides nothing."""
+        """Cut the text into passages of equal length, so that the file's line breaks make no difference."""
         source, config = self.text_source()
         words = islice(
             chain.from_iterable(map(str.split, read_texts(source, config, self.text_columns[0]))), self.words
         )
-        passages = list(iter(lambda: " ".join(islice(words, PASSAGE_WORDS)), ""))
+        passages = [" ".join(passage) for passage in batched(words, PASSAGE_WORDS, strict=False)]
         require(len(passages) * PASSAGE_WORDS >= MIN_WORDS, f"{source} has under {MIN_WORDS:,} words, too few for lm.")
         return passages
 
 
 def _without_copies(passages: list[str], scored: list[str]) -> list[str]:
-    """A copy need not start where a passage does, so passages are compared by their phrases."""
+    """Drop the passages that copy part of the scored text.
+
+    A copy need not start where a passage does, so passages are compared by phrases of `PHRASE_WORDS` words.
+    """
     words = " ".join(scored).split()
     phrases = {tuple(words[first : first + PHRASE_WORDS]) for first in range(len(words) - PHRASE_WORDS + 1)}
 

@@ -1,4 +1,4 @@
-"""ListOps' expressions (Nangia and Bowman 2018): drawing them by Long Range Arena's rule, and evaluating them."""
+"""The task `listops` (Nangia and Bowman 2018): generating expressions as Long Range Arena does, and evaluating them."""
 
 from functools import cached_property
 from typing import Any
@@ -22,15 +22,20 @@ ALPHABET = (*"0123456789", "[MIN", "[MAX", "[MED", "[SM", "]")
 MIN, MAX, MED, SUM, CLOSE = range(10, 15)
 DRAWN_DEPTH, MAX_DEPTH = 10, 100
 ROWS_AT_ONCE = 1000
-FAULTS = {
-    -1: "has a ] that closes nothing",
-    -2: "has an operator with no argument",
-    -3: "has an operator that is never closed",
-    -4: "goes on after its end",
-    -5: f"nests more than {MAX_DEPTH} deep, which is the limit",
-}
-LENGTHS = {"long": (500, 2000), "medium": (200, 500), "short": (8, 32)}
-DRAWN_IN_ORDER = ("test", "validation", "train")  # so that scoring need not draw the training rows
+# `values_of` returns one of these negative codes for a malformed expression.
+EXTRA_CLOSE, NO_ARGUMENT, NEVER_CLOSED, TRAILING_SYMBOLS, TOO_DEEP = range(-1, -6, -1)
+FAULTS = frozendict(
+    {
+        EXTRA_CLOSE: "has a ] that closes nothing",
+        NO_ARGUMENT: "has an operator with no argument",
+        NEVER_CLOSED: "has an operator that is never closed",
+        TRAILING_SYMBOLS: "goes on after its end",
+        TOO_DEEP: f"nests more than {MAX_DEPTH} deep, which is the limit",
+    }
+)
+LENGTHS = frozendict(long=(500, 2000), medium=(200, 500), short=(8, 32))
+"""For each config, the exclusive lower and upper bounds on the number of symbols in a row."""
+GENERATION_ORDER = ("test", "validation", "train")  # so that scoring need not generate the training rows
 
 
 class ListOps(Generated, SymbolTask):
@@ -45,9 +50,10 @@ class ListOps(Generated, SymbolTask):
     configs = tuple(LENGTHS)
     rows = {"train": 96_000, "validation": 2000, "test": 2000}
     alphabet, classes = ALPHABET, ALPHABET[:10]
-    words_for = {"[MIN": "min", "[MAX": "max", "[MED": "median", "[SM": "sum"}
-    text_columns, label_column = (("expression", "Source"),), ("label", "Target")
-    file_format = FileFormat(headless=("label", "expression"), loose_names=True)
+    english_names = {"[MIN": "min", "[MAX": "max", "[MED": "median", "[SM": "sum"}
+    text_columns = (("expression", "Source"),)
+    label_column = ("label", "Target")
+    file_format = FileFormat(default_header=("label", "expression"), loose_names=True)
     keys = ("seed",)
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
@@ -58,29 +64,28 @@ class ListOps(Generated, SymbolTask):
 
     @property
     def parameters(self) -> Json:
+        if self.data:
+            return {}
         above, below = LENGTHS[self.config]
-        return (
-            {}
-            if self.data
-            else {"config": self.config, "min_length": above + 1, "max_length": below - 1, "seed": self.seed}
-        )
+        return {"config": self.config, "min_length": above + 1, "max_length": below - 1, "seed": self.seed}
 
     def generate(self, split: str) -> Examples:
-        first = sum(self.rows[earlier] for earlier in DRAWN_IN_ORDER[: DRAWN_IN_ORDER.index(split)])
+        first = sum(self.rows[earlier] for earlier in GENERATION_ORDER[: GENERATION_ORDER.index(split)])
         drawn = draw_distinct(first + self.rows[split], *LENGTHS[self.config], self.seed)
         rows = drawn.slice(first, len(drawn))
         return Examples([], values_of(rows).astype(float), symbols=rows)
 
-    def words(self, text: str) -> list[str]:
-        """The published files add round parentheses, which say nothing that the square ones do not."""
+    def split_symbols(self, text: str) -> list[str]:
+        """Split an expression, dropping the redundant round parentheses that the published files have."""
         return text.upper().replace("(", " ").replace(")", " ").replace("]", " ] ").split()
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {**super()._numbers, "[SUM": ALPHABET.index("[SM")}
+    def _symbol_indices(self) -> dict[str, int]:
+        return {**super()._symbol_indices, "[SUM": ALPHABET.index("[SM")}
 
-    def examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
-        examples = super().examples(rows, labels)
+    def make_examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
+        """Parse rows from a file, and check that each expression is well formed and has the value of its label."""
+        examples = super().make_examples(rows, labels)
         values = values_of(examples.sequences)
         for index in np.flatnonzero((values < 0) | ((values != labels) & ~np.isnan(labels))):
             fault = FAULTS.get(values[index], f"has the value {values[index]}, but its label is {labels[index]:g}")
@@ -90,47 +95,54 @@ class ListOps(Generated, SymbolTask):
     @staticmethod
     def dependencies(words: list[str]) -> list[tuple[int, int]]:
         opened, pairs = list[int](), []
-        for place, word in enumerate(words):
+        for position, word in enumerate(words):
             if word == "]":
-                pairs.append((opened.pop(), place))
+                pairs.append((opened.pop(), position))
             elif word.startswith("["):
-                opened.append(place)
+                opened.append(position)
         return pairs
 
     def as_columns(self, examples: Examples) -> dict[str, Any]:
-        return {"expression": _spell(examples.sequences), "label": examples.labels.astype(np.int64)}
+        return {"expression": _as_strings(examples.sequences), "label": examples.labels.astype(np.int64)}
 
 
-def _spell(rows: Rows) -> Any:
+def draw_distinct(count: int, above: int, below: int, seed: int) -> Rows:
+    """Generate `count` distinct expressions whose lengths are strictly between `above` and `below`.
+
+    With the same seed, a smaller `count` gives a prefix of the rows of a larger one.
+    """
+    rng = stream(seed, "listops", above, below)
+    rows: dict[bytes, None] = {}  # the keys are the distinct rows, in the order in which they were drawn
+    symbols = np.empty((ROWS_AT_ONCE, below + DRAWN_DEPTH), np.uint8)
+    lengths = np.empty(ROWS_AT_ONCE, np.int64)
+    while len(rows) < count:
+        compiled(_draw)(rng, above, below, symbols, lengths)
+        rows |= dict.fromkeys(row[:length].tobytes() for row, length in zip(symbols, lengths, strict=True))
+    return Rows.from_bytes(list(rows)[:count])
+
+
+def values_of(rows: Rows) -> np.ndarray:
+    """Evaluate each row. The result is a digit, or a key of `FAULTS` if the expression is malformed."""
+    return compiled(_evaluate)(rows.ids, rows.offsets)
+
+
+def _as_strings(rows: Rows) -> Any:
+    """Return an Arrow array with each row's symbols joined by spaces."""
     return pc.binary_join(
         pa.ListArray.from_arrays(rows.offsets.astype(np.int32), pa.array(ALPHABET).take(rows.ids)), " "
     )
 
 
-def draw_distinct(count: int, above: int, below: int, seed: int) -> Rows:
-    """Of lengths strictly between the bounds. Fewer rows are the start of more."""
-    rng, rows = stream(seed, "listops", above, below), dict[bytes, None]()
-    symbols, lengths = np.empty((ROWS_AT_ONCE, below + DRAWN_DEPTH), np.uint8), np.empty(ROWS_AT_ONCE, np.int64)
-    while len(rows) < count:
-        compiled(_draw)(rng, above, below, symbols, lengths)
-        rows |= {row[:length].tobytes(): None for row, length in zip(symbols, lengths, strict=True)}
-    return Rows.from_bytes(list(rows)[:count])
-
-
-def values_of(rows: Rows) -> np.ndarray:
-    """Each row's digit, or a key of `FAULTS`."""
-    return compiled(_evaluate)(rows.ids, rows.offsets)
-
-
 def _draw(rng: np.random.Generator, above: int, below: int, symbols: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """By rejection, but a tree is given up as soon as it is too long."""
+    """Fill `symbols` and `lengths` by rejection sampling. A tree is abandoned as soon as it is too long."""
     left = np.empty(DRAWN_DEPTH, np.int64)  # the arguments that each open operator still needs
     for row in range(len(symbols)):
         length = 0
         while not above < length < below:
             length = depth = 0
             while length < below and (depth or not length):
-                # One number makes four even and independent choices: 4 × 4 × 9 × 10.
+                # One random number makes four uniform, independent choices: operator or digit (1 in 4 is an
+                # operator), which operator (4), its number of arguments (9), and which digit (10).
                 choice = int(rng.random() * 1440)
                 if depth < DRAWN_DEPTH - 1 and choice % 4 == 0:
                     symbols[row, length], left[depth] = MIN + choice // 4 % 4, 2 + choice // 16 % 9
@@ -149,16 +161,17 @@ def _draw(rng: np.random.Generator, above: int, below: int, symbols: np.ndarray,
 
 
 def _evaluate(symbols: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    values = np.full(len(offsets) - 1, -3)
+    """Evaluate each row with a stack of open operators. Numba compiles this loop."""
+    values = np.full(len(offsets) - 1, NEVER_CLOSED)
     operators = np.empty(MAX_DEPTH + 1, np.int64)
-    tallies = np.empty((MAX_DEPTH + 1, 10), np.int64)  # how often each open operator has met each digit
+    tallies = np.empty((MAX_DEPTH + 1, 10), np.int64)  # each open operator's count of each digit among its arguments
     for row in range(len(values)):
         depth = 0
-        for place in range(offsets[row], offsets[row + 1]):
-            value = int(symbols[place])
+        for position in range(offsets[row], offsets[row + 1]):
+            value = int(symbols[position])
             if MIN <= value <= SUM:
                 if depth == MAX_DEPTH:
-                    values[row] = -5
+                    values[row] = TOO_DEEP
                     break
                 depth += 1
                 operators[depth], tallies[depth] = value, 0
@@ -166,22 +179,30 @@ def _evaluate(symbols: np.ndarray, offsets: np.ndarray) -> np.ndarray:
             if value == CLOSE:
                 count = tallies[depth].sum() if depth else 0
                 if not count:
-                    values[row] = -2 if depth else -1
+                    values[row] = NO_ARGUMENT if depth else EXTRA_CLOSE
                     break
-                # The sum, the ends and the two middles of the arguments in order.
+                # Find the arguments' sum, minimum, maximum, and lower and upper median.
                 total = seen = lowest = highest = lower = upper = 0
                 for digit in range(10):
                     if tallies[depth, digit]:
-                        lowest, highest = lowest if seen else digit, digit
-                        lower, upper = (
-                            digit if seen <= (count - 1) // 2 else lower,
-                            digit if seen <= count // 2 else upper,
-                        )
-                        total, seen = total + digit * tallies[depth, digit], seen + tallies[depth, digit]
+                        if not seen:
+                            lowest = digit
+                        highest = digit
+                        if seen <= (count - 1) // 2:
+                            lower = digit
+                        if seen <= count // 2:
+                            upper = digit
+                        total += digit * tallies[depth, digit]
+                        seen += tallies[depth, digit]
                 value = (lowest, highest, (lower + upper) // 2, total % 10)[operators[depth] - MIN]
                 depth -= 1
             if not depth:
-                values[row] = value if place + 1 == offsets[row + 1] else -1 if symbols[place + 1] == CLOSE else -4
+                if position + 1 == offsets[row + 1]:
+                    values[row] = value
+                elif symbols[position + 1] == CLOSE:
+                    values[row] = EXTRA_CLOSE
+                else:
+                    values[row] = TRAILING_SYMBOLS
                 break
             tallies[depth, value] += 1
     return values

@@ -1,4 +1,4 @@
-"""The generated task `overlap`: how much of one sequence of integers another one keeps."""
+"""The generated task `overlap`: predict what share of one sequence of integers is kept in a second sequence."""
 
 import numpy as np
 
@@ -48,6 +48,7 @@ class Overlap(Generated, IntegerTask):
 
     @property
     def parameters(self) -> Json:
+        """The default number of training rows is left out, as it is in stored runs."""
         return {key: value for key, value in super().parameters.items() if (key, value) != ("train", TRAIN_ROWS)}
 
     @staticmethod
@@ -57,7 +58,7 @@ class Overlap(Generated, IntegerTask):
     def generate(self, split: str) -> Examples:
         rng = stream(self.seed, f"overlap {split}")
         zipf = Frequencies.zipf(self.vocab_size - FIRST_ID)
-        # One length for both sequences, so that lengths say nothing of the label.
+        # One length for both sequences, so that the lengths do not give the label away.
         lengths = rng.integers(SHORTEST, LONGEST, self.rows[split], endpoint=True)
         kept = rng.integers(0, lengths, endpoint=True)
         first, fresh = zipf.draw(rng, int(lengths.sum())), zipf.draw(rng, int(lengths.sum()))

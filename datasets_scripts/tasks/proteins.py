@@ -1,11 +1,13 @@
+"""The task `remote-homology` from the TAPE benchmark: classifying a protein's fold from its amino acids."""
+
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.readers.hub import HubDataset
 from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.names import Name
 
 FILES = {"train": "train.csv", "validation": "valid.csv", "test": "test_fold_holdout.csv"}
-NEARER = {"test_superfamily": 1254, "test_family": 1272}
-"""TAPE's easier test sets, which are scored too if the user has their files."""
+EASIER_TEST_SETS = frozendict(test_superfamily=1254, test_family=1272)
+"""The sizes of TAPE's easier test sets, which are scored too if the user has their files."""
 
 
 class RemoteHomology(SymbolTask):
@@ -17,17 +19,23 @@ class RemoteHomology(SymbolTask):
     typical_tokens = 168
     alphabet = tuple("ABCDEFGHIKLMNOPQRSTUVWXYZ")
     classes = tuple(map(str, range(1195)))
-    text_columns, label_column = (("primary", "seq", "sequence"),), ("fold_label", "label")
+    text_columns = (("primary", "seq", "sequence"),)
+    label_column = ("fold_label", "label")
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
         super().__init__(name, config)
         if self.data and self.data.is_dir():
-            found = {split: rows for split, rows in NEARER.items() if self.find(split)}
-            self.rows, self.scored = {**self.rows, **found}, (*self.scored, *found)
+            found = {split: rows for split, rows in EASIER_TEST_SETS.items() if self.find_split(split)}
+            self.rows = {**self.rows, **found}
+            self.scored = (*self.scored, *found)
 
-    def stems(self, split: str) -> list[str]:
-        own = ["test_fold_holdout"] if split == "test" else [f"{split}_holdout"] if split in NEARER else []
-        return [*own, *super().stems(split)]
+    def file_stems(self, split: str) -> list[str]:
+        stems = super().file_stems(split)
+        if split == "test":
+            return ["test_fold_holdout", *stems]
+        if split in EASIER_TEST_SETS:
+            return [f"{split}_holdout", *stems]
+        return stems
 
-    def words(self, text: str) -> list[str]:
+    def split_symbols(self, text: str) -> list[str]:
         return list("".join(text.split()).upper())

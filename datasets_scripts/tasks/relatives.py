@@ -1,7 +1,8 @@
-"""Rows that give away each other's labels, and how a split keeps them on one side.
+"""Finding rows that give away each other's labels, and keeping them on the same side of a split.
 
-Relatives are copies of a row, a pair and its mirror, and a text and its phrases. Texts are compared word by word,
-ignoring case, spacing and Unicode form. Two pairs that share only one of their texts are not relatives.
+Such rows are called relatives. They are copies of a row, a pair and its mirror (the same texts, swapped), and a text
+and its phrases (rows that occur inside it). Texts are compared word by word, ignoring case, spacing and Unicode form.
+Two pairs that share only one of their texts are not relatives.
 """
 
 import re
@@ -14,9 +15,9 @@ from itertools import chain, pairwise
 import numpy as np
 lazy from scipy.sparse import coo_array, csgraph
 
-from prelingual.datasets_scripts.readers.labels import plain
+from prelingual.datasets_scripts.readers.labels import normalize_text
 from prelingual.datasets_scripts.rows import offsets_of
-from prelingual.datasets_scripts.tasks.examples import Draw, Examples
+from prelingual.datasets_scripts.tasks.examples import Examples, Holdout
 from prelingual.errors import require
 from prelingual.runs import Json
 
@@ -26,7 +27,7 @@ UNSPACED_SCRIPTS = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, where e
 
 @dataclass(frozen=True, eq=False)
 class Relatives:
-    """Each array of row numbers names a set of copies by the first of them."""
+    """Which rows are copies or phrases of which. In every array, a set of copies is represented by its first row."""
 
     first_copy: np.ndarray
     """For each row, the first row that equals it or its mirror. That may be the row itself."""
@@ -42,31 +43,96 @@ class Relatives:
         return 2 * self.lengths[self.inner] > self.lengths[self.outer]
 
 
-def keep_together(
-    examples: Examples, draw: Draw, share: float, phrases: bool, sampled_from: Examples | None = None
+def keep_relatives_together(
+    examples: Examples, initial: Holdout, share: float, phrases: bool, sampled_from: Examples | None = None
 ) -> np.ndarray:
-    """Which rows to hold out. If the draw parts no relatives, they are exactly the rows that it drew.
+    """Adjust a choice of held-out rows so that no relatives are separated, and return it as a mask.
 
-    Otherwise whole families are held out, in the draw's order, until they fill the share. A common phrase such as
-    "the film" would join most sentences into one family. Instead it belongs to many, and is held out only if they all
-    are. `sampled_from` keeps a sentence's phrases together where the sample lacks the sentence itself.
+    If `initial` separates no relatives, it is returned unchanged. Otherwise whole families (a row with its copies and
+    phrases) are held out, in the order of its ranks, until they fill the share. A common phrase such as "the film"
+    would join most sentences into one family. Instead it belongs to many families, and is held out only if they all
+    are.
+
+    If `examples` is a sample, `sampled_from` is the full set. It keeps a sentence's phrases together even if the sample
+    lacks the sentence itself.
     """
-    families = _Families(find_relatives([examples, *filter(None, [sampled_from])], phrases), len(examples))
-    if np.array_equal(~families.highest(~draw.held), draw.held):
-        return draw.held
+    parts = [examples, sampled_from] if sampled_from else [examples]
+    families = _Families(find_relatives(parts, phrases), len(examples))
+    if np.array_equal(~families.highest(~initial.held), initial.held):
+        return initial.held
 
     wanted = max(round(share * len(examples)), 2)
-    ranks = np.argsort(np.argsort(draw.ranks, kind="stable"))
-    never = len(ranks)
+    ranks = np.argsort(np.argsort(initial.ranks, kind="stable"))
+    never = len(ranks)  # a rank above all others, for families that are too large to hold out
     too_large = np.bincount(families.highest(ranks), minlength=never)[ranks] > wanted
-    turns = families.highest(np.where(too_large, never, ranks))
-    held = turns <= min(np.sort(turns)[wanted - 1], never - 1)
+    family_ranks = families.highest(np.where(too_large, never, ranks))
+    held = family_ranks <= min(np.sort(family_ranks)[wanted - 1], never - 1)
     require(
         max(wanted / 2, 2) <= held.sum() < len(examples),
         f"A share of {share} of {len(examples):,} training rows cannot be held out to score: too many of them are "
         "copies, mirrors or phrases of each other, which must stay on one side. Use more distinct rows.",
     )
     return held
+
+
+def overlap(train: Examples, splits: Mapping[str, Examples], phrases: bool) -> dict[str, float]:
+    """For each split, the share of its labelled rows that have a relative among the training rows.
+
+    Nearly every sentence contains some short phrase. So a training row inside a scored one counts only if it makes up
+    most of it, and is not a phrase of another training row.
+    """
+    relatives = find_relatives([train, *splits.values()], phrases)
+    count = len(relatives.first_copy)
+    trained = np.arange(count) < len(train)  # these come first, so a copy's `first_copy` is a training row
+    inside_trained = np.bincount(relatives.inner[trained[relatives.outer]], minlength=count) > 0
+    related = trained | inside_trained
+    related[relatives.outer[relatives.covers_most & (trained & ~inside_trained)[relatives.inner]]] = True
+
+    ends = np.cumsum([len(train), *map(len, splits.values())])
+    by_split = np.split(related[relatives.first_copy], ends[:-1])[1:]
+    return {
+        name: float(rows[labelled].mean())
+        for (name, examples), rows in zip(splits.items(), by_split, strict=True)
+        if (labelled := ~np.isnan(examples.labels)).any()
+    }
+
+
+def overlap_notes(result: Json) -> list[str]:
+    """Return a line to print for each split that overlaps the training rows. Older results do not record overlap."""
+    notes = []
+    for split, share in result.get("overlap", {}).items():
+        if share:
+            amount = f"{share:.1%}" if share >= 0.001 else "Under 0.1%"
+            notes.append(
+                f"{amount} of the {split} rows have a relative among the training rows: "
+                "a copy, a mirrored pair, or a text and its phrase."
+            )
+    return notes
+
+
+def find_relatives(parts: Sequence[Examples], phrases: bool) -> Relatives:
+    """Find the relatives among the rows of all the parts, which are numbered consecutively.
+
+    With `phrases`, also find rows that occur inside other rows. That requires rows of a single text.
+
+    Rows are compared by 64-bit hashes. Python salts those anew in each process, so no order may depend on them.
+    """
+    keys = np.fromiter(chain.from_iterable(map(_row_hashes, parts)), np.int64)
+    _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
+    if not phrases:
+        return Relatives(firsts[copies], np.zeros(0, int), np.zeros(0, int), np.zeros(len(keys), int))
+    texts = [text for part in parts for (text,) in part.texts]
+    lengths: list[int] = []
+
+    def hashed_words(row: int) -> Iterator[int]:
+        words = _words(texts[row])
+        lengths.append(len(words))
+        return map(hash, words)
+
+    words = np.fromiter(chain.from_iterable(map(hashed_words, firsts)), np.int64).view(np.uint64)
+    sizes = np.array(lengths)
+    inner, outer = _containments(words, sizes)
+    return Relatives(firsts[copies], firsts[inner], firsts[outer], sizes[copies])
 
 
 class _Families:
@@ -95,68 +161,14 @@ class _Families:
         self._first_copy = relatives.first_copy[:count]
 
     def highest(self, values: np.ndarray) -> np.ndarray:
-        """A family takes the value of its longest row. Give each row the highest value among its families."""
+        """Give each family the value of its longest row, and return for each row the highest value of its families."""
         spread = np.zeros_like(values)
         np.maximum.at(spread, self._rows, values[self._representatives])
         return spread[self._first_copy]
 
 
-def overlap(train: Examples, splits: Mapping[str, Examples], phrases: bool) -> dict[str, float]:
-    """For each split, the share of its labelled rows that have a relative among the training rows.
-
-    Nearly every sentence contains some short phrase. So a training row inside a scored one counts only if it makes up
-    most of it, and is not a phrase of another training row.
-    """
-    relatives = find_relatives([train, *splits.values()], phrases)
-    count = len(relatives.first_copy)
-    trained = np.arange(count) < len(train)  # these come first, so any copy of one is named by a training row
-    inside_trained = np.bincount(relatives.inner[trained[relatives.outer]], minlength=count) > 0
-    related = trained | inside_trained
-    related[relatives.outer[relatives.covers_most & (trained & ~inside_trained)[relatives.inner]]] = True
-
-    ends = np.cumsum([len(train), *map(len, splits.values())])
-    by_split = np.split(related[relatives.first_copy], ends[:-1])[1:]
-    return {
-        name: float(rows[labelled].mean())
-        for (name, examples), rows in zip(splits.items(), by_split, strict=True)
-        if (labelled := ~np.isnan(examples.labels)).any()
-    }
-
-
-def overlap_notes(result: Json) -> list[str]:
-    """A line for each split of a result that overlaps the training rows. Older results do not record it."""
-    return [
-        f"{f'{share:.1%}' if share >= 0.001 else 'Under 0.1%'} of the {split} rows have a relative among the training "
-        "rows: a copy, a mirrored pair, or a text and its phrase."
-        for split, share in result.get("overlap", {}).items()
-        if share
-    ]
-
-
-def find_relatives(parts: Sequence[Examples], phrases: bool) -> Relatives:
-    """Among the rows of all the parts, numbered one after another. `phrases` is for rows of a single text.
-
-    Rows are compared by 64-bit hashes. Python salts those anew in each process, so no order may depend on them.
-    """
-    keys = np.fromiter(chain.from_iterable(map(_row_hashes, parts)), np.int64)
-    _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
-    if not phrases:
-        return Relatives(firsts[copies], np.zeros(0, int), np.zeros(0, int), np.zeros(len(keys), int))
-    texts = [text for part in parts for (text,) in part.texts]
-    lengths: list[int] = []
-
-    def hashed_words(row: int) -> Iterator[int]:
-        words = _words(texts[row])
-        lengths.append(len(words))
-        return map(hash, words)
-
-    words = np.fromiter(chain.from_iterable(map(hashed_words, firsts)), np.int64).view(np.uint64)
-    sizes = np.array(lengths)
-    inner, outer = _containments(words, sizes)
-    return Relatives(firsts[copies], firsts[inner], firsts[outer], sizes[copies])
-
-
 def _row_hashes(examples: Examples) -> Iterator[int]:
+    """Hash each row so that copies and mirrored pairs get the same hash."""
     if examples.symbols is not None:
         ids = examples.symbols.ids.astype(np.uint8, copy=False)
         return (hash(ids[start:stop].tobytes()) for start, stop in pairwise(examples.symbols.offsets.tolist()))
@@ -164,21 +176,25 @@ def _row_hashes(examples: Examples) -> Iterator[int]:
 
 
 def _words(text: str) -> list[str]:
-    return " ".join(_set_apart().split(plain(text))).split()
+    return " ".join(_single_character_words().split(normalize_text(text))).split()
 
 
 @cache
-def _set_apart() -> re.Pattern[str]:
-    """Punctuation and symbols. `\\W` would also cut Kannada and Hindi words at their vowel signs."""
+def _single_character_words() -> re.Pattern[str]:
+    """Match the characters that count as words on their own: punctuation, symbols and unspaced scripts.
+
+    The usual pattern for non-word characters would also cut Kannada and Hindi words at their vowel signs.
+    """
     marks = "".join(mark for mark in map(chr, range(0x10000)) if unicodedata.category(mark)[0] in "PS")
     return re.compile(f"([{re.escape(marks)}{UNSPACED_SCRIPTS}])")
 
 
 def _containments(words: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every (inner, outer) such that one row occurs in a longer one. `words` holds distinct rows end to end.
+    """Find every (inner, outer) such that row `inner` occurs inside the longer row `outer`.
 
-    This is Rabin and Karp's search, with one pass for each length that a row has. A position drops out as soon as the
-    words from there on are the start of no row, which in natural text takes two or three words.
+    `words` holds the word hashes of distinct rows, end to end. This is a Rabin-Karp search, with one pass for each
+    length that a row has. A position is dropped as soon as the words from there on are not the start of any row, which
+    in natural text takes two or three words.
     """
     offsets = offsets_of(lengths)
     sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(words * _powers(HASH_BASE, len(words)))])
@@ -193,7 +209,7 @@ def _containments(words: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, n
     for length in np.unique(lengths[lengths > 0]):
         fits = (positions + length <= offsets[owners + 1]) & (lengths[owners] > length)
         positions, owners, rows = positions[fits], owners[fits], rows[lengths[rows] >= length]
-        # Where rows start alike, the one that ends here sorts first, so that it is the one found.
+        # Among rows with the same prefix, the one that ends here sorts first, so the search finds it.
         starts = hashes(offsets[rows], length)
         order = np.lexsort([lengths[rows], starts])
         starts, sought = starts[order], hashes(positions, length)

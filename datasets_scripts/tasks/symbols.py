@@ -1,4 +1,4 @@
-"""Tasks whose rows are symbols and not words, so that no text tokenizer may read them."""
+"""The base classes of tasks whose rows hold symbols instead of words, and so must not go through a text tokenizer."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -15,68 +15,72 @@ from prelingual.runs import Json
 
 
 class Symbolic(LabelledTask):
+    """What `IntegerTask` and `SymbolTask` have in common."""
+
     @property
     def has_phrases(self) -> bool:
         return False
 
-    def missing_file(self, stem: str) -> str:
+    def missing_file_message(self, stem: str) -> str:
         return f"No {stem} file for {self.name} in {self.data}, nor in its {self.folder}."
 
 
 class IntegerTask(Symbolic, Regression):
-    """Its rows hold a language's own integers, and may not be cut."""
+    """A regression on rows of the integers that artificial languages use. Its rows must not be truncated."""
 
     vocab_size: int
     longest_row: int
-    """With the special tokens."""
+    """The length of the longest row, including the special tokens."""
 
 
 class SymbolTask(Symbolic, Classification):
-    """As in Ballout et al. (2023): a row is a sequence over a small alphabet, and has a class."""
+    """Classification of sequences over a small alphabet, as in Ballout et al. (2023)."""
 
     alphabet: tuple[str, ...]
-    words_for: Mapping[str, str] = frozendict()
-    """What English calls a symbol, where that differs."""
+    english_names: Mapping[str, str] = frozendict()
+    """The English word for a symbol, where that is not the symbol itself. Text models reuse its embedding."""
     selects_checkpoint = True
     scored: tuple[str, ...] = ("test", "validation")
     example: str
-    """Python that gives a row as `text`, for a card."""
+    """Python code for a model card, which sets `text` to an example row."""
 
     def outline(self) -> Json:
         return {**super().outline(), "example": self.example}
 
     def read(self, split: str) -> Examples:
-        """Where the source has no validation split, it is a tenth of the training rows."""
-        if split in ("train", "validation") and not self.find("validation"):
-            return self._divided[split == "validation"]
+        """Read a split. If the source has no validation split, a tenth of the training rows is held out as one."""
+        if split in ("train", "validation") and not self.find_split("validation"):
+            train, validation = self._train_and_validation
+            return train if split == "train" else validation
         return super().read(split)
 
     @cached_property
-    def _divided(self) -> tuple[Examples, Examples]:
+    def _train_and_validation(self) -> tuple[Examples, Examples]:
         return self.validation_split(super().read("train"))
 
-    def examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
-        symbols = Rows.from_bytes([self.symbols(place, cells[0]) for place, cells in rows])
+    def make_examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
+        symbols = Rows.from_bytes([self.parse_symbols(location, cells[0]) for location, cells in rows])
         return Examples([], labels, symbols=symbols)
 
-    def symbols(self, place: str, cell: Any) -> bytes:
-        """Each symbol's number in the alphabet."""
-        words = self.words(self.text(place, self.text_columns[0][0], cell))
-        require(words, f"{place}: the row has no symbols.")
+    def parse_symbols(self, location: str, cell: Any) -> bytes:
+        """Return the index in the alphabet of each symbol in a cell."""
+        words = self.split_symbols(self.parse_text(location, self.text_columns[0][0], cell))
+        require(words, f"{location}: the row has no symbols.")
         require(
-            len(words) <= MAX_SYMBOLS, f"{place}: the row has {len(words):,} symbols, and the limit is {MAX_SYMBOLS:,}."
+            len(words) <= MAX_SYMBOLS,
+            f"{location}: the row has {len(words):,} symbols, and the limit is {MAX_SYMBOLS:,}.",
         )
         try:
-            return bytes(map(self._numbers.__getitem__, words))
+            return bytes(map(self._symbol_indices.__getitem__, words))
         except KeyError as error:
             known = " ".join(self.alphabet)
             raise InputError(
-                f"{place}: {error.args[0][:40]!r} is not one of the symbols of {self.name}: {known}"
+                f"{location}: {error.args[0][:40]!r} is not one of the symbols of {self.name}: {known}"
             ) from None
 
-    def words(self, text: str) -> list[str]:
+    def split_symbols(self, text: str) -> list[str]:
         return text.split()
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
+    def _symbol_indices(self) -> dict[str, int]:
         return {symbol: number for number, symbol in enumerate(self.alphabet)}

@@ -1,1 +1,1 @@
-"""What a pre-trained model has learned."""
+"""Analyses of what a pre-trained model has learned."""

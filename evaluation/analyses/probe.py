@@ -1,4 +1,8 @@
-"""The probe of Chiang and Lee's section 8: whose prediction leans most on a passage's central token?"""
+"""The `probe` command, from section 8 of Chiang and Lee (2022).
+
+In each passage, it finds the token whose prediction depends most on the central token. The histogram of those tokens'
+offsets from the centre shows over what distances the model uses context.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -28,21 +32,23 @@ from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, choose_runtime
 from prelingual.runs import Json, Outcome, Run
 
-OFFSETS, HISTOGRAM = "offsets.csv", "histogram.svg"
+OFFSETS_FILE, HISTOGRAM_FILE = "offsets.csv", "histogram.svg"
 NEAR = 3
+"""A result's `near` is the share of passages whose offset is at most this far from the centre."""
 PASSAGES_FOR_A_TOKENIZER = 100_000
 
 
 def probe(config: ProbeConfig) -> Outcome:
+    """Run the probe on a masked language model, and save each passage's offset and their histogram as a run."""
     stored = open_model(config.model)
     model = stored.for_masked_tokens()
-    trained = stored.trained_length
-    longest = config.max_length or trained or min(POSITIONS, stored.max_length) - 2
+    trained_length = stored.trained_length
+    longest = config.max_length or trained_length or min(POSITIONS, stored.max_length) - 2
     require_range("--max-length", longest, 2, stored.max_length - 2)
-    if trained and longest > trained:
+    if trained_length and longest > trained_length:
         note(
-            f"Warning: {stored.name} was pre-trained on rows of up to {trained} tokens. With --max-length {longest} "
-            "the probe reads positions past those, and what it finds there is noise."
+            f"Warning: {stored.name} was pre-trained on rows of up to {trained_length} tokens. "
+            f"With --max-length {longest} the probe uses later positions, and its results there are noise."
         )
     reference = open_reference(config.reference)
     texts = islice(read_passages(config.data, config.column), PASSAGES_FOR_A_TOKENIZER)
@@ -56,13 +62,18 @@ def probe(config: ProbeConfig) -> Outcome:
     processes = Processes()
     runtime = choose_runtime(model, processes, longest + 2, "fp32", config.micro_batch)
     recipe = {"model": stored.digest, "passages": {"rows": len(rows), "digest": rows.digest}, "window": config.window}
-    inputs = {**stored.describe(), "data": config.data and str(config.data)}
+    inputs = {**stored.describe(), "data": str(config.data) if config.data else None}
     run = Run(
-        config.out, "probe", recipe, [OFFSETS, HISTOGRAM], details={"inputs": inputs, "runtime": runtime.describe()}
+        config.out,
+        "probe",
+        recipe,
+        [OFFSETS_FILE, HISTOGRAM_FILE],
+        details={"inputs": inputs, "runtime": runtime.describe()},
     )
 
     def finish(offsets: list[int]) -> Json:
-        counts, reach = Counter(offsets), min(config.window, int(rows.lengths.max()) // 2)
+        counts = Counter(offsets)
+        reach = min(config.window, int(rows.lengths.max()) // 2)
         result: Json = {
             "n": len(rows),
             "near": float(np.mean(np.abs(offsets) <= NEAR)),
@@ -71,11 +82,11 @@ def probe(config: ProbeConfig) -> Outcome:
             "unknown_tokens": float(np.mean(rows.ids == unknown)),
         }
         write_csv(
-            run.folder / OFFSETS,
+            run.folder / OFFSETS_FILE,
             ("index", "tokens", "offset"),
             zip(range(len(rows)), rows.lengths, offsets, strict=True),
         )
-        write_text(run.folder / HISTOGRAM, draw([probe_panel(f"{len(rows):,} passages", result["histogram"])]))
+        write_text(run.folder / HISTOGRAM_FILE, draw([probe_panel(f"{len(rows):,} passages", result["histogram"])]))
         return run.finish(result)
 
     with processes.claim(run, config.overwrite) as result:
@@ -89,8 +100,8 @@ def probe(config: ProbeConfig) -> Outcome:
             result = processes.on_main(lambda: finish(offsets))
     if processes.is_main:
         print(
-            f"{run.folder}: in {result['near']:.1%} of {result['n']:,} passages, the token that leans most on the "
-            f"centre lies within {NEAR} of it. The histogram is {run.folder / HISTOGRAM}."
+            f"{run.folder}: in {result['near']:.1%} of {result['n']:,} passages, the token that depends most on "
+            f"the centre lies within {NEAR} of it. The histogram is {run.folder / HISTOGRAM_FILE}."
         )
     return Outcome.of(run, result)
 
@@ -98,28 +109,30 @@ def probe(config: ProbeConfig) -> Outcome:
 def entropy_rises(
     model: Any, ids: list[int], mask: int, window: int, processes: Processes, runtime: Runtime
 ) -> dict[int, float]:
-    """Equation 1, by offset from the centre: how much the entropy at a masked token rises if the centre is masked too.
+    """Measure how much the entropy at each masked token rises when the central token is masked too.
 
-    `ids` has its two special tokens. All its masked copies are one batch, with the head on one place in each.
+    This is the paper's equation 1, and the result is keyed by offset from the centre. `ids` includes the two special
+    tokens. All the masked copies of the passage form one batch, with one target position in each copy.
     """
     centre = 1 + (len(ids) - 2) // 2
-    places = np.arange(max(1, centre - window), min(len(ids) - 1, centre + window + 1))
-    places = places[places != centre]
-    copies = np.tile(ids, (2, len(places), 1))
-    copies[:, np.arange(len(places)), places] = mask
+    positions = np.arange(max(1, centre - window), min(len(ids) - 1, centre + window + 1))
+    positions = positions[positions != centre]
+    copies = np.tile(ids, (2, len(positions), 1))
+    copies[:, np.arange(len(positions)), positions] = mask
     copies[1, :, centre] = mask
-    rows = Rows.of(copies.ravel(), np.full(2 * len(places), len(ids)))
-    batch = Batch(rows, rows.offsets[:-1] + np.tile(places, 2), np.zeros(len(rows), int))
+    rows = Rows.of(copies.ravel(), np.full(2 * len(positions), len(ids)))
+    batch = Batch(rows, rows.offsets[:-1] + np.tile(positions, 2), np.zeros(len(rows), int))
     forward = runtime.wrap(model.eval())
 
     def entropy(packed: Packed) -> Tensor:
         return torch.special.entr(forward.outputs(packed).softmax(-1)).sum(-1)
 
     alone, with_centre = at_targets(entropy, batch.split(runtime.micro_batch), processes).reshape(2, -1)
-    return dict(zip((places - centre).tolist(), (with_centre - alone).tolist(), strict=True))
+    return dict(zip((positions - centre).tolist(), (with_centre - alone).tolist(), strict=True))
 
 
 def _long_enough(config: ProbeConfig, tokenizer: Tokenizer, shortest: int) -> Iterator[list[int]]:
+    """Yield the token ids of each passage that has at least `shortest` tokens."""
     passages = read_passages(config.data, config.column)
     while batch := list(islice(passages, 1000)):
         yield from (ids for ids in encode_texts(tokenizer, batch).to_lists() if len(ids) >= shortest)

@@ -1,4 +1,7 @@
-"""What a pre-training run learned, and whether that is its language's rule. No torch, so that a report can ask."""
+"""Measuring what a pre-training run learned, and saying whether that includes the rule of its language.
+
+`validate` measures it. The other functions read a stored result, and do not load torch, so reports can use them.
+"""
 
 from itertools import islice
 from typing import Any, Literal
@@ -20,97 +23,49 @@ lazy from prelingual.modeling.processes import Processes
 lazy from prelingual.modeling.runtime import Runtime
 
 type Learned = Literal["nothing"] | Structure
-"""The `learned` of a result."""
-
-LEAST_GAIN = 0.05
-"""Two losses count as different when they are further apart than this share of the uni-gram entropy."""
-LEVELS = ("nothing", "frequencies", "repeats", "order")
-WORDS = {
-    "nothing": ("not even frequencies", "The model has not learned even the tokens' frequencies."),
-    "frequencies": (
-        "only frequencies",
-        "The model learned only the tokens' frequencies: the other tokens of a row hardly help it.",
-    ),
-    "repeats": (
-        "repeats or co-occurrence",
-        "The model learned repeats or co-occurrence (which tokens share a row), but not order: "
-        "it does about as well on shuffled rows.",
-    ),
-    "order": ("order", "The model learned order: it beats the tokens' frequencies, and does worse on shuffled rows."),
-    # Results of 0.3.0 and before were not scored on shuffled rows, and their entropy can be too low.
-    "little": ("frequencies at most", "The model learned little or nothing beyond the tokens' frequencies."),
-    "more": (
-        "more than frequencies",
-        "The model learned more than the tokens' frequencies. Whether it learned order was not measured.",
-    ),
-}
-"""For a table, and as a sentence."""
-
-
-def what_was_learned(result: Json) -> str:
-    """A few words for a table."""
-    return WORDS[_learned(result)][0]
-
-
-def missed_its_rule(recipe: Json, result: Json) -> bool:
-    """Whether the model learned less than its corpus's rule needs."""
-    return _missed(recipe["corpus"], result)
-
-
-def verdict(corpus: Json, result: Json) -> str:
-    """What the model learned and whether it missed the rule, in sentences. `corpus` is a recipe's."""
-    sentence = WORDS[_learned(result)][1]
-    if not (result["training"]["steps"] and _missed(corpus, result)):
-        return sentence
-    rule = "a rule of this mixture" if "parts" in corpus else "the rule of this language"
-    missed = "this text's word order" if corpus["name"] == "text" else rule
-    return f"{sentence} So it missed {missed}, and its scores on a task do not show what that would teach."
-
-
-def advice(corpus: Json, result: Json) -> str:
-    """What to try, if training missed the rule."""
-    if not (result["training"]["steps"] and _missed(corpus, result)):
-        return ""
-    if result.get("corpus", {}).get("epochs", 0) > 1:
-        return "Its rows were repeated, so try more data first, then more --steps or another --lr."
-    return "Try more --steps, another --lr, or shorter rows (min_length and max_length)."
-
-
-def _learned(result: Json) -> str:
-    if "learned" in result:
-        return result["learned"]
-    scores = result["metrics"]["validation"]
-    return "little" if scores["masked_loss"] > (1 - LEAST_GAIN) * scores["unigram_entropy"] else "more"
-
-
-def _missed(corpus: Json, result: Json) -> bool:
-    needed, learned = _structure(corpus), _learned(result)
-    if needed == "frequencies":
-        return False
-    return LEVELS.index(learned) < LEVELS.index(needed) if learned in LEVELS else learned == "little"
-
-
-def _structure(corpus: Json) -> Structure:
-    """What a model must learn of this corpus."""
-    if "control" in corpus:
-        return "frequencies"
-    if "parts" in corpus:
-        return max((_structure(part) for part in corpus["parts"]), key=LEVELS.index)
-    if corpus["name"] in LANGUAGES:
-        return LANGUAGES[corpus["name"]](**corpus["parameters"]).structure
-    # The rule of the user's own file is unknown, so anything beyond frequencies may be all of it.
-    return "order" if "text" in corpus else "repeats"
-
+"""The values of `learned` in a pre-training result."""
 
 SCORED_ROWS = 1000
-COUNTED_BLOCKS = 4  # up to 2M tokens
+COUNTED_BLOCKS = 4
+"""How many blocks of training rows the token frequencies are counted from. That is up to 2M tokens."""
 STANDARD_ERRORS = 3
+"""Shuffling counts as raising the loss only if the rise is more than this many standard errors."""
+MIN_LOSS_GAP = 0.05
+"""Two losses count as different when they are further apart than this share of the uni-gram entropy."""
+LEVELS = ("nothing", "frequencies", "repeats", "order")
+"""What a model can learn, from least to most."""
+DESCRIPTIONS = frozendict(
+    {
+        "nothing": ("not even frequencies", "The model has not learned even the tokens' frequencies."),
+        "frequencies": (
+            "only frequencies",
+            "The model learned only the tokens' frequencies: the other tokens of a row hardly help it.",
+        ),
+        "repeats": (
+            "repeats or co-occurrence",
+            "The model learned repeats or co-occurrence (which tokens share a row), but not order: "
+            "it does about as well on shuffled rows.",
+        ),
+        "order": (
+            "order",
+            "The model learned order: it beats the tokens' frequencies, and does worse on shuffled rows.",
+        ),
+        # Results of 0.3.0 and before were not scored on shuffled rows, and their entropy can be too low.
+        "little": ("frequencies at most", "The model learned little or nothing beyond the tokens' frequencies."),
+        "more": (
+            "more than frequencies",
+            "The model learned more than the tokens' frequencies. Whether it learned order was not measured.",
+        ),
+    }
+)
+"""For each level, a few words for a table, and a full sentence."""
 
 
 def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, runtime: Runtime) -> tuple[Json, Learned]:
-    """The validation scores, and what they show that the model learned.
+    """Score the model on the validation rows, and return the scores and the level of learning that they show.
 
-    All but `loss` are at hidden, ordinary tokens: copying a visible target or placing a separator takes no rule.
+    Every score except `loss` is computed only at targets that are hidden and are not special tokens, because a model
+    can copy a visible target or predict a separator without knowing the rule.
     """
     blocks = int(np.searchsorted(np.cumsum(corpus.block_sizes("validation")), SCORED_ROWS)) + 1
     rows = Rows.join(islice(corpus.blocks("validation"), blocks)).slice(0, SCORED_ROWS)
@@ -118,16 +73,17 @@ def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, ru
     scored = np.flatnonzero(hidden & (batch.labels >= FIRST_ID))
     masked_loss = float(losses[scored].mean())
     entropy = float(_unigram_losses(corpus)[batch.labels[scored] - FIRST_ID].mean())
-    margin, rng = LEAST_GAIN * entropy, stream(0, "validation shuffles")
+    margin = MIN_LOSS_GAP * entropy
+    rng = stream(0, "validation shuffles")
 
     scored, contexts = objective_of(model.config).contexts(batch, scored, SCORED_ROWS, rng)
     ids = contexts.rows.ids
 
     def loss_when_shuffled(starts: np.ndarray) -> tuple[float, bool]:
-        """The loss with the visible tokens shuffled within spans, and whether it is clearly higher.
+        """Return the loss with the visible tokens shuffled within spans, and whether it is clearly higher.
 
-        Each span runs from one of `starts` to the next. Targets stay in place, so the two losses are paired,
-        and a model that goes by position alone loses nothing.
+        Each span runs from one of `starts` to the next. Targets stay where they are, so the two losses are paired, and
+        a model that predicts from position alone does no worse.
         """
         mixed = Rows(shuffled(Rows(ids, np.append(starts, len(ids))), rng).ids, contexts.rows.offsets)
         rises = target_losses(model, Batch(mixed, contexts.targets, contexts.labels), processes, runtime)
@@ -135,7 +91,7 @@ def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, ru
         noise = STANDARD_ERRORS * rises.std() / np.sqrt(len(rises))  # matters for a small text's few validation rows
         return masked_loss + float(rises.mean()), bool(rises.mean() > max(margin, noise))
 
-    # No token crosses a separator: knowing on which side a token's twin lies is not knowing their order.
+    # No token crosses a separator: knowing which side holds the matching token is not knowing the order.
     shuffled_loss, uses_order = loss_when_shuffled(np.flatnonzero(np.isin(ids, [BOS, EOS])))
     scores = {"loss": float(losses.mean()), "masked_loss": masked_loss, "shuffled_loss": shuffled_loss}
     learned: Learned = "frequencies"
@@ -148,10 +104,73 @@ def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, ru
     return {**scores, "unigram_entropy": entropy, "n": len(batch)}, learned
 
 
-def _unigram_losses(corpus: Corpus) -> np.ndarray:
-    """Each token's loss under the training rows' frequencies, with Witten-Bell smoothing for those never seen.
+def what_was_learned(result: Json) -> str:
+    """Say what the model learned in a few words, for a table."""
+    return DESCRIPTIONS[_learned_level(result)][0]
 
-    The validation rows' own counts would give a loss that no model can reach, if they are few for the vocabulary.
+
+def missed_its_rule(recipe: Json, result: Json) -> bool:
+    """Whether the model learned less than its corpus's rule needs."""
+    return _missed_rule(recipe["corpus"], result)
+
+
+def verdict(corpus: Json, result: Json) -> str:
+    """Say in sentences what the model learned, and whether it missed the rule. `corpus` is `recipe["corpus"]`."""
+    sentence = DESCRIPTIONS[_learned_level(result)][1]
+    if not (result["training"]["steps"] and _missed_rule(corpus, result)):
+        return sentence
+    if corpus["name"] == "text":
+        missed = "this text's word order"
+    elif "parts" in corpus:
+        missed = "a rule of this mixture"
+    else:
+        missed = "the rule of this language"
+    return f"{sentence} So it missed {missed}, and its scores on a task do not show what that would teach."
+
+
+def advice(corpus: Json, result: Json) -> str:
+    """Suggest what to try if training missed the rule. Otherwise return an empty string."""
+    if not (result["training"]["steps"] and _missed_rule(corpus, result)):
+        return ""
+    if result.get("corpus", {}).get("epochs", 0) > 1:
+        return "Its rows were repeated, so try more data first, then more --steps or another --lr."
+    return "Try more --steps, another --lr, or shorter rows (min_length and max_length)."
+
+
+def _learned_level(result: Json) -> str:
+    """Return the result's key in `DESCRIPTIONS`. For results of 0.3.0 and earlier, infer it from the loss."""
+    if "learned" in result:
+        return result["learned"]
+    scores = result["metrics"]["validation"]
+    return "little" if scores["masked_loss"] > (1 - MIN_LOSS_GAP) * scores["unigram_entropy"] else "more"
+
+
+def _missed_rule(corpus: Json, result: Json) -> bool:
+    needed, learned = _required_level(corpus), _learned_level(result)
+    if needed == "frequencies":
+        return False
+    if learned not in LEVELS:  # a result of 0.3.0 or earlier
+        return learned == "little"
+    return LEVELS.index(learned) < LEVELS.index(needed)
+
+
+def _required_level(corpus: Json) -> Structure:
+    """Return the level that a model must reach to have learned this corpus's rule."""
+    if "control" in corpus:
+        return "frequencies"
+    if "parts" in corpus:
+        return max((_required_level(part) for part in corpus["parts"]), key=LEVELS.index)
+    if corpus["name"] in LANGUAGES:
+        return LANGUAGES[corpus["name"]](**corpus["parameters"]).structure
+    # The rule of a language in the user's own file is unknown, so anything beyond frequencies counts as learning it.
+    return "order" if "text" in corpus else "repeats"
+
+
+def _unigram_losses(corpus: Corpus) -> np.ndarray:
+    """Return each token's loss under the training rows' frequencies, with Witten-Bell smoothing for unseen tokens.
+
+    Counting the validation rows instead would give a loss that no model can reach, if there are few of them for the
+    size of the vocabulary.
     """
     counts = token_counts(corpus, COUNTED_BLOCKS)
     smoothed = counts + np.count_nonzero(counts) / len(counts)

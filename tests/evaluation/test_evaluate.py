@@ -1,3 +1,5 @@
+"""The `evaluate` command."""
+
 import json
 import shutil
 from pathlib import Path
@@ -40,7 +42,7 @@ def ask_for_remote_code(folder):
         (lambda folder: (folder / "tokenizer.json").unlink(), "no tokenizer.json"),
     ],
 )
-def test_a_model_that_is_not_whole_is_never_scored(damage, message, finetuned, stsb):
+def test_a_damaged_model_is_refused(damage, message, finetuned, stsb):
     damage(shutil.copytree(finetuned, Path("model")))
     assert message in fails("evaluate --task stsb --model model --out scored --data", stsb)
 

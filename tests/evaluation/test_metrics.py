@@ -1,4 +1,4 @@
-"""Our metrics against scipy's and scikit-learn's."""
+"""The metrics, compared with scipy's and scikit-learn's."""
 
 from functools import partial
 from pathlib import Path
@@ -10,9 +10,9 @@ from sklearn import metrics
 from support.commands import predicted, read, run
 from support.data import task_of, write_glue
 
-from prelingual.evaluation.metrics import METRICS, measure
+from prelingual.evaluation.metrics import METRICS, measure, scorer
 
-THEIRS = {
+LIBRARY_METRICS = {
     "accuracy": metrics.accuracy_score,
     "f1": partial(metrics.f1_score, zero_division=0),
     "macro_f1": partial(metrics.f1_score, average="macro"),
@@ -26,16 +26,16 @@ THEIRS = {
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("seed", range(5))
-def test_a_resample_scores_as_its_rows_written_out(metric, seed):
+def test_a_resample_scores_the_same_as_its_repeated_rows(metric, seed):
     rng = np.random.default_rng(seed)
     labels = rng.integers(2 if metric == "f1" else 6, size=40).astype(float)
     predictions = np.where(rng.random(40) < 0.5, labels, rng.permutation(labels))
     counts = np.vstack([np.ones(40, int), rng.multinomial(40, np.full(40, 1 / 40), 5)])
-    expected = [THEIRS[metric](np.repeat(labels, row), np.repeat(predictions, row)) for row in counts]
-    np.testing.assert_allclose(METRICS[metric](counts.astype(float), labels, predictions), expected, atol=1e-12)
+    expected = [LIBRARY_METRICS[metric](np.repeat(labels, row), np.repeat(predictions, row)) for row in counts]
+    np.testing.assert_allclose(scorer(metric, counts.astype(float), labels)(predictions), expected, atol=1e-12)
 
 
-def test_constant_predictions():
+def test_constant_predictions_have_no_correlation_and_zero_f1():
     labels, constant = np.array([0.0, 1, 1]), np.full(3, 0.1)
     assert measure("pearson", labels, constant) is measure("spearmanr", labels, constant) is None
     assert measure("f1", labels, np.zeros(3)) == measure("matthews_correlation", labels, np.ones(3)) == 0
@@ -46,22 +46,8 @@ def test_a_result_follows_from_its_predictions_file(pretrained):
     run("finetune --task qqp --steps 25 --lr 1e-3 --out tuned --model", pretrained, "--data", data)
     _, labels, predictions = predicted("tuned").T
     assert labels.tolist() == task_of("qqp", data).load("validation").labels.tolist() and len(set(predictions)) == 2
-    expected = {metric: THEIRS[metric](labels, predictions) for metric in ("f1", "accuracy")}
+    expected = {metric: LIBRARY_METRICS[metric](labels, predictions) for metric in ("f1", "accuracy")}
     assert read("tuned")["metrics"]["validation"] == pytest.approx({**expected, "n": 40})
-
-
-def test_baselines_on_real_data(real_data):
-    def scores(task):
-        run("baselines --train-rows 3000 --task", task, "--out", task, "--data", real_data)
-        return {name: by_split["validation"] for name, by_split in read(task)["baselines"].items()}
-
-    mrpc, stsb = scores("mrpc"), scores("stsb")
-    assert mrpc["constant"] == pytest.approx({"f1": 0.812, "accuracy": 0.684, "n": 408}, abs=5e-4)
-    assert mrpc["bag-of-words"]["accuracy"] > 0.7
-    assert stsb["tfidf-cosine"]["spearmanr"] > 0.72 and stsb["jaccard"]["spearmanr"] == pytest.approx(0.653, abs=0.002)
-    # Here the best answers differ: "duplicate" for F1, and the other for accuracy.
-    assert scores("paws-qqp")["constant"] == pytest.approx({"f1": 0.44, "accuracy": 0.718, "n": 677}, abs=5e-4)
-    assert scores("qnli-adv")["constant"]["accuracy"] == 1
 
 
 def test_a_negative_class_is_refused():

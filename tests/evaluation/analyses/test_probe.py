@@ -1,3 +1,5 @@
+"""The `probe` command, compared with a direct implementation of the paper's equation."""
+
 import json
 from pathlib import Path
 
@@ -19,7 +21,7 @@ def literal_rises(model, ids, mask):
     """Equation 1, a forward pass at a time. Token `j` of the passage is at `j + 1`, after <s>."""
 
     def entropy(j, masked):
-        row = [mask if place - 1 in masked else token for place, token in enumerate(ids)]
+        row = [mask if position - 1 in masked else token for position, token in enumerate(ids)]
         with torch.no_grad():
             return float(torch.distributions.Categorical(logits=model(torch.tensor([row])).logits[0, j + 1]).entropy())
 
@@ -28,7 +30,7 @@ def literal_rises(model, ids, mask):
     return {j - centre: entropy(j, {centre, j}) - entropy(j, {j}) for j in range(tokens) if j != centre}
 
 
-def test_the_probe_is_equation_1(reference):
+def test_the_probe_matches_equation_1_computed_one_token_at_a_time(reference):
     run("pretrain --language bigram --steps 60 --batch-size 16 --tokens 20000 --out model --reference", reference)
     paragraphs = [{"context": passage} for passage in [PASSAGES[0], "A dog.", *PASSAGES]]
     Path("squad.json").write_text(json.dumps({"data": [{"paragraphs": paragraphs}]}))
@@ -68,7 +70,7 @@ def test_the_probe_stays_within_the_rows_of_pretraining(capsys):
 
 
 @pytest.mark.slow
-def test_a_model_of_flat_4_leans_on_its_neighbours(real_data):
+def test_a_model_of_short_flat_parentheses_depends_on_nearby_tokens(real_data):
     run("pretrain --language flat-parentheses:L4 --steps 2000 --out model")
     assert read("model")["metrics"]["validation"]["masked_loss"] < 4
     run("probe --model model --passages 100 --out out --data", real_data)

@@ -9,7 +9,7 @@ from support.data import pairs, write_hub_stsb
 
 
 @pytest.fixture(autouse=True)
-def _stocked(hub, tmp_path, pretrained):
+def _fill_the_hub(hub, tmp_path, pretrained):
     hub.add("dataset", "nyu-mll/glue", write_hub_stsb(tmp_path / "glue", pairs(120, 0), pairs(23, 1)))
     reviews = datasets.Dataset.from_dict({"text": [a + b for a, b, _ in pairs(60, 0)], "label": [0, 1, 1, -1] * 15})
     reviews.cast_column("label", datasets.ClassLabel(names=["good", "bad"])).to_parquet("reviews/train.parquet")
@@ -39,6 +39,6 @@ def test_a_custom_task_from_the_hub_keeps_its_label_names(hub):
     assert read("tuned")["metrics"]["unlabelled"] == {"n": 15}
 
 
-def test_a_missing_model_is_one_message(hub):
+def test_a_missing_model_gives_a_one_line_error(hub):
     error = hub.run("finetune --model lab/absent --task overlap", status=2)
     assert error.count("\n") == 1 and "lab/absent is no folder, and the Hub did not give it" in error

@@ -35,13 +35,13 @@ HUB_IDS = {"entailment": 0, "not_entailment": 1, "neutral": 1, "contradiction": 
 
 @pytest.mark.parametrize("name", ROWS)
 def test_real_files_are_whole_and_equal_rows_shaped_as_on_the_hub(name, real_data):
-    task, (columns, places) = task_of(name, real_data), LAYOUTS[name]
+    task, (columns, positions) = task_of(name, real_data), LAYOUTS[name]
     splits = {split: task.load(split) for split in ("train", *task.scored)}
     assert [len(examples) for examples in splits.values()] == ROWS[name]
     for split, examples in splits.items():
         file = real_data / "glue" / task.folder / f"{split.replace('validation', 'dev')}.tsv"
         lines = file.read_text(encoding="utf-8").rstrip("\n").split("\n")[name != "cola" :]
-        *texts, labels = zip(*([line.split("\t")[place] for place in places] for line in lines), strict=True)
+        *texts, labels = zip(*([line.split("\t")[position] for position in positions] for line in lines), strict=True)
         labels = np.float32(labels) if name == "stsb" else [int(HUB_IDS.get(label, label)) for label in labels]
         table = {**dict(zip(columns, texts, strict=True)), "label": labels, "idx": range(len(lines))}
         datasets.Dataset.from_dict(table).to_parquet(f"{split}-00000-of-00001.parquet")
@@ -49,7 +49,7 @@ def test_real_files_are_whole_and_equal_rows_shaped_as_on_the_hub(name, real_dat
 
 
 @pytest.mark.parametrize(("name", "split"), [("mnli", "validation_matched"), ("qqp", "validation")])
-def test_glues_full_layout(name, split, real_data):
+def test_files_with_all_of_glues_columns_are_read(name, split, real_data):
     file = real_data / "glue" / name.upper() / "full_layout_sample.tsv"
     header, *rows = (line.split("\t") for line in file.read_text(encoding="utf-8").splitlines())
     first = header.index("sentence1" if name == "mnli" else "question1")
@@ -66,7 +66,7 @@ def test_classes_numbered_in_another_order_are_read_by_name():
 
 
 @pytest.mark.parametrize("content", ['x\t1\t\t"Go.\nx\t0\t*\tNA\n', 'sentence,label\n"""Go.",1\nNA,Unacceptable\n'])
-def test_cola_with_and_without_a_header(content):
+def test_cola_is_read_with_and_without_a_header(content):
     Path("dev.tsv").write_text(content)
     examples = task_of("cola", ".").load("validation")
     assert (examples.texts, examples.labels.tolist()) == ([('"Go.',), ("NA",)], [1, 0])

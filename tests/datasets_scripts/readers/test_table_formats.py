@@ -1,19 +1,15 @@
+"""Reading a task's table in the formats that people save it in, and the errors for bad files."""
+
 import csv
 import io
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support.data import task_of
 
-from prelingual.datasets_scripts.tasks.encoding import encode
-from prelingual.datasets_scripts.tasks.examples import Examples
-from prelingual.datasets_scripts.tokenization.reference import Reference
-from prelingual.datasets_scripts.tokenization.tokenizer import integer_tokenizer
 from prelingual.errors import InputError
 
-STSB = task_of("stsb")
 HEADER = ("sentence1", "sentence2", "score")
 ROWS = [('"Open quote, never closed', "NA", 2.5), ("null; café", 'closed here"', 0.0), ('"Whole"', "x", 5.0)]
 GLUE = "".join("\t".join(map(str, row)) + "\n" for row in [HEADER, *ROWS])
@@ -75,31 +71,3 @@ def test_only_the_test_split_may_lack_labels():
     assert np.isnan(load("sentence1\tsentence2\na\tb\n", "test.tsv", "test").labels).all()
     with pytest.raises(InputError, match="no column 'label' or 'score'"):
         load("sentence1\tsentence2\na\tb\n")
-
-
-def test_special_tokens_in_a_sentence_stay_text(reference):
-    examples = Examples([("a <pad> dog </s>", "<mask> <s>")], np.zeros(1))
-    ids = encode(STSB, examples, Reference.load(reference).tokenizer, 128).rows.ids.tolist()
-    assert [token for token in ids if token in (0, 1, 2, 4)] == [0, 2, 2]
-
-
-def test_overlaps_label_is_the_share_kept():
-    task = task_of("overlap")
-    train, validation = task.load("train"), task.load("validation")
-    assert not set(train.texts) & set(validation.texts)
-    rows = [[text.split() for text in texts] for texts in train.texts]
-    assert {len(first) for first, _ in rows} == set(range(6, 16))
-    shared = np.array([(Counter(first) & Counter(second)).total() / len(first) for first, second in rows])
-    assert (shared >= train.labels - 1e-6).all()
-    assert (shared - train.labels).mean() < 0.06  # a fresh token may happen to match
-    assert train.labels.mean() == pytest.approx(0.5, abs=0.02)
-    assert np.mean([first == second for first, second in rows]) < 0.002
-
-
-def test_overlaps_integers_reach_the_model_by_rank():
-    task = task_of("overlap")
-    examples = task.load("validation")
-    for (first, second), ids in zip(
-        examples.texts, encode(task, examples, integer_tokenizer(2000), 128).rows.to_lists(), strict=True
-    ):
-        assert ids == [0, *(int(k) + 5 for k in first.split()), 2, *(int(k) + 5 for k in second.split()), 2]

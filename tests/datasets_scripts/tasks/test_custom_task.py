@@ -51,7 +51,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("name", FORMS)
-def test_each_form_gives_the_same_rows(name):
+def test_each_file_format_gives_the_same_rows(name):
     task, rows = load(FORMS[name], name)
     assert rows == ROWS and classes_in(task) == ("bad", "Good") and task.rows == {"train": 36, "validation": 4}
 
@@ -83,14 +83,14 @@ def with_labels(*labels):
         (with_labels(*range(30)), "30 different whole numbers. Pass --problem"),
         (with_labels(*(f"note {n}" for n in range(30))), "most labels occur once"),
         (with_labels("a", "A"), "needs two classes"),
-        (with_labels("a", "b") + "text;label\n", "line 4: the header stands here again"),
+        (with_labels("a", "b") + "text;label\n", "line 4: the header is repeated here"),
         (with_labels("a", "b") + "x;y;a\n", "line 4: the row has 3 cells"),
         (with_labels("a", "b") + ";a\n", "line 4: text holds no text"),
         (separated(",", ("body", "label")), "no column 'text' or the like. Name it with --text-columns"),
         ("text,score,rating\na,1,2\n", "both 'score' and 'rating'. Choose with --label-column"),
     ],
 )
-def test_what_is_ambiguous_or_wrong_is_named(content, message):
+def test_an_ambiguous_or_wrong_file_gets_an_error_that_says_why(content, message):
     with pytest.raises(InputError, match=message):
         load(content)
 
@@ -115,7 +115,7 @@ def test_fine_tuning_keeps_names_and_predicts_the_unlabelled_rows(pretrained):
     result = read("tuned")
     assert read("tuned", "config.json")["id2label"] == {"0": "=Good", "1": "bad"}
     assert result["metrics"]["unlabelled"] == {"n": 2} and result["metrics"]["validation"]["n"] == 4
-    assert {split: lost["rows"] for split, lost in result["encoding"].items()} == {
+    assert {split: encoding["rows"] for split, encoding in result["encoding"].items()} == {
         "train": 36,
         "validation": 4,
         "unlabelled": 2,

@@ -1,3 +1,5 @@
+"""Finding copies, mirrored pairs and phrases, and keeping them on one side of a split."""
+
 import random
 from itertools import product
 from pathlib import Path
@@ -8,8 +10,8 @@ from support.commands import fails
 from support.data import task_of
 from support.sequences import write_rows
 
-from prelingual.datasets_scripts.tasks.examples import Draw, Examples, draw_at_random
-from prelingual.datasets_scripts.tasks.relatives import find_relatives, keep_together, overlap
+from prelingual.datasets_scripts.tasks.examples import Examples, Holdout, random_holdout
+from prelingual.datasets_scripts.tasks.relatives import find_relatives, keep_relatives_together, overlap
 
 
 def examples(texts):
@@ -51,16 +53,16 @@ def test_relatives_overlap_and_splits_agree_with_comparing_every_two_rows(seed):
     ]
     assert overlap(examples(train), {"dev": examples(dev)}, phrases=True) == {"dev": np.mean(related)}
 
-    draw = draw_at_random(rows, 0.2)
-    held = keep_together(rows, draw, 0.2, phrases=True)
+    initial = random_holdout(rows, 0.2)
+    held = keep_relatives_together(rows, initial, 0.2, phrases=True)
     assert held.mean() == pytest.approx(0.2, abs=0.06)
     for (a, a_held), (b, b_held) in product(zip(texts, held, strict=True), repeat=2):
         assert not (a_held and not b_held and (a == b or inside(a, b)))
     for text, is_held in zip(texts, held, strict=True):  # a phrase trains only if a row around it does
         around = [held[index] for index, other in enumerate(texts) if inside(text, other)]
         assert not around or is_held == all(around)
-    # A draw that parts no relatives is kept, whatever its ranks and size.
-    assert np.array_equal(keep_together(rows, Draw(-draw.ranks, held), 0.4, phrases=True), held)
+    # An initial choice that separates no relatives is kept, whatever its ranks and size.
+    assert np.array_equal(keep_relatives_together(rows, Holdout(-initial.ranks, held), 0.4, phrases=True), held)
 
 
 @pytest.mark.parametrize(
@@ -82,13 +84,13 @@ def test_what_counts_as_a_relative(trained, scored, related):
 
 def test_sentences_that_share_most_of_their_words_through_a_phrase_stay_together():
     rows = examples([f"{n} is a long phrase{end}" for n in range(50) for end in ("", " here", " too")])
-    held = keep_together(rows, draw_at_random(rows, 0.2), 0.2, phrases=True).reshape(50, 3)
+    held = keep_relatives_together(rows, random_holdout(rows, 0.2), 0.2, phrases=True).reshape(50, 3)
     assert (held == held[:, :1]).all() and held.sum() == 30
 
 
-def test_a_family_larger_than_the_share_trains():
+def test_a_family_larger_than_the_share_is_never_held_out():
     rows = examples(["the same"] * 60 + [f"row {n}" for n in range(40)])
-    held = keep_together(rows, Draw(np.arange(100), np.arange(100) < 10), 0.1, phrases=True)
+    held = keep_relatives_together(rows, Holdout(np.arange(100), np.arange(100) < 10), 0.1, phrases=True)
     assert np.flatnonzero(held).tolist() == list(range(60, 70))
 
 
@@ -110,7 +112,7 @@ def test_a_task_counts_the_rows_that_it_moved(copies):
     task = task_of("remote-homology", write_rows(Path(), "remote-homology", "train", rows))
     train, validation = task.load("train"), task.load("validation")
     assert not set(train.indices % 100) & set(validation.indices % 100)
-    drawn = np.flatnonzero(draw_at_random(examples(rows), 0.1).held)
+    drawn = np.flatnonzero(random_holdout(examples(rows), 0.1).held)
     assert task.moved_rows == len(set(drawn) ^ set(validation.indices)) and bool(task.moved_rows) == (copies > 1)
 
 

@@ -1,4 +1,4 @@
-"""ListOps, CIFAR-10 and the folds: their rows, and what is refused."""
+"""ListOps, CIFAR-10 and remote homology: their rows, and the errors for bad rows."""
 
 import random
 from collections import Counter
@@ -7,7 +7,7 @@ from pathlib import Path
 import datasets
 import numpy as np
 import pytest
-from support.commands import fails, read, run
+from support.commands import fails, run
 from support.data import task_of
 from support.sequences import OPERATORS, rows_of, value_of, write_rows, write_sequences
 
@@ -90,7 +90,7 @@ def test_pictures_sorted_by_class_leave_no_class_out_of_training():
         ("remote-homology", ("MKA", 1195), "1195"),
         ("remote-homology", ("A" * 16_001, 3), "the limit is 16,000"),
         ("cifar10", (np.zeros((28, 30, 3)), 3), "30 × 28, not 32 × 32"),
-        ("cifar10", ({"bytes": b"no picture", "path": None}, 3), "no whole PNG"),
+        ("cifar10", ({"bytes": b"no picture", "path": None}, 3), "not a complete 32 × 32 PNG"),
         ("cifar10", (np.zeros((32, 32, 3)), 10), "10"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -107,15 +107,3 @@ def test_the_deepest_nesting_that_is_allowed_is_read():
     assert task_of("listops", ".").load("test").labels.tolist() == [0]
     with pytest.raises(InputError, match="No train file"):
         task_of("listops", ".").load("train")
-
-
-def test_the_root_operator_shortcut_is_the_commonest_value_of_each_root():
-    run("baselines --task listops:short --out out")
-    task = task_of("listops:short")
-    train, test = (
-        [(row[0], label) for row, label in zip(each.sequences.to_lists(), each.labels, strict=True)]
-        for each in (task.load("train"), task.load("test"))
-    )
-    best = {root: label for (root, label), _ in reversed(Counter(train).most_common())}
-    expected = np.mean([best[root] == label for root, label in test])
-    assert read("out")["baselines"]["root-operator"]["test"]["accuracy"] == pytest.approx(expected)
