@@ -1,4 +1,4 @@
-"""Any language or generated task as a versioned `datasets` builder, for use in Python without a built folder."""
+"""Versioned `datasets` builders for any language or generated task, for use in Python without running `build`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +17,10 @@ from prelingual.model_cards.reproduce import config_name
 
 
 class LanguageBuilder(datasets.ArrowBasedBuilder):
-    """`LanguageBuilder("flat-parentheses:L4", tokens=10**6)` has the rows that `build` would write."""
+    """A builder that gives the same rows as `prelingual build` writes for a language.
+
+    For example, `LanguageBuilder("flat-parentheses:L4", tokens=10**6)`.
+    """
 
     def __init__(
         self,
@@ -36,7 +39,7 @@ class LanguageBuilder(datasets.ArrowBasedBuilder):
             dataset_name=recipe["name"],
             config_name=config_name(recipe),
             version=recipe["version"],
-            hash=self.corpus.digest,  # a part of the cache's path, so that other rows never share one
+            hash=self.corpus.digest,  # part of the cache path, so that different rows never share a cache
         )
 
     def _info(self) -> datasets.DatasetInfo:
@@ -44,7 +47,7 @@ class LanguageBuilder(datasets.ArrowBasedBuilder):
         return datasets.DatasetInfo(features=datasets.Features({"input_ids": ids}))
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
-        # `datasets` shares a list out among its workers, and shuffles a stream by it.
+        # `datasets` treats a list argument as shards: it divides them among its workers, and shuffles them in a stream.
         blocks = {split: list(range(len(self.corpus.block_sizes(split)))) for split in SPLITS}
         return [datasets.SplitGenerator(split, {"split": split, "blocks": blocks[split]}) for split in SPLITS]
 
@@ -54,12 +57,20 @@ class LanguageBuilder(datasets.ArrowBasedBuilder):
 
 
 class TaskBuilder(datasets.ArrowBasedBuilder):
-    """`TaskBuilder("listops:short")` has the rows that `build` would write."""
+    """A builder that gives the same rows as `prelingual build` writes for a generated task.
+
+    For example, `TaskBuilder("listops:short")`.
+    """
 
     def __init__(self, task: str, *, seed: int = 0, cache_dir: str | None = None) -> None:
-        self.task = found = generated_task(task, seed)
-        names = {"dataset_name": found.name, "config_name": found.config, "version": found.version}
-        super().__init__(cache_dir=cache_dir, hash=digest(found.parameters), **names)
+        self.task = generated_task(task, seed)
+        super().__init__(
+            cache_dir=cache_dir,
+            dataset_name=self.task.name,
+            config_name=self.task.config,
+            version=self.task.version,
+            hash=digest(self.task.parameters),
+        )
 
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo(features=datasets.Features.from_arrow_schema(self._table("validation").schema))

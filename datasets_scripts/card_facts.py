@@ -1,4 +1,4 @@
-"""What a card says of one config, from its run files."""
+"""Derive what a dataset card says about a config, including what the config reveals of a natural text."""
 
 from prelingual.datasets_scripts.corpora.corpus import SPELLED_SEPARATOR
 from prelingual.datasets_scripts.languages import LANGUAGES
@@ -11,35 +11,41 @@ from prelingual.runs import Json
 
 
 def describe_config(name: str, recipe: Json, result: Json) -> Json:
-    """`name` is its folder's, which may have a suffix."""
+    """Combine a config's recipe and result into the values that the card template reads.
+
+    `name` is the name of the config's folder, which may add a suffix, such as a control's, to the recipe's config.
+    """
     task = generated_kind(recipe["name"])
     return {
         **recipe,
         **result,
         "config": name,
         "made_as": recipe["config"],
-        "columns": task and task.columns,
+        "columns": task.columns if task else None,
         "pictured": bool(task or language_of(recipe)),
-        # Only a published result has this key. Before it existed, every reference went up with its pairs.
+        # Only a published result has this key. Results published without it always included the bi-gram counts.
         "word_pairs": bool(recipe.get("reference")) and result.get("word_pairs", True),
         "needs_word_pairs": needs_word_pairs(recipe),
     }
 
 
 def needs_word_pairs(recipe: Json) -> bool:
-    """Whether drawing this corpus takes a reference's bi-gram counts."""
+    """Whether generating this corpus needs a reference's bi-gram counts."""
     return recipe["name"] == Bigram.name or any(map(needs_word_pairs, recipe.get("parts", ())))
 
 
 def rows_show_word_pairs(recipe: Json) -> bool:
-    """Shuffled rows still show which words occur together. Only `control=unigram` draws every token afresh."""
-    return recipe.get("control") != "unigram" and (
-        recipe["name"] == Bigram.name or any(map(rows_show_word_pairs, recipe.get("parts", ())))
-    )
+    """Whether the rows reveal which words occur together in the reference's text.
+
+    Rows drawn from bi-gram counts do, even when shuffled. Only `control=unigram` hides this, by redrawing every token.
+    """
+    if recipe.get("control") == "unigram":
+        return False
+    return recipe["name"] == Bigram.name or any(map(rows_show_word_pairs, recipe.get("parts", ())))
 
 
 def text_revealed(config: Json) -> list[str]:
-    """What a published config shows of natural text."""
+    """List what publishing this config reveals about the natural text behind it."""
     shown = {
         "vocabulary": config.get("reference"),
         "token counts": config.get("reference"),
@@ -51,7 +57,7 @@ def text_revealed(config: Json) -> list[str]:
 
 
 def picture_of(config: Json) -> str | None:
-    """Its first row, with an arc between each two tokens that depend on each other."""
+    """Draw the config's first row as an SVG with arcs between dependent tokens. Return None if it has no known rule."""
     if not config["pictured"]:
         return None
     words = config["sample"].splitlines()[0].split()
@@ -63,6 +69,6 @@ def picture_of(config: Json) -> str | None:
 
 
 def language_of(recipe: Json) -> Language | None:
-    """The built-in language whose rule these rows follow."""
-    kind = LANGUAGES.get(recipe["name"])
-    return kind(**recipe["parameters"]) if kind and "control" not in recipe else None
+    """Rebuild the built-in language of a recipe. Return None for a control, a mixture, a text or a user's file."""
+    language_class = LANGUAGES.get(recipe["name"])
+    return language_class(**recipe["parameters"]) if language_class and "control" not in recipe else None

@@ -1,4 +1,4 @@
-"""Settings of the data commands."""
+"""The configs of the data commands. Each field is a flag, and its docstring is the flag's help text."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -29,16 +29,18 @@ class TasksConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class TaskConfig:
+    """The flags that select a task and its data, shared by every command that reads a task."""
+
     task: str
-    """See `prelingual tasks`."""
+    """The name of the task. `prelingual tasks` lists them."""
     data: Path | None = None
-    """The task's folder or file, or a Hub dataset as ORG/NAME[:CONFIG]. Without it, the task's usual source."""
+    """The task's folder or file, or a Hub dataset as ORG/NAME[:CONFIG]. By default, the task's usual source."""
     text_columns: tuple[str, ...] = ()
-    """The column of the text, or the two of a pair, if their names are not the usual ones."""
+    """The column that holds the text, or the two columns of a text pair, if their names are not the usual ones."""
     label_column: str | None = None
-    """The column of the labels, if its name is not a usual one."""
+    """The column that holds the labels, if its name is not a usual one."""
     problem: Literal["classification", "regression"] | None = None
-    """For custom, where the labels leave it open."""
+    """Whether the custom task is classification or regression, if its labels could be either."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,13 @@ class SampleConfig:
     language: LanguageName
     """NAME[:CONFIG][,key=value...], where NAME is a built-in language, FILE.py, a built folder, or text:PATH."""
     rows: int = 5
-    """How many rows."""
+    """How many rows to print."""
     seed: int = 0
-    """Seed of the corpus."""
+    """The random seed from which the rows are generated."""
     reference: Path | None = None
-    """A folder made by `prelingual reference`. Without one, tokens follow the built-in Zipf law."""
+    """Take the vocabulary and token frequencies from this folder, made by `prelingual reference`. By default, tokens
+    follow the built-in Zipf law.
+    """
 
     def __post_init__(self) -> None:
         require_range("--rows", self.rows, 1, 1_000_000)
@@ -61,14 +65,14 @@ class SampleConfig:
 
 @dataclass(frozen=True)
 class InspectConfig(SampleConfig):
-    """Show rows with arcs between their dependent tokens, rank against frequency, dependency lengths and entropy."""
+    """Show a language's rows with arcs between dependent tokens, its token frequencies, arc lengths and entropy."""
 
     rows: int = 2
     """How many rows to show."""
     out: Path | None = None
-    """A folder for the same as a picture, and the figures as JSON."""
+    """Also save the plot (language.svg) and the statistics (result.json) in this folder."""
     overwrite: bool = False
-    """Replace the run that is in --out."""
+    """Replace the results that are already in --out."""
 
     def __post_init__(self) -> None:
         require_range("--rows", self.rows, 1, 50)
@@ -80,27 +84,29 @@ class ReferenceConfig:
     """Make a reference from natural text: a tokenizer with ids in order of frequency, and token counts."""
 
     out: Path
-    """The folder to write."""
+    """The folder in which to save the reference."""
     corpus: str | None = None
-    """A file or folder (.txt, .txt.gz, .csv, .tsv, .jsonl, .parquet), or a Hub dataset."""
+    """The text to learn from: a file or folder (.txt, .txt.gz, .csv, .tsv, .jsonl, .parquet), or a Hub dataset."""
     config: str | None = None
-    """The Hub dataset's config."""
+    """The config to read, if --corpus is a Hub dataset."""
     column: tuple[str, ...] = ("text",)
-    """The columns of a table that hold the text."""
+    """The columns that hold the text, if --corpus is a table."""
     task: str | None = None
-    """Use this task's training text, in place of --corpus."""
+    """Learn from this task's training text, instead of from --corpus."""
     data: Path | None = None
-    """The task's files. Without them it comes from the Hub."""
+    """The folder or file with the data of --task. By default it is downloaded from the Hub."""
     text_columns: tuple[str, ...] = ()
-    """The task's own columns, as in `prelingual finetune`; so too the next two."""
+    """The text column or columns of --task, as in `prelingual finetune`."""
     label_column: str | None = None
+    """The label column of --task, as in `prelingual finetune`."""
     problem: Literal["classification", "regression"] | None = None
+    """Whether --task is classification or regression, as in `prelingual finetune`."""
     tokens: int | None = None
     """Stop reading after this many words."""
     vocab_size: int = PAPER_VOCAB_SIZE
-    """Pieces in the tokenizer, with the 5 special ones. A small text may yield fewer."""
+    """The size of the tokenizer's vocabulary, including the 5 special tokens. A small text may yield fewer."""
     overwrite: bool = False
-    """Replace the reference that is in --out."""
+    """Replace the reference that is already in --out."""
 
     def __post_init__(self) -> None:
         require((self.corpus is None) != (self.task is None), "A reference needs one of --corpus and --task.")
@@ -116,20 +122,22 @@ class ReferenceConfig:
 
 @dataclass(frozen=True)
 class BuildConfig:
-    """Write one config of a dataset in the Hub's layout, beside the folder's other configs."""
+    """Write a language or a generated task as one config of a Hub-style dataset, keeping the folder's other configs."""
 
     language: LanguageName
     """NAME[:CONFIG][,key=value...]: a built-in language, FILE.py, a generated task, or text:PATH."""
     out: Path
-    """The dataset's folder."""
+    """The dataset's folder. The config is written to a sub-folder of it."""
     reference: Path | None = None
-    """A folder made by `prelingual reference`. Without one, a language follows a Zipf law and a text makes its own."""
+    """Take the vocabulary and token frequencies from this folder, made by `prelingual reference`. By default, a
+    language follows a Zipf law, and a natural text gets a reference learned from itself.
+    """
     tokens: int | None = None
-    """Training tokens; 100,000,000 if not given. The last row is kept whole."""
+    """The number of tokens in the training split, 100,000,000 by default. The last row is kept whole."""
     seed: int = 0
-    """Seed of the corpus."""
+    """The random seed from which the rows are generated."""
     workers: int = 2
-    """Threads that draw and write rows. They never change the data."""
+    """The number of threads that generate and write rows. The data is the same for any number."""
     overwrite: bool = False
     """Replace this config if it is already there."""
 

@@ -1,4 +1,4 @@
-"""The `reference` command."""
+"""The `reference` command, which learns a tokenizer and token counts from natural text."""
 
 from prelingual.console import note
 from prelingual.datasets_scripts.config import ReferenceConfig
@@ -10,21 +10,22 @@ from prelingual.runs import Outcome, Run, read_result, read_run, require_unused
 
 
 def reference(config: ReferenceConfig) -> Outcome:
+    """Learn a reference from a text or a task's training split and save it, unless `config.out` has it already."""
     if read_run(config.out) is None:
-        require_unused(config.out)  # before a long download
+        require_unused(config.out)  # check this first, since the text may take long to download
     if config.corpus:
         texts = read_texts(config.corpus, config.config, config.column)
     else:
         texts = text_task(config.task_config).load("train").all_texts()
-    spool = CachedText(texts, config.tokens, config.corpus or config.task)
-    recipe = {"text": spool.identity, "vocab_size": config.vocab_size}
+    text = CachedText(texts, config.tokens, config.corpus or config.task)
+    recipe = {"text": text.identity, "vocab_size": config.vocab_size}
     inputs = {"corpus": config.corpus, "config": config.config, "task": config.task}
     run = Run(config.out, "reference", recipe, REFERENCE_FILES, details={"inputs": inputs})
     run.check(config.overwrite)
     result = None if config.overwrite else read_result(config.out)
     if result is None:
-        note(f"Learning up to {config.vocab_size:,} pieces from {spool.words:,} words")
-        learned = learn_reference(spool.replay, config.vocab_size)
+        note(f"Learning a vocabulary of up to {config.vocab_size:,} tokens from {text.words:,} words")
+        learned = learn_reference(text.replay, config.vocab_size)
         counts = learned.frequencies.unigrams
         result = {
             "digest": learned.digest,

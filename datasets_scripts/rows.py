@@ -1,4 +1,4 @@
-"""Rows of unequal length in two flat arrays, as Arrow stores a list column."""
+"""`Rows`, the container for token sequences of unequal length that the whole package uses."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,16 +10,20 @@ import numpy as np
 from prelingual.digests import digest_bytes
 
 LONG_ROW = 128
+"""Above this mean length, copying row by row is faster than building an index for every token."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """Rows of token ids in two flat arrays, the way that Arrow stores a list column."""
+
     ids: np.ndarray
     offsets: np.ndarray
     """Row `i` is `ids[offsets[i]:offsets[i + 1]]`."""
 
     @classmethod
     def of(cls, ids: np.ndarray, lengths: np.ndarray) -> Self:
+        """Build rows from their concatenated ids and their lengths."""
         return cls(ids.astype(np.int32, copy=False), offsets_of(lengths))
 
     @classmethod
@@ -28,11 +32,12 @@ class Rows:
 
     @classmethod
     def from_bytes(cls, rows: Sequence[bytes]) -> Self:
-        """A byte to an id: long ListOps has 100M of them."""
+        """Build rows with one byte for each id. This saves memory on long ListOps, which has 100M tokens."""
         return cls(np.frombuffer(bytearray().join(rows), np.uint8), offsets_of(np.fromiter(map(len, rows), np.int64)))
 
     @classmethod
     def join(cls, parts: Iterable[Rows]) -> Self:
+        """Concatenate several sets of rows into one."""
         parts = list(parts)
         return cls.of(np.concatenate([part.ids for part in parts]), np.concatenate([part.lengths for part in parts]))
 
@@ -48,19 +53,23 @@ class Rows:
         return digest_bytes(self.offsets.astype("<i8", copy=False), self.ids.astype("<i4", copy=False))
 
     def slice(self, start: int, stop: int) -> Rows:
+        """Return the rows from `start` up to `stop`, without copying their ids."""
         offsets = self.offsets[start : stop + 1]
         return Rows(self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     def take(self, indices: np.ndarray) -> Rows:
+        """Return the rows at these indices, in that order."""
         starts = self.offsets[indices]
         lengths = self.offsets[indices + 1] - starts
         return self._spans(starts, lengths)
 
     def cut(self, length: int) -> Rows:
+        """Truncate every row to at most `length` tokens."""
         return self._spans(self.offsets[:-1], np.minimum(self.lengths, length))
 
     def _spans(self, starts: np.ndarray, lengths: np.ndarray) -> Rows:
-        if lengths.sum() > LONG_ROW * len(lengths):  # an index for each token would cost more than a loop
+        """Gather new rows, each of which is a span of `ids` with the given start and length."""
+        if lengths.sum() > LONG_ROW * len(lengths):
             ids = np.concatenate(
                 [self.ids[start : start + length] for start, length in zip(starts, lengths, strict=True)]
             )
@@ -69,8 +78,9 @@ class Rows:
         return Rows(ids, offsets_of(lengths))
 
     def wrap(self, first: int | Sequence[int], last: int | Sequence[int]) -> Rows:
-        """Each row between more tokens."""
-        before, after = np.array(first, np.int32, ndmin=1), np.array(last, np.int32, ndmin=1)
+        """Add the token or tokens `first` to the start of every row, and `last` to the end."""
+        before = np.array(first, np.int32, ndmin=1)
+        after = np.array(last, np.int32, ndmin=1)
         ends = np.column_stack([self.offsets[:-1], self.offsets[1:]]).repeat([len(before), len(after)], 1)
         ids = np.insert(self.ids, ends.ravel(), np.tile(np.concatenate([before, after]), len(self)))
         return Rows.of(ids, self.lengths + len(before) + len(after))
@@ -80,10 +90,11 @@ class Rows:
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Return where each row of these lengths starts, followed by their total length."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def places(lengths: np.ndarray) -> np.ndarray:
-    """Each token's place in its own row: 0, 1, 2, 0, 1 for lengths 3 and 2."""
+    """Return each token's position within its row. For lengths 3 and 2, that is 0, 1, 2, 0, 1."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)

@@ -1,1 +1,1 @@
-"""The rows that pre-training reads: drawn from a language, built, mixed, or cut from natural text."""
+"""Pre-training corpora: generated from a language, read from a built dataset, cut from natural text, or mixed."""

@@ -1,4 +1,4 @@
-"""A corpus: two splits of rows in blocks, any one of which can be had without the others."""
+"""The `Corpus` interface, and the corpus that generates a language's rows as they are read."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -24,34 +24,42 @@ from prelingual.seeds import stream
 
 SPLITS = ("train", "validation")
 SPELLED_SEPARATOR = "|"
+"""How the separator is printed in a row of integers."""
+# The rows depend on the next two values and on the names in SPLITS. Changing any needs a new version of every language.
 VALIDATION_ROWS = 10_000
-BLOCK_TOKENS = 2**19  # at most; like the two above, a part of every language's version
+BLOCK_TOKENS = 2**19  # the most tokens in a block
 
 
 class Corpus(ABC):
+    """A training and a validation split of rows of token ids, in blocks that can each be read on their own."""
+
     recipe: Json
-    """All that the rows depend on."""
+    """Everything that the rows depend on, as JSON."""
     reference: Reference | None
     published: str | None = None
-    """ORG/NAME@COMMIT:CONFIG, if it came from the Hub."""
+    """ORG/NAME@COMMIT:CONFIG, if the corpus was downloaded from the Hub."""
 
     @abstractmethod
     def about(self) -> dict[str, str]:
-        """For a card: its `rule`, that rule's `origin`, its `differences` from it, and whose `frequencies` it has."""
+        """Describe the corpus for its dataset card.
+
+        The keys are `rule`, `origin` (the paper that the rule is from), `differences` (how that paper's code differs
+        from the rule) and `frequencies` (where the token frequencies come from).
+        """
 
     @abstractmethod
     def block_sizes(self, split: str) -> list[int]:
-        """The rows in each block."""
+        """Return the number of rows in each block of a split."""
 
     @abstractmethod
     def block(self, split: str, index: int) -> Rows:
-        """Ids without special tokens."""
+        """Return one block's rows as token ids. They have no special tokens, except for a language's separators."""
 
     def blocks(self, split: str) -> Iterator[Rows]:
         return (self.block(split, index) for index in range(len(self.block_sizes(split))))
 
     def spell(self, ids: list[int]) -> str:
-        """A row for people to read: a language's integers, or a text's own pieces."""
+        """Format a row for printing: as a language's integers or, for natural text, as its word pieces."""
         if self.reference and "text" in self.recipe:
             return " ".join(str(self.reference.tokenizer.id_to_token(token)) for token in ids)
         return " ".join(SPELLED_SEPARATOR if token == EOS else str(token - FIRST_ID) for token in ids)
@@ -62,43 +70,25 @@ class Corpus(ABC):
 
     @property
     def vocab_size(self) -> int:
-        """The embedding rows that a model needs for this corpus and its tokenizer."""
+        """The size of the embedding matrix that a model needs for this corpus and its tokenizer."""
         return max(self.reference.vocab_size if self.reference else 0, self.recipe["parameters"]["vocab_size"])
 
     @property
     def longest(self) -> int:
+        """The maximum length of a row, before the start and end tokens are added."""
         return self.recipe["parameters"]["max_length"]
 
     @cached_property
     def digest(self) -> str:
-        """The same whether drawn or built. The recipe decides every block, so the first one vouches for the rest."""
+        """A digest that identifies the rows, and is the same whether they are generated or read from a built dataset.
+
+        It covers the recipe and only the first block, since the recipe determines all the others.
+        """
         return digest([self.recipe, self.block("train", 0).digest])
 
 
-def even_blocks(rows: int, block_rows: int) -> list[int]:
-    whole, rest = divmod(rows, block_rows)
-    return [block_rows] * whole + [rest] * bool(rest)
-
-
-def language_under(name: Name, reference_size: int | None, defaults: Mapping[str, int]) -> Language | UserLanguage:
-    """With the vocabulary of a reference of this size, if there is one."""
-    language = find_language(name, {**defaults, "vocab_size": reference_size} if reference_size else defaults)
-    if reference_size:
-        require(
-            language.vocab_size <= reference_size,
-            f"vocab_size={language.vocab_size} is more than the {reference_size} tokens of the reference.",
-        )
-    else:
-        require(
-            not language.needs_reference,
-            f"{language.name} needs the counts of a text. Make them with `prelingual reference`, "
-            "and pass that folder as --reference, or as a study's reference.",
-        )
-    return language
-
-
 class DrawnCorpus(Corpus):
-    """A built-in language or the user's file, drawn as it is read. Each block has its own random stream."""
+    """The rows of a built-in language or a user's file, generated on demand. Each block has its own random stream."""
 
     def __init__(
         self,
@@ -118,7 +108,10 @@ class DrawnCorpus(Corpus):
         self.frequencies = (
             reference.frequencies.most_frequent(language.size) if reference else Frequencies.zipf(language.size)
         )
-        self.language, self.reference, self.seed, self.tokens = language, reference, seed, tokens or PAPER_TOKENS
+        self.language = language
+        self.reference = reference
+        self.seed = seed
+        self.tokens = tokens or PAPER_TOKENS
         self.recipe = {
             "name": language.name,
             "config": language.config,
@@ -132,15 +125,25 @@ class DrawnCorpus(Corpus):
 
     def about(self) -> dict[str, str]:
         language = self.language
-        source = "uniform" if not language.uses_frequencies else "reference" if self.reference else "zipf"
-        return {**{key: getattr(language, key) for key in ("rule", "differences", "origin")}, "frequencies": source}
+        if not language.uses_frequencies:
+            source = "uniform"
+        elif self.reference:
+            source = "reference"
+        else:
+            source = "zipf"
+        return {
+            "rule": language.rule,
+            "differences": language.differences,
+            "origin": language.origin,
+            "frequencies": source,
+        }
 
     def block_sizes(self, split: str) -> list[int]:
         return even_blocks(self._rows_in(split), self._block_rows)
 
     def block(self, split: str, index: int) -> Rows:
-        # Drawn whole and then cut, so that a smaller corpus is the start of a larger one.
-        rng, lengths = self._start(split, index)
+        # The last block is drawn whole and then cut, so that a smaller corpus is a prefix of a larger one.
+        rng, lengths = self._rng_and_lengths(split, index)
         rows = self.language.rows(rng, lengths, self.frequencies)
         rows = rows.slice(0, self._rows_in(split) - index * self._block_rows)
         return Rows(rows.ids + FIRST_ID, rows.offsets)
@@ -148,17 +151,43 @@ class DrawnCorpus(Corpus):
     def _rows_in(self, split: str) -> int:
         return self._train_rows if split == "train" else VALIDATION_ROWS
 
-    def _start(self, split: str, index: int) -> tuple[np.random.Generator, np.ndarray]:
+    def _rng_and_lengths(self, split: str, index: int) -> tuple[np.random.Generator, np.ndarray]:
         rng = stream(self.seed, split, index)
         return rng, self.language.lengths(rng, self._block_rows)
 
     @cached_property
     def _train_rows(self) -> int:
-        """Up to the row that reaches the number of tokens asked for."""
+        """The number of training rows: the fewest that hold the requested number of tokens."""
         left = self.tokens
         for index in count():
-            _, lengths = self._start("train", index)
+            _, lengths = self._rng_and_lengths("train", index)
             if lengths.sum() >= left:
                 break
             left -= int(lengths.sum())
         return index * self._block_rows + int(np.searchsorted(lengths.cumsum(), left)) + 1
+
+
+def language_under(name: Name, reference_size: int | None, defaults: Mapping[str, int]) -> Language | UserLanguage:
+    """Build the named language for a reference with this vocabulary size, or for none, and check that they fit."""
+    language = find_language(name, {**defaults, "vocab_size": reference_size} if reference_size else defaults)
+    if reference_size:
+        require(
+            language.vocab_size <= reference_size,
+            f"vocab_size={language.vocab_size} is more than the {reference_size} tokens of the reference.",
+        )
+    else:
+        require(
+            not language.needs_reference,
+            f"{language.name} needs the counts of a text. Make them with `prelingual reference`, "
+            "and pass that folder as --reference, or as a study's reference.",
+        )
+    return language
+
+
+def even_blocks(rows: int, block_rows: int) -> list[int]:
+    """Divide `rows` rows into blocks of `block_rows`, and return their sizes. The last may be smaller."""
+    whole, rest = divmod(rows, block_rows)
+    sizes = [block_rows] * whole
+    if rest:
+        sizes.append(rest)
+    return sizes

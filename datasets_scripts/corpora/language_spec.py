@@ -1,5 +1,6 @@
-"""The parts of a LANG: languages with `+` between them, each with the keys that any language takes."""
+"""Parse and write the LANG argument: one or more languages joined by `+`, each with an optional weight and control."""
 
+from collections.abc import Mapping
 from math import inf
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
@@ -8,20 +9,27 @@ from prelingual.errors import InputError, require, unknown
 from prelingual.names import leading_path, parse_name
 
 TEXT = "text:"
+"""The prefix that marks a part as natural text."""
 ControlName = Literal["shuffled", "unigram"]
 CONTROLS = get_args(ControlName)
 MAX_PARTS = 32
 
 
 class Part(NamedTuple):
+    """One language of a mixture, or the only language of a LANG that has no `+`."""
+
     language: str
-    """Without the keys below."""
+    """The language's name and keys, without `weight` and `control`."""
     weight: float = 1.0
     control: str | None = None
 
     def __str__(self) -> str:
-        weight, control = f",weight={self.weight:f}".rstrip("0").rstrip("."), f",control={self.control}"
-        return self.language + weight * (self.weight != 1) + control * bool(self.control)
+        text = self.language
+        if self.weight != 1:
+            text += f",weight={self.weight:f}".rstrip("0").rstrip(".")
+        if self.control:
+            text += f",control={self.control}"
+        return text
 
     @property
     def is_text(self) -> bool:
@@ -29,15 +37,17 @@ class Part(NamedTuple):
 
 
 def split_parts(text: str, home: Path = Path()) -> list[Part]:
+    """Parse a LANG into its parts. Relative paths in it are looked up in the folder `home`."""
     parts: list[Part] = []
     while True:
         require(len(parts) < MAX_PARTS, f"A mixture has at most {MAX_PARTS} parts.")
         text = text.strip()
-        prefix = TEXT * text.startswith(TEXT)
+        # A path may itself contain a plus, so look for the next part only after the end of the path.
+        prefix = TEXT if text.startswith(TEXT) else ""
         prefix += leading_path(text[len(prefix) :], home)
-        more, plus, rest = text[len(prefix) :].partition("+")
-        require(prefix + more.strip(), "A language is missing beside a +." if plus or parts else "Name a language.")
-        parts.append(_part(prefix, more.rstrip()))
+        suffix, plus, rest = text[len(prefix) :].partition("+")
+        require(prefix + suffix.strip(), "A language is missing beside a +." if plus or parts else "Name a language.")
+        parts.append(_parse_part(prefix, suffix.rstrip()))
         if not plus:
             return parts
         text = rest
@@ -47,9 +57,16 @@ def join_parts(parts: list[Part]) -> str:
     return "+".join(map(str, parts))
 
 
-def _part(prefix: str, text: str) -> Part:
+def format_name(base: str, config: str | None, settings: Mapping[str, object]) -> str:
+    """Write NAME[:CONFIG][,key=value...]. This is the inverse of `parse_name`."""
+    head = f"{base}:{config}" if config else base
+    return head + "".join(f",{key}={value}" for key, value in settings.items())
+
+
+def _parse_part(prefix: str, text: str) -> Part:
     base, config, settings = parse_name(text)
-    weight, control = settings.pop("weight", "1"), settings.pop("control", None)
+    weight = settings.pop("weight", "1")
+    control = settings.pop("control", None)
     if control not in (None, *CONTROLS):
         raise unknown("control", str(control), CONTROLS)
     try:
@@ -57,5 +74,4 @@ def _part(prefix: str, text: str) -> Part:
     except ValueError:
         raise InputError(f"weight must be a number, not {weight!r}.") from None
     require(1e-6 <= share < inf, f"weight must be at least 0.000001, not {weight}.")
-    keys = "".join(f",{key}={value}" for key, value in settings.items())
-    return Part(f"{prefix}{base}{f':{config}' if config else ''}{keys}", round(share, 6), control)
+    return Part(format_name(prefix + base, config, settings), round(share, 6), control)

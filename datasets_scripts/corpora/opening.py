@@ -1,4 +1,4 @@
-"""From the LANG that a user types to a corpus."""
+"""Open the corpus that a LANG argument names, and the reference that `--reference` names."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -32,7 +32,12 @@ def open_corpus(
     tokenizer: Tokenizer | None = None,
     without: Sequence[str] = (),
 ) -> Corpus:
-    """`tokenizer` is for a text with no reference, and `without` are passages that a text leaves out."""
+    """Open a LANG: a built-in language, a user's file, a built dataset, natural text, or a mixture of those.
+
+    `tokens` is the size of the training split, and `defaults` holds a preset's vocabulary size and row lengths. Two
+    arguments apply only to natural text: `tokenizer` is used if there is no reference, and the passages in `without`
+    are left out.
+    """
 
     def open_part(part: Part, reference: Reference | None, tokens: int | None, seed: int) -> Corpus:
         corpus: Corpus
@@ -53,19 +58,56 @@ def open_corpus(
     parts = split_parts(text)
     if len(parts) == 1:
         return open_part(parts[0], reference, tokens, seed)
-    opened, tokens = dict[int, Corpus](), tokens or PAPER_TOKENS
-    # One reference serves all the parts, so those that bring or make one come first.
-    for number, part in sorted(
-        enumerate(parts), key=lambda each: (not is_built(each[1].language), not each[1].is_text)
-    ):
-        opened[number] = open_part(
-            part, reference, None if is_built(part.language) else tokens, part_seed(seed, number)
-        )
+    tokens = tokens or PAPER_TOKENS
+    opened: dict[int, Corpus] = {}
+    # All the parts share one reference. A built part brings one and a text makes one, so open those first.
+    order = sorted(
+        range(len(parts)), key=lambda number: (not is_built(parts[number].language), not parts[number].is_text)
+    )
+    for number in order:
+        part_tokens = None if is_built(parts[number].language) else tokens
+        opened[number] = open_part(parts[number], reference, part_tokens, part_seed(seed, number))
         reference = reference or opened[number].reference
     return Mixture([opened[number] for number in sorted(opened)], [part.weight for part in parts], tokens, seed)
 
 
+def open_reference(folder: Path | None) -> Reference | None:
+    """Load a reference from its folder, or download that of a published dataset named ORG/NAME[:CONFIG]."""
+    if folder and not folder.exists() and (source := HubDataset.parse(str(folder))):
+        download = download_config(source, f"{REFERENCE}/*")
+        require((download.folder / download.config / REFERENCE).is_dir(), f"{source} was built with no reference.")
+        folder = download.folder / download.config / REFERENCE
+    return Reference.load(folder) if folder else None
+
+
+def is_built(text: str) -> bool:
+    """Whether a language name refers to a built dataset, in a folder or on the Hub.
+
+    A built-in language takes precedence over a folder of the same name. `./NAME` refers to the folder.
+    """
+    base = parse_name(text).base
+    if not base or base in LANGUAGES or text.startswith(TEXT):
+        return False
+    return Path(base).is_dir() or bool(HubDataset.parse(base) and not is_file(text))
+
+
+def is_file(text: str) -> bool:
+    """Whether a language name refers to the user's own `.py` file."""
+    return parse_name(text).base.lower().endswith(SUFFIX) and not text.startswith(TEXT)
+
+
+def is_drawn(part: Part) -> bool:
+    """Whether this part is generated on demand, and so can supply any number of rows."""
+    return not (part.is_text or is_built(part.language))
+
+
+def require_drawn(text: str) -> None:
+    """Check that at least one part of a LANG is generated on demand, as `--fresh` needs."""
+    require(any(map(is_drawn, split_parts(text))), f"The rows of {text} are fixed, so --fresh cannot draw more.")
+
+
 def drawn_name(text: str) -> Name:
+    """Parse the name of a generated language. Any path other than a `.py` file is reported as a missing folder."""
     name = parse_name(text)
     require(
         "/" not in name.base or is_file(text),
@@ -74,30 +116,18 @@ def drawn_name(text: str) -> Name:
     return name
 
 
-def is_drawn(part: Part) -> bool:
-    """Whether it has as many rows as are asked for."""
-    return not (part.is_text or is_built(part.language))
-
-
-def require_drawn(text: str) -> None:
-    require(any(map(is_drawn, split_parts(text))), f"The rows of {text} are fixed, so --fresh cannot draw more.")
-
-
-def is_file(text: str) -> bool:
-    """Whether it is the user's own language."""
-    return parse_name(text).base.lower().endswith(SUFFIX) and not text.startswith(TEXT)
-
-
 def language_files(text: str) -> list[str]:
-    """For each part in turn, the user's file, or nothing."""
-    return [parse_name(part.language).base * is_file(part.language) for part in split_parts(text)]
+    """List the path of the user's `.py` file for each part of a LANG, with "" for a part that is not one."""
+    return [parse_name(part.language).base if is_file(part.language) else "" for part in split_parts(text)]
 
 
 def _open_built(name: Name, reference: Reference | None, tokens: int | None) -> BuiltCorpus:
-    fixed = [*name.settings, *(["--tokens"] if tokens else [])]
-    require(not fixed, f"{name.base} is already built, so {', '.join(fixed)} cannot change it.")
+    overrides = list(name.settings)
+    if tokens:
+        overrides.append("--tokens")
+    require(not overrides, f"{name.base} is already built, so {', '.join(overrides)} cannot change it.")
     folder = Path(name.base)
-    if not name.config and (read_run(folder) or {}).get("stage") == "build":  # one config's own folder
+    if not name.config and (read_run(folder) or {}).get("stage") == "build":  # the path names a config's sub-folder
         corpus = BuiltCorpus(folder.resolve().parent, folder.resolve().name)
     elif folder.is_dir():
         corpus = BuiltCorpus(folder, name.config)
@@ -110,20 +140,3 @@ def _open_built(name: Name, reference: Reference | None, tokens: int | None) -> 
         f"{name.base} was not built with this reference. Leave --reference out, or build it again with it.",
     )
     return corpus
-
-
-def is_built(text: str) -> bool:
-    """A built-in name wins over a folder of that name; `./NAME` asks for the folder."""
-    base = parse_name(text).base
-    if not base or base in LANGUAGES or text.startswith(TEXT):
-        return False
-    return Path(base).is_dir() or bool(HubDataset.parse(base) and not is_file(text))
-
-
-def open_reference(folder: Path | None) -> Reference | None:
-    """From its own folder, or from a published language, as ORG/NAME[:CONFIG]."""
-    if folder and not folder.exists() and (source := HubDataset.parse(str(folder))):
-        download = download_config(source, f"{REFERENCE}/*")
-        require((download.folder / download.config / REFERENCE).is_dir(), f"{source} was built with no reference.")
-        folder = download.folder / download.config / REFERENCE
-    return Reference.load(folder) if folder else None

@@ -1,4 +1,4 @@
-"""What can be measured of any rows, whatever their rule."""
+"""Statistics that apply to the rows of any corpus: the repeat rate, and the uni-gram and bi-gram entropies."""
 
 import numpy as np
 
@@ -6,24 +6,28 @@ from prelingual.datasets_scripts.rows import Rows, places
 
 
 def repeat_rate(rows: Rows) -> float:
-    """The share of the tokens that repeat an earlier one in their row."""
+    """Compute the fraction of tokens that already occurred earlier in the same row."""
+    # One key for each combination of row and token, so that distinct keys count first occurrences.
     keys = np.sort(np.repeat(np.arange(len(rows)), rows.lengths) * (int(rows.ids.max()) + 1) + rows.ids)
     return float(1 - (1 + np.count_nonzero(np.diff(keys))) / len(keys))
 
 
 def held_out_entropies(rows: Rows) -> tuple[float, float]:
-    """The loss on the last tenth of the rest's uni-gram counts, and of their best mix with its bi-gram counts.
+    """Estimate the uni-gram and bi-gram entropies, in nats, as losses on held-out tokens.
 
-    The entropy of the counts themselves would be low for any language, since most pairs occur once.
+    Both models are counted on the first nine tenths of the tokens and scored on the last tenth. The bi-gram model is
+    interpolated with the uni-gram model, at the best of several weights. Without held-out tokens the bi-gram entropy
+    would be low for any language, since most pairs occur only once.
     """
-    size, cut = int(rows.ids.max()) + 2, len(rows.ids) * 9 // 10
-    after = rows.ids.astype(np.int64)
-    before = np.where(places(rows.lengths) == 0, size - 1, np.roll(after, 1))
-    pairs = before * size + after
-    known = np.sort(pairs[:cut])
-    together = known.searchsorted(pairs[cut:], "right") - known.searchsorted(pairs[cut:])
-    alone = (np.bincount(after[:cut], minlength=size)[after[cut:]] + 0.5) / (cut + 0.5 * len(np.unique(after)))
-    contexts = np.bincount(before[:cut], minlength=size)[before[cut:]]
-    given = np.where(contexts > 0, together / np.maximum(contexts, 1), alone)
-    losses = [float(-np.log(share * given + (1 - share) * alone).mean()) for share in np.linspace(0, 0.99, 12)]
+    size = int(rows.ids.max()) + 2  # one extra id marks the start of a row
+    cut = len(rows.ids) * 9 // 10
+    current = rows.ids.astype(np.int64)
+    previous = np.where(places(rows.lengths) == 0, size - 1, np.roll(current, 1))
+    pairs = previous * size + current
+    seen_pairs = np.sort(pairs[:cut])
+    pair_counts = seen_pairs.searchsorted(pairs[cut:], "right") - seen_pairs.searchsorted(pairs[cut:])
+    unigram = (np.bincount(current[:cut], minlength=size)[current[cut:]] + 0.5) / (cut + 0.5 * len(np.unique(current)))
+    context_counts = np.bincount(previous[:cut], minlength=size)[previous[cut:]]
+    bigram = np.where(context_counts > 0, pair_counts / np.maximum(context_counts, 1), unigram)
+    losses = [float(-np.log(weight * bigram + (1 - weight) * unigram).mean()) for weight in np.linspace(0, 0.99, 12)]
     return losses[0], min(losses)

@@ -1,4 +1,4 @@
-"""The built-in languages. A new one is a file in this folder and a line below."""
+"""The table of built-in languages. To add one, write a file in this folder and list its class below."""
 
 from collections.abc import Mapping
 
@@ -19,21 +19,37 @@ from prelingual.datasets_scripts.languages.user import SUFFIX, UserLanguage
 from prelingual.errors import unknown
 from prelingual.names import Name
 
-LANGUAGES: dict[str, type[Language]] = {
-    language.name: language
+LANGUAGES: Mapping[str, type[Language]] = frozendict(
+    (language.name, language)
     for language in (
-        *(Uniform, Unigram, Bigram, FlatParentheses, NestingParentheses, Shuffle),
-        *(Dyck, ShuffleDyck, Copy, Crossing, Procedural, Echo),
+        Uniform,
+        Unigram,
+        Bigram,
+        FlatParentheses,
+        NestingParentheses,
+        Shuffle,
+        Dyck,
+        ShuffleDyck,
+        Copy,
+        Crossing,
+        Procedural,
+        Echo,
     )
-}
+)
 
 
 def find_language(name: Name, defaults: Mapping[str, int]) -> Language | UserLanguage:
-    """The language that `name` asks for. Its own keys win over `defaults`."""
+    """Build the language that `name` refers to: a built-in one, or the user's `.py` file.
+
+    `defaults` holds a preset's vocabulary size and row lengths. Keys written in the name override them.
+    """
     if name.base.lower().endswith(SUFFIX):
         return UserLanguage(name, defaults)
     if name.base not in LANGUAGES:
         raise unknown("language", name.base, LANGUAGES)
-    kind = LANGUAGES[name.base]
-    defaults = {key: value for key, value in defaults.items() if key == "vocab_size" or not kind.own_lengths}
-    return kind(**{**defaults, **name.integers(KEYS), **kind.parse_config(name.config or kind.configs[0])})
+    language_class = LANGUAGES[name.base]
+    if language_class.own_lengths:
+        defaults = {key: value for key, value in defaults.items() if key == "vocab_size"}
+    return language_class(
+        **{**defaults, **name.integers(KEYS), **language_class.parse_config(name.config or language_class.configs[0])}
+    )

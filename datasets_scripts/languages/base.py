@@ -1,5 +1,9 @@
-"""What a language is: frozen parameters, a version, and one function that draws a block of rows."""
+"""The base classes of the built-in languages, and the NumPy helpers with which they draw rows.
 
+A language is a set of frozen parameters, a version, and one function that draws a block of rows.
+"""
+
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -18,21 +22,24 @@ from prelingual.errors import require, require_range, unknown
 
 MAX_LENGTH = 65_536
 KEYS = ("vocab_size", "min_length", "max_length")
+"""The keys that can follow any language's name, as in `dyck,vocab_size=500`."""
 CHIANG_LEE = "Chiang and Lee (2022)"
 
 type Structure = Literal["frequencies", "repeats", "order"]
-"""What predicts a token: how common it is, which tokens share its row (its twin, say), or also where they stand."""
+"""What a model needs in order to predict a token. "frequencies" is how common each token is. "repeats" adds which
+tokens occur in the same row, such as a matching token. "order" adds the positions of those tokens.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """The vocabulary and the row lengths of any corpus."""
+    """The vocabulary size and the range of row lengths of a corpus."""
 
     parity: ClassVar[int | None] = None
-    """0 if every row has an even length, and 1 if an odd one."""
+    """0 if every row has an even length, 1 if every row has an odd length, and None if both occur."""
 
     vocab_size: int = PAPER_VOCAB_SIZE
-    """With the special tokens."""
+    """The number of token ids, including the special tokens."""
     min_length: int = 100
     max_length: int = 124
 
@@ -46,75 +53,95 @@ class Shape:
         )
         require(
             self.min_length < self.max_length or self.parity in (None, self.max_length % 2),
-            f"Its rows have an {'odd' if self.parity else 'even'} length, and {self.max_length} is not.",
+            f"Rows of this language must have an {'odd' if self.parity else 'even'} length, "
+            f"but min_length and max_length allow only {self.max_length}.",
         )
 
     def lengths(self, rng: np.random.Generator, rows: int) -> np.ndarray:
-        """Drawn apart from the tokens, so that a corpus knows its size without drawing them."""
+        """Draw the lengths of this many rows, uniformly from the allowed ones.
+
+        Lengths are drawn separately from tokens, so that a corpus can find its size without drawing any tokens.
+        """
         step, odd = (1, 0) if self.parity is None else (2, self.parity)
-        low, high = -(-(self.min_length - odd) // step), (self.max_length - odd) // step
+        low = -(-(self.min_length - odd) // step)  # rounded up
+        high = (self.max_length - odd) // step
         return odd + step * rng.integers(low, high, rows, endpoint=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Language(Shape, ABC):
+    """A built-in language. Its dataclass fields are its parameters, and `draw` generates its rows."""
+
     name: ClassVar[str]
     version: ClassVar[str]
-    """Raise it whenever the same seed would give other rows."""
+    """Increase this whenever a change makes the same seed give different rows."""
     rule: ClassVar[str]
+    """How rows are generated, as shown to users in `prelingual languages` and on dataset cards."""
     configs: ClassVar[tuple[str, ...]] = ("default",)
-    """The usual ones. The first is the default."""
+    """The usual config names. The first is the default."""
     origin: ClassVar[str] = CHIANG_LEE
+    """The paper that defined the language."""
     differences: ClassVar[str] = ""
-    """Where the code of Chiang and Lee departs from the rule."""
+    """How the code that Chiang and Lee released differs from `rule`."""
     needs_reference: ClassVar[bool] = False
+    """Whether it can only be drawn from a reference's counts, and not from the built-in Zipf law."""
     own_lengths: ClassVar[bool] = False
-    """Whether its row lengths are a part of its rule, which a preset then leaves alone."""
+    """Whether its row lengths are part of its rule, so that a preset must not change them."""
 
     @classmethod
     def parse_config(cls, config: str) -> dict[str, Any]:
-        """The parameters that a config's name stands for."""
+        """Convert a config name, such as `L4`, to the parameters that it sets."""
         if config not in cls.configs:
             raise unknown(f"config of {cls.name}", config, cls.configs)
         return {}
 
+    @classmethod
+    def match_config(cls, pattern: str, config: str) -> re.Match[str]:
+        """Match a config name that holds numbers, such as `L4`, or raise an error that lists the usual configs."""
+        if match := re.fullmatch(pattern, config):
+            return match
+        raise unknown(f"config of {cls.name}", config, cls.configs)
+
     @property
     def config(self) -> str:
+        """The config name for these parameters. This is the inverse of `parse_config`."""
         return "default"
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The parameters as they are stored in a corpus's recipe."""
         return asdict(self)
 
     @property
     def size(self) -> int:
-        """How many integers the language has."""
+        """The number of integers in the language: the vocabulary without the special tokens."""
         return self.vocab_size - FIRST_ID
 
     @property
     def uses_frequencies(self) -> bool:
+        """Whether tokens come from the uni-gram distribution. If not, they are drawn uniformly."""
         return True
 
     @property
     def structure(self) -> Structure:
-        """What a model must learn to have learned the rule. A language of "frequencies" has no rule."""
+        """What a model must learn in order to follow the rule. "frequencies" means that there is no rule to learn."""
         return "order"
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
-        """Rows of these lengths, end to end, as integers from 0 to `size - 1`, or `SEPARATOR`."""
+        """Draw rows of these lengths, concatenated. Each token is an integer from 0 to `size - 1`, or `SEPARATOR`."""
 
     def rows(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> Rows:
         return Rows.of(self.draw(rng, lengths, frequencies), lengths)
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
-        """For a picture: the pairs of places whose tokens depend on each other."""
+        """List the pairs of positions whose tokens depend on each other. Plots draw these as arcs."""
         return []
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transduction(Language):
-    """A row is an input, the separator and an output."""
+    """A language in which each row is an input, the separator, and an output computed from the input."""
 
     parity = 1
 
@@ -123,57 +150,75 @@ class Transduction(Language):
         require_range("min_length", self.min_length, 3)
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
-        """Each token of the output with the first free one of the input that equals it."""
-        middle, waiting = [*row, SEPARATOR].index(SEPARATOR), dict[int, list[int]]()
-        for place in reversed(range(middle)):
-            waiting.setdefault(row[place], []).append(place)
-        return [
-            (waiting[token].pop(), place) for place, token in enumerate(row) if place > middle and waiting.get(token)
-        ]
+        """Pair each output token with the first equal input token that is not paired yet."""
+        middle = separator_position(row)
+        unpaired: dict[int, list[int]] = {}
+        for position in reversed(range(middle)):
+            unpaired.setdefault(row[position], []).append(position)
+        pairs = []
+        for position in range(middle + 1, len(row)):
+            if candidates := unpaired.get(row[position]):
+                pairs.append((candidates.pop(), position))
+        return pairs
 
     @staticmethod
-    def joined(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    def join_with_separator(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Join two matrices of rows side by side, with a column of separators between them."""
         return np.hstack([inputs, np.full((len(inputs), 1), SEPARATOR, inputs.dtype), outputs])
 
 
+def separator_position(row: list[int]) -> int:
+    """Find the first separator. A plot may show only the start of a row, so return its length if there is none."""
+    return row.index(SEPARATOR) if SEPARATOR in row else len(row)
+
+
 def cut_into_blocks(lengths: np.ndarray, block: int) -> np.ndarray:
-    """The sizes of the blocks that fill each row in turn. A row's last block may be shorter."""
+    """Divide each row into blocks of `block` tokens, and return all their sizes. A row's last block may be shorter."""
     counts = -(-lengths // block)
     return np.minimum(block, np.repeat(lengths, counts) - block * places(counts))
 
 
 def structure_of_blocks(shape: Shape, block: int) -> Structure:
-    """For rows made of shuffled blocks. Order only tells the blocks apart, so it matters if most rows have several."""
+    """Return the `Structure` of a language whose rows consist of shuffled blocks of this size.
+
+    Position only tells a model which block a token is in, so order matters only if most rows have several blocks.
+    """
     return "order" if block < (shape.min_length + shape.max_length) / 2 else "repeats"
 
 
-def by_length(lengths: np.ndarray, make: Callable[[int, int], np.ndarray]) -> np.ndarray:
-    """Rows end to end, where `make(count, length)` gives all those of one length as a matrix."""
+def rows_by_length(lengths: np.ndarray, make: Callable[[int, int], np.ndarray]) -> np.ndarray:
+    """Generate rows in groups of equal length, and return them concatenated in the order of `lengths`.
+
+    `make(count, length)` must return all the rows of one length as a matrix.
+    """
     offsets = offsets_of(lengths)
     tokens = np.empty(offsets[-1], np.int32)
     for length in np.flatnonzero(np.bincount(lengths)).tolist():
         starts = offsets[:-1][lengths == length]
-        if length:  # a view with a row at every place, so that whole rows are copied
+        if length:  # the view has a window starting at every position, so one assignment copies whole rows
             sliding_window_view(tokens, length, writeable=True)[starts] = make(len(starts), length)
     return tokens
 
 
 def shuffled_places(rng: np.random.Generator, sizes: np.ndarray, among: int | None = None) -> np.ndarray:
-    """For each block in turn, 0 to `size - 1` in random order; or, given `among`, the start of such an order of it."""
+    """Draw a random permutation of `range(size)` for each size, and concatenate them.
 
-    def orders(count: int, size: int) -> np.ndarray:
+    If `among` is given, each is instead the first `size` entries of a permutation of `range(among)`.
+    """
+
+    def permutations(count: int, size: int) -> np.ndarray:
         matrix = np.tile(np.arange(among or size), (count, 1))
         return rng.permuted(matrix, axis=1, out=matrix)[:, :size]
 
-    return by_length(sizes, orders)
+    return rows_by_length(sizes, permutations)
 
 
 def shuffled_within(rng: np.random.Generator, sizes: np.ndarray) -> np.ndarray:
-    """The indices that shuffle each of these blocks, which lie end to end."""
+    """Return indices that shuffle an array within consecutive blocks of these sizes."""
     return np.repeat(offsets_of(sizes)[:-1], sizes) + shuffled_places(rng, sizes)
 
 
 @cache
 def compiled(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-    """Machine code for a rule that is sequential by nature. numba loads only when such a rule runs."""
+    """Compile a function with numba, for loops that NumPy cannot vectorise. numba is imported on the first call."""
     return numba.njit(cache=True, nogil=True)(function)

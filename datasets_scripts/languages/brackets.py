@@ -1,4 +1,7 @@
-"""What the languages of openers and closers share. A closer is its opener plus a `step`, which is 0 for twins."""
+"""Code shared by the languages whose rows consist of opening and closing tokens.
+
+A closing token is its opening token plus a fixed `step`. A step of 0 means that both are the same token.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +12,15 @@ from prelingual.datasets_scripts.languages.base import Language
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 
 PAIRED = "paired"
-PAIRED_RULE = "In paired configs an opener is even, and its closer is the next integer."
+PAIRED_RULE = "In the paired configs, an even integer opens a pair and the next integer closes it."
 
 
 @dataclass(frozen=True, kw_only=True)
 class Parentheses(Language):
-    """Pairs of uni-gram tokens: twins, or the paired tokens of Ri and Tsuruoka (2022)."""
+    """A language of pairs whose opening tokens come from the uni-gram distribution.
+
+    A pair is the same token twice. With `paired`, it is two consecutive integers, as in Ri and Tsuruoka (2022).
+    """
 
     parity = 0
 
@@ -22,55 +28,66 @@ class Parentheses(Language):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """Twins do not name the option: a run's identity is a digest of these."""
+        """Leave out `paired` when it is false, so that stored runs keep their identity, which is a digest of these."""
         return {key: value for key, value in super().parameters.items() if key != PAIRED or value}
 
     @property
     def suffix(self) -> str:
-        return f"-{PAIRED}" * self.paired
+        """The end of the config name: `-paired`, or nothing."""
+        return f"-{PAIRED}" if self.paired else ""
 
     def openers(self, rng: np.random.Generator, count: int, frequencies: Frequencies) -> np.ndarray:
-        """Partners are neighbours in rank and share their weight, so each keeps about its own frequency."""
+        """Draw the opening tokens of `count` pairs.
+
+        With `paired`, each draw is rounded down to an even integer. The two tokens of a pair are neighbours in
+        frequency rank and share their combined weight, so each keeps roughly its own frequency.
+        """
         if self.paired:
             return frequencies.draw(rng, count, below=self.size // 2 * 2) & ~1
         return frequencies.draw(rng, count)
 
 
-def nest(lengths: np.ndarray, openers: np.ndarray, pushes: np.ndarray, step: int, deepest: int) -> np.ndarray:
-    """To be compiled. Once the depth equals the places left, only pops follow."""
+def draw_nested(lengths: np.ndarray, openers: np.ndarray, pushes: np.ndarray, step: int, max_depth: int) -> np.ndarray:
+    """Generate well-nested rows with a stack. Call it through `compiled`.
+
+    `pushes` says for each position whether to open a pair, if there is a choice. Once the depth equals the number of
+    positions left in the row, the remaining tokens all close pairs.
+    """
     tokens = np.empty(len(pushes), np.int32)
     stack = np.empty(lengths.max(), np.int32)
-    place = opened = depth = 0
+    position = opened = depth = 0
     for length in lengths:
         for left in range(length, 0, -1):
-            if depth == 0 or (pushes[place] and depth < min(left, deepest)):
-                tokens[place] = stack[depth] = openers[opened]
+            if depth == 0 or (pushes[position] and depth < min(left, max_depth)):
+                tokens[position] = stack[depth] = openers[opened]
                 opened += 1
                 depth += 1
             else:
                 depth -= 1
-                tokens[place] = stack[depth] + step
-            place += 1
+                tokens[position] = stack[depth] + step
+            position += 1
     return tokens
 
 
-def nested(row: list[int], step: int) -> list[tuple[int, int]]:
-    opened, pairs = list[int](), []
-    for place, token in enumerate(row):
+def nested_pairs(row: list[int], step: int) -> list[tuple[int, int]]:
+    """Find the positions of each opening token and its closing token in a well-nested row."""
+    opened: list[int] = []
+    pairs = []
+    for position, token in enumerate(row):
         if opened and row[opened[-1]] + step == token:
-            pairs.append((opened.pop(), place))
+            pairs.append((opened.pop(), position))
         else:
-            opened.append(place)
+            opened.append(position)
     return pairs
 
 
 def matched(row: list[Any], step: int = 0) -> list[tuple[int, int]]:
-    """Each closer with the latest of its openers that is still free."""
-    waiting: dict[Any, list[int]] = {}
+    """Pair the position of each closing token with that of its latest unclosed opening token. Pairs may cross."""
+    waiting: dict[Any, list[int]] = {}  # the positions of the open pairs, by the token that would close them
     pairs = []
-    for place, token in enumerate(row):
+    for position, token in enumerate(row):
         if waiting.get(token):
-            pairs.append((waiting[token].pop(), place))
+            pairs.append((waiting[token].pop(), position))
         else:
-            waiting.setdefault(token + step if step else token, []).append(place)
+            waiting.setdefault(token + step if step else token, []).append(position)
     return pairs

@@ -1,23 +1,25 @@
-import re
+"""The `dyck` language: well-nested brackets of several kinds, with a limit on their depth."""
+
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, compiled
-from prelingual.datasets_scripts.languages.brackets import nest, nested
+from prelingual.datasets_scripts.languages.brackets import draw_nested, nested_pairs
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
-from prelingual.errors import require, require_range, unknown
+from prelingual.errors import require, require_range
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dyck(Language):
     name = "dyck"
     version = "1.0.0"
-    opens: ClassVar[float] = 0.5
+    open_probability: ClassVar[float] = 0.5
     rule = (
-        f"K kinds of bracket that nest, at most D deep: opener i has the closer i + K. With probability {opens}, "
-        "open one of any kind. Every row closes all its pairs."
+        "Well-nested brackets of K kinds, at most D deep. The integer i opens a bracket and i + K closes it. With "
+        f"probability {open_probability} the next token opens a bracket of a random kind, and otherwise it closes the "
+        "innermost one. Every row closes all its brackets."
     )
     origin = "Hu et al. (2025)"
     configs: ClassVar[tuple[str, ...]] = ("K64-D16",)
@@ -32,14 +34,13 @@ class Dyck(Language):
         require_range("D", self.depth, 1, MAX_LENGTH)
         require(
             2 * self.kinds <= self.size,
-            f"K{self.kinds} needs {2 * self.kinds} integers, and vocab_size={self.vocab_size} has {self.size}.",
+            f"K{self.kinds} needs {2 * self.kinds} integers, but vocab_size={self.vocab_size} leaves only {self.size}.",
         )
 
     @classmethod
     def parse_config(cls, config: str) -> dict[str, Any]:
-        if match := re.fullmatch(r"K(\d{1,9})(?:-D(\d{1,9}))?", config):
-            return {"kinds": int(match[1]), "depth": int(match[2] or cls.depth)}
-        raise unknown(f"config of {cls.name}", config, cls.configs)
+        match = cls.match_config(r"K(\d{1,9})(?:-D(\d{1,9}))?", config)
+        return {"kinds": int(match[1]), "depth": int(match[2] or cls.depth)}
 
     @property
     def config(self) -> str:
@@ -50,9 +51,11 @@ class Dyck(Language):
         return False
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
-        return nested(row, self.kinds)
+        return nested_pairs(row, self.kinds)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()
         openers = rng.integers(self.kinds, size=total // 2, dtype=np.int32)
-        return compiled(nest)(lengths, openers, rng.random(total) < self.opens, self.kinds, self.depth)
+        return compiled(draw_nested)(
+            lengths, openers, rng.random(total) < self.open_probability, self.kinds, self.depth
+        )

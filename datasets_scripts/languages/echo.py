@@ -1,9 +1,11 @@
+"""The `echo` language: a sequence, the separator, and a copy of the sequence that is shuffled to a random degree."""
+
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.languages.base import Structure, Transduction, by_length
+from prelingual.datasets_scripts.languages.base import Structure, Transduction, rows_by_length
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 
 
@@ -12,9 +14,10 @@ class Echo(Transduction):
     name = "echo"
     version = "1.0.0"
     rule = (
-        "T uni-gram tokens, the separator, then the same tokens reordered: sorted by their places plus Gaussian noise "
-        "of deviation T × u², with u uniform. So copies run from exact to fully shuffled. In the config "
-        "partial, each row also draws a share, uniformly, and replaces that much of its copy by new tokens."
+        "A row is T tokens from the uni-gram distribution, the separator, and a reordered copy of those tokens. The "
+        "copy is sorted by position plus Gaussian noise with standard deviation T × u², where u is uniform and drawn "
+        "once for each row. So copies range from exact to fully shuffled. In the partial config, each row also "
+        "replaces a uniformly drawn fraction of its copy with new tokens."
     )
     origin = "prelingual, with the similarity of sentences in mind"
     configs = ("default", "partial")
@@ -34,18 +37,18 @@ class Echo(Transduction):
 
     @property
     def structure(self) -> Structure:
-        """Every row repeats its tokens, but only some rows keep their order."""
+        """Every row repeats its tokens, but only some rows keep their order, so order is not needed."""
         return "repeats"
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         def rows(count: int, length: int) -> np.ndarray:
             size = length // 2
-            first = frequencies.draw(rng, count * size).reshape(count, size)
+            original = frequencies.draw(rng, count * size).reshape(count, size)
             noise = rng.standard_normal((count, size)) * size * rng.random((count, 1)) ** 2
-            second = np.take_along_axis(first, np.argsort(np.arange(size) + noise), 1)
+            copy = np.take_along_axis(original, np.argsort(np.arange(size) + noise), 1)
             if self.partial:
                 replaced = rng.random((count, size)) < rng.random((count, 1))
-                second[replaced] = frequencies.draw(rng, int(replaced.sum()))
-            return self.joined(first, second)
+                copy[replaced] = frequencies.draw(rng, int(replaced.sum()))
+            return self.join_with_separator(original, copy)
 
-        return by_length(lengths, rows)
+        return rows_by_length(lengths, rows)

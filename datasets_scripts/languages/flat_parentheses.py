@@ -1,4 +1,5 @@
-import re
+"""The `flat-parentheses` language: pairs of matching tokens, shuffled within blocks, so that pairs may cross."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from prelingual.datasets_scripts.languages.base import (
 )
 from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, matched
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
-from prelingual.errors import require, require_range, unknown
+from prelingual.errors import require, require_range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +22,9 @@ class FlatParentheses(Parentheses):
     name = "flat-parentheses"
     version = "1.0.0"
     rule = (
-        "Twin tokens that may cross. A row is blocks of L tokens (any even L), the last one shorter. "
-        f"A block holds uni-gram tokens, each twice, shuffled, so twins are under L apart. {PAIRED_RULE}"
+        "A row consists of pairs of matching tokens, which may cross. It is divided into blocks of L tokens, for any "
+        "even L, and the last block may be shorter. A block holds tokens from the uni-gram distribution, each twice, "
+        f"in random order, so matching tokens are fewer than L positions apart. {PAIRED_RULE}"
     )
     configs = ("L128", "L2", "L4", "L6", f"L128-{PAIRED}")
     differences = "The authors' code mixes blocks of 4 and 6 tokens in L6."
@@ -37,9 +39,8 @@ class FlatParentheses(Parentheses):
 
     @classmethod
     def parse_config(cls, config: str) -> dict[str, Any]:
-        if match := re.fullmatch(rf"L(\d{{1,9}})(-{PAIRED})?", config):
-            return {"block": int(match[1]), PAIRED: bool(match[2])}
-        raise unknown(f"config of {cls.name}", config, cls.configs)
+        match = cls.match_config(rf"L(\d{{1,9}})(-{PAIRED})?", config)
+        return {"block": int(match[1]), PAIRED: bool(match[2])}
 
     @property
     def config(self) -> str:
@@ -54,11 +55,11 @@ class FlatParentheses(Parentheses):
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         openers = self.openers(rng, lengths.sum() // 2, frequencies)
-        # Every size is even, so each block starts on a pair, and only its order is left to draw.
+        # Before shuffling, pair i is at 2i and 2i + 1. Every block has an even size, so no pair spans two blocks.
         order = shuffled_within(rng, cut_into_blocks(lengths, self.block))
         tokens = openers[order >> 1]
-        if self.paired:
-            places = np.empty_like(order)
-            places[order] = np.arange(len(order))
-            tokens[np.maximum(places[::2], places[1::2])] += 1
+        if self.paired:  # the later token of each pair closes it
+            positions = np.empty_like(order)
+            positions[order] = np.arange(len(order))
+            tokens[np.maximum(positions[::2], positions[1::2])] += 1
         return tokens

@@ -1,13 +1,16 @@
+"""The `procedural` language: an input, the separator, and the result of a simple procedure such as sorting."""
+
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.languages.base import Transduction, by_length, compiled
+from prelingual.datasets_scripts.languages.base import Transduction, compiled, rows_by_length, separator_position
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import SEPARATOR
 
-OUTPUTS: dict[str, Any] = {"sort": np.sort, "reverse": np.fliplr, "identity": np.asarray}
+OUTPUTS: frozendict[str, Any] = frozendict(sort=np.sort, reverse=np.fliplr, identity=np.asarray)
+"""The procedures whose output is as long as their input. Each maps a matrix of rows to another."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,8 +18,9 @@ class Procedural(Transduction):
     name = "procedural"
     version = "1.0.0"
     rule = (
-        "Uni-gram tokens, the separator, then what a procedure makes of them: the distinct ones in the order first "
-        "seen (set), or all of them sorted, reversed or unchanged."
+        "A row is a sequence of tokens from the uni-gram distribution, the separator, and the output of a procedure "
+        "on that sequence. The set config outputs the distinct tokens in order of first appearance. The sort, reverse "
+        "and identity configs output all the tokens sorted, reversed or unchanged."
     )
     origin = "Wu et al. (2022)"
     configs = ("set", *OUTPUTS)
@@ -33,35 +37,42 @@ class Procedural(Transduction):
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
         if self.procedure == "reverse":
-            middle = [*row, SEPARATOR].index(SEPARATOR)  # a picture may have only the start of a row
-            return [(2 * middle - place, place) for place in range(middle + 1, len(row))]
+            middle = separator_position(row)
+            return [(2 * middle - position, position) for position in range(middle + 1, len(row))]
         return super().dependencies(row)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         def rows(count: int, length: int) -> np.ndarray:
-            first = frequencies.draw(rng, count * (length // 2)).reshape(count, -1)
-            return self.joined(first, OUTPUTS[self.procedure](first))
+            inputs = frequencies.draw(rng, count * (length // 2)).reshape(count, -1)
+            return self.join_with_separator(inputs, OUTPUTS[self.procedure](inputs))
 
         if self.procedure in OUTPUTS:
-            return by_length(lengths, rows)
-        return compiled(_distinct)(lengths, frequencies.draw(rng, lengths.sum()), rng.random(len(lengths)), self.size)
+            return rows_by_length(lengths, rows)
+        return compiled(_set_rows)(lengths, frequencies.draw(rng, lengths.sum()), rng.random(len(lengths)), self.size)
 
 
-def _distinct(lengths: np.ndarray, tokens: np.ndarray, choices: np.ndarray, size: int) -> np.ndarray:
-    """A new token takes two places and a repeat one. So where one place is left, an earlier token is repeated."""
-    seen_in, output, start = np.full(size, -1), np.empty(lengths.max(), np.int32), 0
+def _set_rows(lengths: np.ndarray, tokens: np.ndarray, choices: np.ndarray, size: int) -> np.ndarray:
+    """Generate the rows of the `set` config, overwriting the uni-gram draws in `tokens`. Compiled with numba.
+
+    A new token takes two positions, one in the input and one in the output, and a repeated token takes one. So when a
+    row has only one position left, it repeats an earlier token, picked by that row's random number in `choices`.
+    """
+    last_row_of = np.full(size, -1)
+    output = np.empty(lengths.max(), np.int32)
+    start = 0
     for row, length in enumerate(lengths):
-        given = distinct = 0
-        while given + 1 + distinct < length:
-            if given + 2 + distinct == length:
-                tokens[start + given] = tokens[start + int(choices[row] * given)]
-            token = tokens[start + given]
-            if seen_in[token] != row:
-                seen_in[token], output[distinct] = row, token
+        inputs = distinct = 0
+        while inputs + 1 + distinct < length:
+            if inputs + 2 + distinct == length:
+                tokens[start + inputs] = tokens[start + int(choices[row] * inputs)]
+            token = tokens[start + inputs]
+            if last_row_of[token] != row:
+                last_row_of[token] = row
+                output[distinct] = token
                 distinct += 1
-            given += 1
-        tokens[start + given] = SEPARATOR
+            inputs += 1
+        tokens[start + inputs] = SEPARATOR
         for number in range(distinct):
-            tokens[start + given + 1 + number] = output[number]
+            tokens[start + inputs + 1 + number] = output[number]
         start += length
     return tokens

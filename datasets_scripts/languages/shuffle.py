@@ -1,4 +1,5 @@
-import re
+"""The `shuffle` language: blocks of consecutive integers, each in random order."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from prelingual.datasets_scripts.languages.base import (
     structure_of_blocks,
 )
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
-from prelingual.errors import require, require_range, unknown
+from prelingual.errors import require, require_range
 
 MAX_BLOCK = 4096
 
@@ -22,13 +23,15 @@ class Shuffle(Language):
     name = "shuffle"
     version = "1.0.0"
     rule = (
-        "Blocks of N consecutive integers (any N), shuffled; a row's last block is cut to fit. "
-        "A block's lowest integer is uniform, or in -unigram configs follows the uni-gram distribution."
+        "A row is a series of blocks, and a block is N consecutive integers in random order, for any N. The last "
+        "block of a row is cut to fit. The lowest integer of a block is drawn uniformly or, in the -unigram configs, "
+        "from the uni-gram distribution."
     )
     configs = tuple(f"N{block}{starts}" for starts in ("", "-unigram") for block in (64, 4, 6, 8, 16, 32))
     differences = (
-        "The paper reads as uniform starts, but the authors' code draws them as the -unigram configs do. "
-        "Blocks then overlap, and the repeated tokens mix explicit dependencies into a test of implicit ones."
+        "The paper suggests that a block's lowest integer is uniform, but the authors' code draws it as the -unigram "
+        "configs do. Blocks then overlap and tokens repeat, which adds explicit dependencies to a test of implicit "
+        "ones."
     )
 
     block: int = 64
@@ -44,13 +47,12 @@ class Shuffle(Language):
 
     @classmethod
     def parse_config(cls, config: str) -> dict[str, Any]:
-        if match := re.fullmatch(r"N(\d{1,9})(-unigram)?", config):
-            return {"block": int(match[1]), "unigram_starts": bool(match[2])}
-        raise unknown(f"config of {cls.name}", config, cls.configs)
+        match = cls.match_config(r"N(\d{1,9})(-unigram)?", config)
+        return {"block": int(match[1]), "unigram_starts": bool(match[2])}
 
     @property
     def config(self) -> str:
-        return f"N{self.block}{'-unigram' * self.unigram_starts}"
+        return f"N{self.block}-unigram" if self.unigram_starts else f"N{self.block}"
 
     @property
     def uses_frequencies(self) -> bool:
@@ -61,19 +63,19 @@ class Shuffle(Language):
         return "frequencies" if self.block == 1 else structure_of_blocks(self, self.block)
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
-        """Each integer with the next one up in its block."""
-        places = {(place // self.block, token): place for place, token in enumerate(row)}
+        """Pair each integer with the next higher integer in the same block."""
+        positions = {(position // self.block, token): position for position, token in enumerate(row)}
         return [
-            (place, places[block, token + 1])
-            for (block, token), place in places.items()
-            if (block, token + 1) in places
+            (position, positions[block, token + 1])
+            for (block, token), position in positions.items()
+            if (block, token + 1) in positions
         ]
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         sizes = cut_into_blocks(lengths, self.block)
-        room = self.size - self.block + 1
+        possible_starts = self.size - self.block + 1
         if self.unigram_starts:
-            starts = frequencies.draw(rng, len(sizes), below=room)
+            starts = frequencies.draw(rng, len(sizes), below=possible_starts)
         else:
-            starts = rng.integers(room, size=len(sizes), dtype=np.int32)
+            starts = rng.integers(possible_starts, size=len(sizes), dtype=np.int32)
         return np.repeat(starts, sizes) + shuffled_places(rng, sizes, among=self.block)

@@ -1,3 +1,5 @@
+"""The `shuffle-dyck` language: brackets of several kinds that may close in any order."""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +14,11 @@ from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 class ShuffleDyck(Dyck):
     name = "shuffle-dyck"
     version = "1.0.0"
-    opens = 0.51
+    open_probability = 0.51
     rule = (
-        f"K kinds of bracket that may cross, at most D open at once: opener i has the closer i + K. With probability "
-        f"{opens}, open one; else close any of the kinds that are open. Every row closes all its pairs."
+        "Brackets of K kinds that may cross, with at most D open at once. The integer i opens a bracket and i + K "
+        f"closes it. With probability {open_probability} the next token opens a bracket of a random kind, and "
+        "otherwise it closes one, chosen uniformly among the kinds that are open. Every row closes all its brackets."
     )
     configs = ("K64-D8",)
 
@@ -23,7 +26,7 @@ class ShuffleDyck(Dyck):
 
     @property
     def structure(self) -> Structure:
-        """Any open bracket may close next, so counting each kind is enough to follow the rule."""
+        """Any open bracket may close next, so a model only needs to count the brackets of each kind."""
         return "repeats"
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
@@ -32,34 +35,41 @@ class ShuffleDyck(Dyck):
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()
         openers = rng.integers(self.kinds, size=total // 2, dtype=np.int32)
-        pushes, choices = rng.random(total) < self.opens, rng.random(total // 2)
+        pushes = rng.random(total) < self.open_probability
+        choices = rng.random(total // 2)
         return compiled(_interleave)(lengths, openers, pushes, choices, self.kinds, self.depth)
 
 
 def _interleave(
-    lengths: np.ndarray, openers: np.ndarray, pushes: np.ndarray, choices: np.ndarray, kinds: int, deepest: int
+    lengths: np.ndarray, openers: np.ndarray, pushes: np.ndarray, choices: np.ndarray, kinds: int, max_depth: int
 ) -> np.ndarray:
+    """Generate rows in which any open kind of bracket may close next. Compiled with numba.
+
+    `pushes` says for each position whether to open a bracket, if there is a choice. `choices` has one uniform random
+    number for each closing bracket, which picks its kind.
+    """
     tokens = np.empty(len(pushes), np.int32)
-    counts, waiting = np.zeros(kinds, np.int32), np.empty(kinds, np.int32)  # each open kind waits once
-    place = opened = closed = distinct = 0
+    counts = np.zeros(kinds, np.int32)  # the number of open brackets of each kind
+    open_kinds = np.empty(kinds, np.int32)  # its first `distinct` entries list each open kind once
+    position = opened = closed = distinct = 0
     for length in lengths:
         for left in range(length, 0, -1):
             depth = opened - closed
-            if depth == 0 or (pushes[place] and depth < min(left, deepest)):
-                tokens[place] = kind = openers[opened]
+            if depth == 0 or (pushes[position] and depth < min(left, max_depth)):
+                tokens[position] = kind = openers[opened]
                 if not counts[kind]:
-                    waiting[distinct] = kind
+                    open_kinds[distinct] = kind
                     distinct += 1
                 counts[kind] += 1
                 opened += 1
             else:
                 slot = int(choices[closed] * distinct)
-                kind = waiting[slot]
-                tokens[place] = kind + kinds
+                kind = open_kinds[slot]
+                tokens[position] = kind + kinds
                 counts[kind] -= 1
                 if not counts[kind]:
                     distinct -= 1
-                    waiting[slot] = waiting[distinct]
+                    open_kinds[slot] = open_kinds[distinct]
                 closed += 1
-            place += 1
+            position += 1
     return tokens

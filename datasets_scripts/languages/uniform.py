@@ -1,3 +1,5 @@
+"""The `uniform` language: a baseline with neither structure nor natural token frequencies."""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +12,7 @@ from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 class Uniform(Language):
     name = "uniform"
     version = "1.0.0"
-    rule = "Independent tokens, all equally likely."
+    rule = "Each token is drawn independently, and all tokens are equally likely."
 
     @property
     def uses_frequencies(self) -> bool:

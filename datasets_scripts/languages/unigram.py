@@ -1,3 +1,5 @@
+"""The `unigram` language: a baseline with natural token frequencies and no structure."""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +12,7 @@ from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 class Unigram(Language):
     name = "unigram"
     version = "1.0.0"
-    rule = "Independent tokens from the uni-gram distribution."
+    rule = "Each token is drawn independently from the uni-gram distribution."
 
     @property
     def structure(self) -> Structure:

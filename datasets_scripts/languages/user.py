@@ -1,4 +1,4 @@
-"""The user's own language: a `.py` file with the function `row(rng, length, tokens)`."""
+"""A language that the user defines in a `.py` file, with the function `row(rng, length, tokens)`."""
 
 import sys
 import traceback
@@ -26,63 +26,65 @@ from prelingual.seeds import stream
 
 SUFFIX = ".py"
 CHECKED_ROWS = 200
-SEEDED = "Take all randomness from its arguments `rng` and `tokens`."
-
-
-class Tokens:
-    """The third argument of `row`."""
-
-    separator = SEPARATOR
-    """Stands between two sequences, as it does between two sentences in fine-tuning."""
-
-    def __init__(self, rng: np.random.Generator, frequencies: Frequencies) -> None:
-        self.size = len(frequencies.unigrams)
-        """The integers are 0 to `size - 1`, the most frequent first."""
-        self._draw = partial(frequencies.draw, rng)
-
-    def draw(self, count: int) -> list[int]:
-        """Independent integers from the uni-gram distribution."""
-        return self._draw(count).tolist()
+SEEDING_ADVICE = "Take all randomness from its arguments `rng` and `tokens`."
 
 
 class UserLanguage:
-    """Has what a corpus asks of a `Language`. Its rows may be of any length that fits."""
+    """Load and check the user's file, and give it the parts of the `Language` interface that a corpus uses.
 
-    version, config, differences, origin = "1.0.0", "default", "", ""
-    needs_reference, uses_frequencies = False, True
+    A row need not have the length that was asked for: any length from 1 to `max_length` is accepted.
+    """
+
+    version = "1.0.0"
+    config = "default"
+    differences = ""
+    origin = ""
+    needs_reference = False
+    uses_frequencies = True
 
     def __init__(self, name: Name, defaults: Mapping[str, int]) -> None:
-        self.path, settings = Path(name.base), dict(name.settings)
+        self.path = Path(name.base)
+        settings = dict(name.settings)
         require(self.path.is_file(), f"The language {self.path} does not exist.")
-        require(not name.config, f"{self.path} has no configs, so :{name.config} cannot follow it.")
+        require(not name.config, f"{self.path} has no configs. Remove :{name.config} from its name.")
         with open_text(self.path) as file:
             self._source = file.read()
-        self.name, content = slug(self.path.stem) + SUFFIX, digest_bytes(self._source.encode())
-        wanted = settings.pop("digest", content)
-        require(wanted == content, f"{self.path} has been changed: its digest is {content}, not {wanted}.")
+        self.name = slug(self.path.stem) + SUFFIX
+        source_digest = digest_bytes(self._source.encode())
+        expected_digest = settings.pop("digest", source_digest)
+        require(
+            expected_digest == source_digest,
+            f"{self.path} has been changed: its digest is {source_digest}, not {expected_digest}.",
+        )
         shape = Shape(**{**defaults, **name._replace(settings=settings).integers(KEYS)})
-        self.vocab_size, self.max_length, self.lengths = shape.vocab_size, shape.max_length, shape.lengths
+        self.vocab_size = shape.vocab_size
+        self.max_length = shape.max_length
+        self.lengths = shape.lengths
         self.size = shape.vocab_size - FIRST_ID
         self._module = self._load()
         self.rule = " ".join((self._module.__doc__ or self._module.row.__doc__ or "").split())
-        # The sample stands for what the file reads or imports.
-        self.parameters: dict[str, Any] = {**asdict(shape), "digest": content, "sample": self._check_seeding()}
+        # The digest of a sample of rows catches changes to anything that the file reads or imports.
+        self.parameters: dict[str, Any] = {**asdict(shape), "digest": source_digest, "sample": self._check_seeding()}
 
     def rows(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> Rows:
         return self._rows(self._module, rng, lengths, frequencies)
 
     def _load(self) -> ModuleType:
-        """From the very text that was digested. Dataclasses look their module up by its name."""
+        """Run the file as a fresh module, from the same source text whose digest was taken.
+
+        The module goes into `sys.modules`, because a dataclass in the user's file looks its module up there.
+        """
         loader = SourceFileLoader("prelingual_language", str(self.path.absolute()))
         spec = ModuleSpec(loader.name, loader, origin=loader.path)
         module = sys.modules[loader.name] = module_from_spec(spec)
         module.__file__ = loader.path
-        with self._errors():
+        with self._reporting_errors():
             exec(compile(self._source, str(self.path), "exec"), vars(module))
         require(callable(getattr(module, "row", None)), f"{self.path} needs a function row(rng, length, tokens).")
         return module
 
     def _check_seeding(self) -> str:
+        """Check that the rows depend on the seed and on nothing else, and return the digest of a sample of them."""
         lengths = self.lengths(stream(0, "check"), CHECKED_ROWS)
 
         def sample(module: ModuleType, seed: int) -> str:
@@ -91,16 +93,18 @@ class UserLanguage:
         first = sample(self._module, 0)
         require(
             first == sample(self._module, 0) == sample(self._load(), 0),
-            f"{self.path} gives other rows for the same seed, so no run could be resumed or repeated. {SEEDED}",
+            f"{self.path} gives different rows for the same seed, so no run could be resumed or repeated. "
+            f"{SEEDING_ADVICE}",
         )
-        require(first != sample(self._module, 1), f"{self.path} gives the same rows for every seed. {SEEDED}")
+        require(first != sample(self._module, 1), f"{self.path} gives the same rows for every seed. {SEEDING_ADVICE}")
         return first
 
     def _rows(
         self, module: ModuleType, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies
     ) -> Rows:
+        """Call the user's function once for each length, and check what it returns."""
         tokens = Tokens(rng, frequencies)
-        with self._errors():
+        with self._reporting_errors():
             drawn = [np.array(module.row(rng, length, tokens)) for length in lengths.tolist()]
         for row in drawn:
             if row.ndim != 1 or (len(row) and row.dtype.kind not in "iu"):
@@ -110,24 +114,44 @@ class UserLanguage:
         require(
             sizes.max() <= self.max_length,
             f"{self.path}: row() gave {sizes.max()} tokens for a length of {lengths[sizes.argmax()]}, "
-            f"and max_length is {self.max_length}. Keep a row within its length.",
+            f"and max_length is {self.max_length}. Return at most `length` tokens.",
         )
         ids = np.concatenate(drawn, dtype=np.int64, casting="unsafe")
-        if len(outside := ids[((ids < 0) | (ids >= self.size)) & (ids != SEPARATOR)]):
+        out_of_range = ids[((ids < 0) | (ids >= self.size)) & (ids != SEPARATOR)]
+        if len(out_of_range):
             raise InputError(
-                f"{self.path}: row() gave {outside[0]}, which is out of range. "
-                f"With vocab_size={self.vocab_size} the integers are 0 to {self.size - 1}, under tokens.size."
+                f"{self.path}: row() gave {out_of_range[0]}, which is out of range. "
+                f"With vocab_size={self.vocab_size} the integers are 0 to {self.size - 1} (tokens.size - 1)."
             )
         rows = Rows.of(ids, sizes)
-        ordinary = np.maximum.reduceat(ids, rows.offsets[:-1]) >= 0
-        require(ordinary.all(), f"{self.path}: row() gave a row that is empty but for separators.")
+        has_tokens = np.maximum.reduceat(ids, rows.offsets[:-1]) >= 0
+        require(has_tokens.all(), f"{self.path}: row() gave a row that holds only separators.")
         return rows
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
+        """Turn any exception in the user's code into an `InputError` that names the file and line."""
         try:
             yield
-        except (Exception, SystemExit) as error:  # it is the user's code
-            own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(self.path)]
-            line = f", line {own[-1].lineno}" if own else ""
+        except (Exception, SystemExit) as error:  # the user's code may raise anything
+            user_frames = [
+                frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(self.path)
+            ]
+            line = f", line {user_frames[-1].lineno}" if user_frames else ""
             raise InputError(f"{self.path}{line}: {type(error).__name__}: {first_line(error)}") from error
+
+
+class Tokens:
+    """The `tokens` argument of the user's `row` function, which gives it the vocabulary."""
+
+    separator = SEPARATOR
+    """The token to put between two sequences. Fine-tuning puts the same token between two sentences."""
+
+    def __init__(self, rng: np.random.Generator, frequencies: Frequencies) -> None:
+        self.size = len(frequencies.unigrams)
+        """The integers are 0 to `size - 1`, the most frequent first."""
+        self._draw = partial(frequencies.draw, rng)
+
+    def draw(self, count: int) -> list[int]:
+        """Draw `count` independent integers from the uni-gram distribution."""
+        return self._draw(count).tolist()

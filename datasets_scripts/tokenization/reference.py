@@ -1,4 +1,8 @@
-"""A reference: what a natural corpus gives a language. A tokenizer with ids in order of frequency, and counts."""
+"""A reference: a tokenizer and token counts learned from natural text, and how to learn, save and load one.
+
+The tokenizer's ids are in order of frequency. An artificial language takes its vocabulary size and its token
+frequencies from a reference.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -31,13 +35,20 @@ from prelingual.runs import read_run
 COUNTS = "counts.safetensors"
 REFERENCE_FILES = (*TOKENIZER_FILES, COUNTS)
 
+type Batches = Callable[[], Iterable[list[str]]]
+"""A function that yields a text in batches, from the beginning on every call."""
+
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """A tokenizer, with the uni-gram and bi-gram counts of a text under that tokenizer."""
+
     tokenizer: Tokenizer
     frequencies: Frequencies
     original_digest: str | None = None
-    """Set when the bi-gram counts were left out. The digest covers them, so it can no longer be computed."""
+    """The digest of the full reference, if this is a copy without bi-gram counts. The digest covers those counts, so
+    such a copy cannot compute it.
+    """
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -45,42 +56,45 @@ class Reference:
             (folder / COUNTS).is_file(),
             f"{folder} is not a reference: it has no {COUNTS}. Make one with `prelingual reference`.",
         )
-        read_run(folder)  # refuses a newer format
+        read_run(folder)  # raises if a newer release wrote the folder
         try:
             arrays = load_file(folder / COUNTS)
             tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
             with safe_open(folder / COUNTS, "numpy") as file:
-                original, _, checksum = (file.metadata() or {}).get("digests", "").partition(" ")
-            size, bigrams = len(arrays["unigrams"]), None
-            if not original:
+                original_digest, _, checksum = (file.metadata() or {}).get("digests", "").partition(" ")
+            size = len(arrays["unigrams"])
+            bigrams = None
+            if not original_digest:
                 bigrams = csr_array((arrays["bigrams"], arrays["successors"], arrays["starts"]), shape=(size, size))
-                bigrams.check_format()  # the chain is walked by compiled code, which checks no index
-        except Exception as error:  # tokenizers raises nothing narrower
+                bigrams.check_format()  # the bigram language reads these in numba code, with no bounds checks
+        except Exception as error:  # the tokenizers library raises plain Exception
             raise InputError(f"The reference in {folder} is damaged: {first_line(error)}") from None
-        reference = cls(tokenizer, Frequencies(arrays["unigrams"], bigrams), original or None)
-        # Otherwise an edited copy would pass for the original, and share its runs.
+        reference = cls(tokenizer, Frequencies(arrays["unigrams"], bigrams), original_digest or None)
+        # Without this check, an edited copy would keep the original's digest, and reuse the original's runs.
         require(
-            not original or checksum == reference._content_digest,
+            not original_digest or checksum == reference._content_digest,
             f"The reference in {folder} is damaged: its tokenizer or counts have changed.",
         )
         return reference
 
     def save(self, folder: Path) -> None:
         save_tokenizer(self.tokenizer, folder, POSITIONS)
-        with atomic(folder / COUNTS) as partial:  # last, since it marks the folder as a reference
+        with atomic(folder / COUNTS) as partial:  # written last, since it marks the folder as a reference
             partial.write_bytes(self.counts_file())
 
     def counts_file(self) -> bytes:
-        # One key, because safetensors writes several in a random order.
+        """Serialise the counts, as the contents of `counts.safetensors`."""
+        # Both digests share one key, because safetensors writes several keys in a random order.
         metadata = {"digests": f"{self.original_digest} {self._content_digest}"} if self.original_digest else None
         return save(self._arrays, metadata)
 
     def without_word_pairs(self) -> Reference:
-        """A copy with the same digest and no bi-gram counts, whose rare pairs would give away the text's phrases."""
+        """Make a copy with the same digest but no bi-gram counts, since rare pairs can reveal phrases of the text."""
         return Reference(self.tokenizer, Frequencies(self.frequencies.unigrams), self.digest)
 
     @property
     def has_word_pairs(self) -> bool:
+        """Whether it has bi-gram counts. A published reference may not."""
         return self.frequencies.bigrams is not None
 
     @property
@@ -97,7 +111,8 @@ class Reference:
 
     @property
     def _arrays(self) -> dict[str, np.ndarray]:
-        unigrams, bigrams = self.frequencies.unigrams.astype("<i8"), self.frequencies.bigrams
+        unigrams = self.frequencies.unigrams.astype("<i8")
+        bigrams = self.frequencies.bigrams
         if bigrams is None:
             return {"unigrams": unigrams}
         return {
@@ -108,64 +123,66 @@ class Reference:
         }
 
 
-Batches = Callable[[], Iterable[list[str]]]
-"""The text, from its start on each call."""
-
-
 def learn_reference(batches: Batches, vocab_size: int) -> Reference:
+    """Train a WordPiece tokenizer on a text, number its tokens by frequency, and count them."""
     pieces = _learn_pieces(batches, vocab_size - FIRST_ID)
     unigrams, bigrams = _count(batches, text_tokenizer(pieces))
-    require(np.count_nonzero(unigrams) >= 2, "The text is too small for a reference: it has under two distinct tokens.")
-    order = np.argsort(-unigrams, kind="stable")  # the pieces are sorted, so ties fall by spelling
+    require(
+        np.count_nonzero(unigrams) >= 2, "The text is too small for a reference: it has fewer than two distinct tokens."
+    )
+    order = np.argsort(-unigrams, kind="stable")  # the pieces are sorted, so ties are in alphabetical order
     bigrams = bigrams[order][:, order]
     bigrams.sort_indices()
     return Reference(text_tokenizer([pieces[index] for index in order]), Frequencies(unigrams[order], bigrams))
 
 
 def count_reference(batches: Batches, tokenizer: Tokenizer) -> Reference:
-    """For a model that has learned these pieces already, whose ids must stay as they are."""
+    """Count a text with an existing tokenizer, whose ids must not change because a model was trained with them."""
     return Reference(tokenizer, Frequencies(*_count(batches, tokenizer)))
 
 
 def _learn_pieces(batches: Batches, size: int) -> list[str]:
-    rules = text_tokenizer([])
+    """Learn a WordPiece vocabulary of at most `size` pieces, deterministically, and return it sorted."""
+    template = text_tokenizer([])
     learner = Tokenizer(models.WordPiece())
-    learner.normalizer, learner.pre_tokenizer = rules.normalizer, rules.pre_tokenizer
-    # A letter takes two pieces, "a" and "##a". Rare ones give way, so that half the pieces can be longer.
-    alphabet = sorted(_letters_by_frequency(batches, rules)[: size // 4])
-    inner = [letter for letter in alphabet if len(rules.pre_tokenizer.pre_tokenize_str(f"a{letter}")) == 1]
+    learner.normalizer, learner.pre_tokenizer = template.normalizer, template.pre_tokenizer
+    # Each letter takes two pieces, "a" and "##a". Drop the rarest letters, to keep half the vocabulary for longer ones.
+    alphabet = sorted(_letters_by_frequency(batches, template)[: size // 4])
+    word_letters = [letter for letter in alphabet if len(template.pre_tokenizer.pre_tokenize_str(f"a{letter}")) == 1]
     trainer = trainers.WordPieceTrainer(
         vocab_size=size,
         initial_alphabet=alphabet,
         limit_alphabet=len(alphabet),
-        # Left alone, the trainer numbers these in hash order, and ties between merges then fall at random.
-        special_tokens=[f"##{letter}" for letter in inner],
+        # Otherwise the trainer numbers these in hash order, which breaks ties between merges differently on each run.
+        special_tokens=[f"##{letter}" for letter in word_letters],
         show_progress=False,
     )
     learner.train_from_iterator(batches(), trainer)
     return sorted(learner.get_vocab())
 
 
-def _letters_by_frequency(batches: Batches, rules: Tokenizer) -> list[str]:
+def _letters_by_frequency(batches: Batches, template: Tokenizer) -> list[str]:
+    """List the characters of the normalised text, the most frequent first."""
     counts: Counter[str] = Counter()
     for batch in batches():
         codes = np.bincount(np.frombuffer("".join(batch).encode("utf-32-le"), np.uint32))
         for code in np.flatnonzero(codes):
-            for letter in rules.normalizer.normalize_str(chr(code)).strip():
+            for letter in template.normalizer.normalize_str(chr(code)).strip():
                 counts[letter] += int(codes[code])
     return sorted(counts, key=lambda letter: (-counts[letter], letter))
 
 
 def _count(batches: Batches, tokenizer: Tokenizer) -> tuple[np.ndarray, Any]:
-    """Counts by integer. No bi-gram spans two texts or an unknown token."""
+    """Count uni-grams and bi-grams, indexed by `id - FIRST_ID`. No bi-gram spans two texts or an unknown token."""
     size = tokenizer.get_vocab_size() - FIRST_ID
-    unigrams, bigrams = np.zeros(size, np.int64), csr_array((size, size), dtype=np.int64)
+    unigrams = np.zeros(size, np.int64)
+    bigrams = csr_array((size, size), dtype=np.int64)
     for batch in batches():
         rows = encode_texts(tokenizer, batch)
         integers = rows.ids - FIRST_ID
         known = integers >= 0
         unigrams += np.bincount(integers[known], minlength=size)
-        firsts = np.flatnonzero(known[:-1] & known[1:] & (places(rows.lengths)[1:] > 0))
-        pairs = integers[firsts], integers[firsts + 1]
-        bigrams += coo_array((np.ones(len(firsts), np.int64), pairs), shape=(size, size)).tocsr()
+        pair_starts = np.flatnonzero(known[:-1] & known[1:] & (places(rows.lengths)[1:] > 0))
+        pairs = integers[pair_starts], integers[pair_starts + 1]
+        bigrams += coo_array((np.ones(len(pair_starts), np.int64), pairs), shape=(size, size)).tocsr()
     return unigrams, bigrams

@@ -1,4 +1,4 @@
-"""The two tokenizers that a prelingual model may carry: one for integers and one for text."""
+"""Build, inspect and save the two kinds of tokenizer that prelingual makes: one for integers and one for text."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,21 +7,29 @@ from typing import Any
 from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from prelingual.datasets_scripts.rows import Rows
-from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, SPECIALS
+from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, MASK, PAD, SPECIALS, UNK
 from prelingual.digests import digest
 from prelingual.files import write_json, write_text
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
-ROLES = {
-    "model_input_names": ["input_ids", "attention_mask"],
-    **dict(zip(("bos_token", "pad_token", "eos_token", "unk_token", "mask_token"), SPECIALS, strict=True)),
-    "cls_token": SPECIALS[BOS],
-    "sep_token": SPECIALS[EOS],
-}
+ROLES: Mapping[str, Any] = frozendict(
+    model_input_names=["input_ids", "attention_mask"],
+    bos_token=SPECIALS[BOS],
+    pad_token=SPECIALS[PAD],
+    eos_token=SPECIALS[EOS],
+    unk_token=SPECIALS[UNK],
+    mask_token=SPECIALS[MASK],
+    cls_token=SPECIALS[BOS],
+    sep_token=SPECIALS[EOS],
+)
+"""The entries of `tokenizer_config.json` that name the special tokens and the model's inputs."""
 
 
 def integer_tokenizer(vocab_size: int) -> Tokenizer:
-    """Reads "7 3 3 7". Its stand-in for unknown words is not in its vocabulary, so a word raises."""
+    """Build a tokenizer for text such as "7 3 3 7".
+
+    Its unknown token is deliberately missing from its vocabulary, so encoding an ordinary word raises an error.
+    """
     vocabulary = _vocabulary([str(k) for k in range(vocab_size - len(SPECIALS))])
     tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token="(integers only)"))
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
@@ -29,7 +37,7 @@ def integer_tokenizer(vocab_size: int) -> Tokenizer:
 
 
 def text_tokenizer(pieces: Sequence[str]) -> Tokenizer:
-    """Lower-cased WordPiece, with ids in the order of `pieces`."""
+    """Build a lower-casing WordPiece tokenizer whose ids follow the order of `pieces`."""
     tokenizer = Tokenizer(models.WordPiece(_vocabulary(pieces), unk_token="<unk>"))
     # Stripping accents would also strip the vowel signs of Kannada and its relatives.
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True, strip_accents=False)
@@ -39,7 +47,10 @@ def text_tokenizer(pieces: Sequence[str]) -> Tokenizer:
 
 
 def literal(tokenizer: Tokenizer) -> Tokenizer:
-    """A copy to change at will, for which "<pad>" in a text is text."""
+    """Copy a tokenizer, so that it neither pads nor truncates, and encodes "<pad>" in a text as ordinary text.
+
+    The caller may change the copy's settings without affecting the original.
+    """
     tokenizer = Tokenizer.from_str(tokenizer.to_str())
     tokenizer.encode_special_tokens = True
     tokenizer.no_padding()
@@ -48,11 +59,12 @@ def literal(tokenizer: Tokenizer) -> Tokenizer:
 
 
 def encode_texts(tokenizer: Tokenizer, texts: Sequence[str]) -> Rows:
-    """Whole, and without special tokens."""
+    """Tokenise each text to one row, without truncation and without special tokens."""
     return Rows.from_lists([text.ids for text in literal(tokenizer).encode_batch_fast(texts, add_special_tokens=False)])
 
 
 def has_ranked_ids(tokenizer: Tokenizer) -> bool:
+    """Whether the ids follow prelingual's layout: its special tokens first, then the others by frequency."""
     return tuple(tokenizer.id_to_token(index) for index in range(len(SPECIALS))) == SPECIALS
 
 
@@ -61,17 +73,19 @@ def special_ids(tokenizer: Tokenizer) -> set[int]:
 
 
 def reads_text(tokenizer: Tokenizer) -> bool:
+    """Whether it can encode natural text, which is true of every tokenizer but `integer_tokenizer`."""
     return not (has_ranked_ids(tokenizer) and isinstance(tokenizer.model, models.WordLevel))
 
 
 def tokenizer_digest(tokenizer: Tokenizer) -> str:
+    """Compute a digest of the vocabulary: every token with its id."""
     return digest(tokenizer.get_vocab())
 
 
 def save_tokenizer(tokenizer: Tokenizer, folder: Path, max_length: int, roles: Mapping[str, Any] = ROLES) -> None:
-    """Write what `AutoTokenizer` opens, without loading transformers and so torch."""
+    """Write the files that `AutoTokenizer` loads, without importing transformers, which would import torch."""
     config = {
-        "tokenizer_class": "PreTrainedTokenizerFast",  # an architecture's own class would ignore our rules
+        "tokenizer_class": "PreTrainedTokenizerFast",  # a model-specific class would override tokenizer.json
         "model_max_length": max_length,
         **roles,
     }

@@ -1,3 +1,5 @@
+"""The `build` command and the `datasets` builder: the files, rows and cards that they produce."""
+
 import shutil
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from support.commands import fails, read, run, snapshot, without_prelingual
 from prelingual.datasets_scripts import build as building
 from prelingual.datasets_scripts.builder import LanguageBuilder
 from prelingual.datasets_scripts.corpora import built
+from prelingual.datasets_scripts.languages import LANGUAGES
 
 BUILD = "build flat-parentheses:L128 --tokens 5000 --out org/flat-parentheses"
 LOAD = """
@@ -36,7 +39,7 @@ def test_a_built_folder_loads_without_prelingual_and_is_never_stale():
     assert seen[0] != seen[1]
 
 
-def test_the_rows_are_the_samples_and_end_at_the_size_asked_for():
+def test_built_rows_match_the_sample_command_and_stop_at_the_requested_size():
     run(BUILD)
     rows = rows_of("org/flat-parentheses/L128")
     assert sum(map(len, rows[:-1])) < 5000 <= sum(map(len, rows))
@@ -65,7 +68,7 @@ def test_a_second_config_leaves_the_first_alone():
     assert "L128, L4" in fails("sample org/flat-parentheses")
 
 
-def test_the_card_states_the_law_and_the_measured_repeat_rate():
+def test_the_card_states_the_zipf_law_and_the_measured_repeat_rate():
     run("build shuffle:N4-unigram --tokens 1000 --out data")
     rows = rows_of("data/N4-unigram", "validation")
     repeats = sum(len(row) - len(set(row)) for row in rows) / sum(map(len, rows))
@@ -79,7 +82,7 @@ def test_a_large_vocabulary_keeps_its_ids():
     assert max(map(max, rows_of("data/default"))) > 2**16
 
 
-def test_a_built_folder_brings_its_reference(reference):
+def test_a_built_folder_includes_its_reference(reference):
     shutil.copytree(reference, "reference")
     run("build bigram --tokens 1000 --reference reference --out data")
     shutil.rmtree("reference")
@@ -87,7 +90,7 @@ def test_a_built_folder_brings_its_reference(reference):
     assert read("model", "tokenizer.json") == read(reference, "tokenizer.json")
 
 
-def test_nothing_of_the_users_is_replaced():
+def test_building_never_overwrites_the_users_files_or_edits():
     run(BUILD)
     Path("org/flat-parentheses/L128/notes.txt").write_text("mine")
     before = snapshot("org")
@@ -114,7 +117,7 @@ def test_a_rebuild_that_fails_leaves_the_old_rows(monkeypatch):
     assert snapshot("org") == before
 
 
-def test_changed_files_are_not_taken_for_the_built_rows():
+def test_a_changed_parquet_file_is_refused():
     for seed in (0, 1):
         run(f"build uniform --tokens 500 --seed {seed} --out d{seed}")
     shutil.copy("d1/default/train-00000-of-00001.parquet", "d0/default")
@@ -131,3 +134,10 @@ def test_the_builder_is_versioned_and_gives_the_built_rows(tmp_path):
         assert [row["input_ids"] for row in builder.as_streaming_dataset("train")] == rows[seed]
     assert rows[1] != rows[0] == rows_of("org/flat-parentheses/L128")
     assert (builder.dataset_name, builder.config.name, builder.info.version) == ("flat-parentheses", "L128", "1.0.0")
+
+
+@pytest.mark.parametrize("name", [name for name in LANGUAGES if name != "bigram"])
+def test_each_language_has_a_card_with_its_rule(name):
+    run(f"build {name},min_length=8,max_length=16 --tokens 100 --out out")
+    card = Path("out/README.md").read_text()
+    assert LANGUAGES[name].rule in card and LANGUAGES[name].origin in card

@@ -1,4 +1,4 @@
-"""Natural text as a corpus."""
+"""Natural text as a pre-training corpus."""
 
 from pathlib import Path
 
@@ -25,23 +25,23 @@ def test_the_rows_are_the_text_in_order_and_validation_is_its_end(text):
     assert len(whole) - 16 < len(train.ids) + len(validation.ids)
     assert [*train.ids, *validation.ids] == whole[: len(train.ids) + len(validation.ids)]
     assert set(train.lengths) == set(range(8, 17)) and len(validation) == (len(train) + len(validation)) // 20
-    assert (np.diff(np.bincount(whole)[5:]) <= 0).all()  # by rank, as every other model's tokens are
+    assert (np.diff(np.bincount(whole)[5:]) <= 0).all()  # ids are in order of frequency, as in every other model
 
 
-def test_a_text_trains_alike_by_name_and_built_and_says_how_much_it_met():
+def test_a_text_gives_the_same_weights_when_built_first_and_reports_its_coverage():
     run("build", TEXT, "--out built")
     run("pretrain --steps 50 --batch-size 64 --out named --language", TEXT)
     run("pretrain --steps 50 --batch-size 64 --out stored --language built")
     assert same_weights("named", "stored")
-    corpus, met = open_corpus("built"), read("named")["corpus"]
+    corpus, coverage = open_corpus("built"), read("named")["corpus"]
     train = Rows.join(corpus.blocks("train"))
-    assert met["epochs"] == 50 * 64 / len(train) > 1 and met["distinct_tokens"] == len(train.ids)
-    # The text is too small for 300 pieces, but the model has the rows that another text's tokenizer will need.
+    assert coverage["epochs"] == 50 * 64 / len(train) > 1 and coverage["distinct_tokens"] == len(train.ids)
+    # The text is too small for 300 pieces, but the model has the embeddings that another text's tokenizer will need.
     assert corpus.reference.vocab_size < read("named", "config.json")["vocab_size"] == 300
-    assert met["vocabulary_used"] == len(set(train.ids)) / 295
+    assert coverage["vocabulary_used"] == len(set(train.ids)) / 295
 
 
-def test_under_an_epoch_every_token_is_distinct(pretrained):
+def test_a_run_shorter_than_an_epoch_counts_every_token_as_distinct(pretrained):
     result = read(pretrained)
     assert result["corpus"]["distinct_tokens"] == result["training"]["tokens"] - 2 * 10 * 8
     assert result["corpus"]["epochs"] < 1

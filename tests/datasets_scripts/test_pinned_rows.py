@@ -1,4 +1,7 @@
-"""A version names its rows for good. If this fails, undo the change, or raise the version and pin the new rows."""
+"""A version of a language or generated task always gives the same rows.
+
+If a test here fails, undo the change, or increase the version and pin the new digest in versions.json.
+"""
 
 import json
 from pathlib import Path
@@ -26,5 +29,6 @@ def test_a_languages_rows_are_those_of_its_version(kind, config, reference):
 @pytest.mark.parametrize("name", ["overlap", "listops:short", "listops:medium", "listops:long"])
 def test_a_tasks_rows_are_those_of_its_version(name):
     task = task_of(name)
-    splits = task.scored if name.endswith(("medium", "long")) else task.rows  # which the training rows follow on from
+    # For the long configs, pin only the scored splits. The training rows are drawn after them in the same way.
+    splits = task.scored if name.endswith(("medium", "long")) else task.rows
     assert digest([task.load(split).describe() for split in splits]) == PINNED[f"{name} {task.version}"]

@@ -10,6 +10,8 @@ from scipy.stats import chisquare
 from support.commands import run
 from support.languages import follows, keys, random_shapes, sample, zipf
 
+from prelingual.datasets_scripts.corpora.opening import open_corpus
+
 
 def blocks(row, size):
     return [row[start : start + size] for start in range(0, len(row), size)]
@@ -48,18 +50,18 @@ def test_flat_blocks_hold_every_token_an_even_number_of_times(size, shape):
         assert all(count % 2 == 0 for block in blocks(row, size) for count in Counter(block).values())
 
 
-def test_flat_twins_are_unigram_tokens_placed_at_random():
+def test_flat_pairs_are_unigram_tokens_at_random_positions():
     whole = [block for row in sample("flat-parentheses:L6") for block in blocks(row, 6) if len(set(block)) == 3]
     assert follows([block.index(block[0], 1) - 1 for block in whole], [1] * 5)
     assert follows([token for row in sample("flat-parentheses:L2,vocab_size=55") for token in row[::2]], zipf(50))
 
 
 def read_stack(row):
-    """(depth before, places left, whether it pushed) for each token, and what stays open."""
+    """Return (depth before, positions left, whether it pushed) for each token, and the stack at the end."""
     stack, moves = [], []
-    for place, token in enumerate(row):
+    for position, token in enumerate(row):
         pushes = not stack or stack[-1] != token
-        moves.append((len(stack), len(row) - place, pushes))
+        moves.append((len(stack), len(row) - position, pushes))
         stack = [*stack, token] if pushes else stack[:-1]
     return moves, stack
 
@@ -71,7 +73,7 @@ def test_nesting_rows_close_every_pair_in_order(shape):
 
 
 def test_nesting_pushes_four_times_in_ten():
-    # A token pushed onto its own twin reads as a pop, so the reference makes that rare.
+    # A token pushed onto an equal token looks like a pop. A reference of 5,000 equally common tokens makes that rare.
     Path("text.txt").write_text(" ".join(chr(0x4E00 + index) for index in range(5000)), encoding="utf-8")
     run("reference --corpus text.txt --out reference")
     moves = [
@@ -101,8 +103,6 @@ def test_shuffle_starts_and_orders_have_their_distributions(config, weights):
 
 
 def test_splits_and_neighbouring_seeds_share_no_row():
-    from prelingual.datasets_scripts.corpora.opening import open_corpus
-
     corpora = [open_corpus("nesting-parentheses", tokens=10**6, seed=seed) for seed in (0, 1, 2)]
     parts = [block for corpus in corpora for split in ("train", "validation") for block in corpus.blocks(split)]
     rows = [tuple(row) for block in parts for row in block.to_lists()]

@@ -12,14 +12,14 @@ WRONG = {
     "gave -1, which is out of range": ("", "[-1, *tokens.draw(3)]"),
     "which is out of range": ("", "[2**40 if rng.random() < 1e-4 else 0, *tokens.draw(3)]"),
     "an empty row": ("", "tokens.draw(length // 10)"),
-    "empty but for separators": ("", "[tokens.separator]"),
+    "holds only separators": ("", "[tokens.separator]"),
     "max_length is 48": ("", "tokens.draw(2 * length)"),
     "list of integers, not [0.5]": ("", "[0.5]"),
     "list of integers, not None": ("", "None"),
     "list of integers, not [[": ("", "[tokens.draw(2)]"),
-    "other rows for the same seed": ("", "[random.randrange(9) for _ in range(length)]"),
-    "other rows for the same": ("own = np.random.default_rng(0)", "own.integers(9, size=length)"),
-    "other rows for the": ("table = np.random.permutation(50)", "table[rng.integers(50, size=length)]"),
+    "different rows for the same seed": ("", "[random.randrange(9) for _ in range(length)]"),
+    "different rows for the same": ("own = np.random.default_rng(0)", "own.integers(9, size=length)"),
+    "different rows for the": ("table = np.random.permutation(50)", "table[rng.integers(50, size=length)]"),
     "the same rows for every seed": ("", "np.random.default_rng(0).integers(9, size=length)"),
     "line 5: ZeroDivisionError": ("", "1 / 0"),
     "SyntaxError": ("def", "[]"),
@@ -28,16 +28,16 @@ WRONG = {
 
 
 @pytest.mark.parametrize("message", WRONG)
-def test_wrong_output_is_named_before_any_training(message):
+def test_wrong_output_is_reported_before_any_training(message):
     error = fails("pretrain --out out --language", write_language(HEAD.format(*WRONG[message])))
     assert message in error and "twins.py" in error and error.count("\n") == 1 and not Path("out").exists()
 
 
-def test_a_file_without_the_function_is_told_its_form():
+def test_the_error_for_a_missing_row_function_shows_its_signature():
     assert "row(rng, length, tokens)" in fails("sample", write_language("def rows(): pass"))
 
 
-def test_its_rows_follow_the_seed_and_not_the_workers():
+def test_rows_depend_on_the_seed_and_not_on_the_number_of_workers():
     rows = sample(write_language(), 5)
     assert all(row[::2] == row[1::2] and 100 <= len(row) <= 124 for row in rows) and rows != sample(
         "twins.py", 5, "--seed 1"
@@ -48,7 +48,7 @@ def test_its_rows_follow_the_seed_and_not_the_workers():
     assert r"Each token \<b\>twice" in Path("w1/README.md").read_text()
 
 
-def test_its_content_and_not_its_folder_is_its_identity():
+def test_a_run_is_identified_by_the_files_content_and_not_its_folder():
     Path("a+b").mkdir()
     run("pretrain --steps 1 --out out --language", write_language())
     run("pretrain --steps 1 --out moved --language", write_language(name="a+b/twins.py"))

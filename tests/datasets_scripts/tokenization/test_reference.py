@@ -1,3 +1,5 @@
+"""Learning a reference: the order of its ids, its counts, and its independence of the process and file format."""
+
 import csv
 import gzip
 import json
@@ -16,7 +18,7 @@ from prelingual.datasets_scripts.tokenization.reference import Reference
 TEXTS = [text for pair in pairs(120, 0) for text in pair[:2]]
 
 
-def test_ids_fall_in_frequency_and_the_counts_are_the_texts(reference):
+def test_ids_are_in_order_of_frequency_and_counts_match_the_text(reference):
     loaded = Reference.load(reference)
     rows = [loaded.tokenizer.encode(text, add_special_tokens=False).ids for text in TEXTS]
     counts = Counter(token for row in rows for token in row)
@@ -34,7 +36,7 @@ def test_every_process_learns_the_same_pieces(stsb):
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.csv", "one.csv", "a.jsonl", "a.parquet", "folder"])
-def test_every_form_of_a_text_gives_one_reference(name, reference):
+def test_every_file_format_of_a_text_gives_the_same_reference(name, reference):
     Path("a.txt").write_text("\ufeff" + "\r\n\r\n".join(TEXTS), encoding="utf-8")
     Path("a.txt.gz").write_bytes(gzip.compress("\n".join(TEXTS).encode()))
     with Path("a.csv").open("w", newline="", encoding="utf-8") as file:

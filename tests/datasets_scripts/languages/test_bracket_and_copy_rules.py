@@ -1,14 +1,11 @@
-"""The defining property of each language from the wider field, checked in plain Python."""
+"""The defining property of the Dyck, crossing, paired, copy, procedural and echo languages, in plain Python."""
 
 from collections import Counter
-from pathlib import Path
 from statistics import fmean
 
 import pytest
 from support.commands import read, run
 from support.languages import follows, keys, random_shapes, sample, zipf
-
-from prelingual.datasets_scripts.languages import LANGUAGES
 
 SHAPES = [(size + 100, shortest + 2, longest + 2) for size, shortest, longest in random_shapes()]
 SPARSE = ",vocab_size=1000000"  # so that few tokens of a row are equal by chance
@@ -20,10 +17,10 @@ def halves(row):
 
 
 def walk(row, kinds):
-    """For each token: the brackets open before it, the places left, and the kind that it closes, if any."""
+    """Yield, for each token, the brackets open before it, the positions left, and the kind that it closes, if any."""
     waiting = []
-    for place, token in enumerate(row):
-        yield list(waiting), len(row) - place, token - kinds if token >= kinds else None
+    for position, token in enumerate(row):
+        yield list(waiting), len(row) - position, token - kinds if token >= kinds else None
         if token < kinds:
             waiting.append(token)
         else:
@@ -49,7 +46,7 @@ def test_brackets_open_at_their_rate_and_of_any_kind(name, depth, chance):
     assert follows([token for row in rows for token in row if token < 64], [1] * 64)
 
 
-def test_shuffle_dyck_closes_each_open_kind_alike_however_often_it_is_open():
+def test_shuffle_dyck_chooses_uniformly_among_the_open_kinds():
     moves = [move for row in sample("shuffle-dyck:K2") for move in walk(row, 2)]
     uneven = [closed for waiting, _, closed in moves if closed is not None and waiting.count(0) > waiting.count(1) > 0]
     assert follows(uneven, [1, 1])
@@ -71,19 +68,21 @@ def test_copy_is_words_that_each_come_twice(word, shape):
     assert all(doubled_words(row, word) for row in sample(f"copy:W{word}{keys(shape)}", 100))
 
 
-def test_copys_words_have_every_length_alike():
+def test_copy_word_lengths_are_uniform():
     rare = [row for row in sample(f"copy:W4{SPARSE}") if row[0] > 1000]
     assert follows([row.index(row[0], 1) - 1 for row in rare], [1] * 4)
 
 
 def spans(row):
-    """Of the tokens that occur in one pair alone."""
+    """List the two positions of each token that occurs exactly twice."""
     return [
-        (row.index(token), place) for place, token in enumerate(row) if row.count(token) == 2 and token in row[:place]
+        (row.index(token), position)
+        for position, token in enumerate(row)
+        if row.count(token) == 2 and token in row[:position]
     ]
 
 
-def test_crossing_has_twins_that_cross_more_as_the_share_grows_at_like_distances():
+def test_a_higher_crossing_percentage_gives_more_crossings_at_similar_distances():
     crossings, near = [], []
     for share in (0, 1, 10, 100):
         rows = sample(f"crossing:P{share}{SPARSE}", 400)
@@ -97,27 +96,27 @@ def test_crossing_has_twins_that_cross_more_as_the_share_grows_at_like_distances
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("name", ["nesting-parentheses:paired", "flat-parentheses:L6-paired", "crossing:P50-paired"])
-def test_a_paired_closer_is_its_openers_partner_and_follows_it(name, shape):
+def test_a_paired_closing_token_is_its_opening_token_plus_one_and_comes_later(name, shape):
     for row in sample(name + keys(shape), 100):
         waiting = []
-        for place, token in enumerate(row, 1):
+        for position, token in enumerate(row, 1):
             if token % 2 == 0:
                 waiting.append(token)
             elif "nesting" in name:
                 assert waiting.pop() == token - 1
             else:
                 waiting.remove(token - 1)
-            assert not (waiting and "flat" in name and place % 6 == 0)
+            assert not (waiting and "flat" in name and position % 6 == 0)
         assert not waiting and max(row) < shape[0] - 5
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("config", ["set", "sort", "reverse", "identity"])
-def test_a_procedures_output_is_what_it_makes_of_the_input(config, shape):
+def test_a_procedural_output_is_the_procedure_applied_to_the_input(config, shape):
     make = {"set": dict.fromkeys, "sort": sorted, "reverse": reversed, "identity": list}[config]
     for row in sample(f"procedural:{config}{keys(shape)}", 100):
-        given, made = halves(row)
-        assert given and made == list(make(given)) and shape[1] <= len(row) <= shape[2]
+        inputs, outputs = halves(row)
+        assert inputs and outputs == list(make(inputs)) and shape[1] <= len(row) <= shape[2]
 
 
 def test_echo_repeats_3_to_24_tokens_from_exactly_to_fully_shuffled():
@@ -141,10 +140,3 @@ def test_a_preset_sets_echos_vocabulary_but_not_its_lengths():
     run("pretrain --language echo --steps 0 --out out")
     shape = read("out", "run.json")["recipe"]["corpus"]["parameters"]
     assert (shape["vocab_size"], shape["min_length"], shape["max_length"]) == (2000, 7, 49)
-
-
-@pytest.mark.parametrize("name", [name for name in LANGUAGES if name != "bigram"])
-def test_each_language_has_a_card_with_its_rule(name):
-    run(f"build {name},min_length=8,max_length=16 --tokens 100 --out out")
-    card = Path("out/README.md").read_text()
-    assert LANGUAGES[name].rule in card and LANGUAGES[name].origin in card
