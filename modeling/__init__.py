@@ -1,1 +1,1 @@
-"""Loading and saving models, their fast forward passes, and the devices that they run on."""
+"""Architectures and objectives, loading and saving models, their forward passes, and the devices that they run on."""

@@ -1,4 +1,7 @@
-"""One form of batch for every objective: rows, the places in them that are scored, and a label for each place."""
+"""The batch that every objective and task uses, as NumPy arrays (`Batch`) and as tensors (`Packed`).
+
+A batch is rows of tokens, the positions at which the model predicts (the targets), and a label for each target.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,19 +14,21 @@ from torch import Tensor
 from prelingual.datasets_scripts.rows import Rows, places
 
 FILLER_LENGTH = 32
+"""The most tokens in a filler row. See `pack`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     rows: Rows
-    """With their special tokens."""
+    """The token ids, including special tokens."""
     targets: np.ndarray
-    """Rising indices into `rows.ids`: the masked tokens, or each row's `<s>`."""
+    """Increasing indices into `rows.ids` at which the model predicts, such as masked tokens or each row's `<s>`."""
     labels: np.ndarray
-    """Integers are classes, and floats are values to regress on."""
+    """One label for each target. Integers are classes, and floats are regression targets."""
 
     @classmethod
     def of_rows(cls, rows: Rows, labels: np.ndarray) -> Batch:
+        """Make a batch with one label for each row, whose target is the row's first token."""
         return cls(rows, rows.offsets[:-1], labels)
 
     def __len__(self) -> int:
@@ -35,14 +40,16 @@ class Batch:
         return Batch(self.rows.slice(start, stop), self.targets[low:high] - first, self.labels[low:high])
 
     def share(self, rank: int, processes: int) -> Batch:
+        """Return part number `rank` of this batch, when it is divided evenly into `processes` parts."""
         return self.slice(len(self) * rank // processes, len(self) * (rank + 1) // processes)
 
     def split(self, rows: int) -> Iterator[Batch]:
-        """The fewest even parts of at most this many rows."""
+        """Divide the batch evenly into as few parts as possible, each with at most this many rows."""
         parts = -(-len(self) // rows)
         return (self.share(part, parts) for part in range(parts))
 
     def by_length(self) -> Batch:
+        """Return the same batch with its rows sorted from shortest to longest."""
         order = np.argsort(self.rows.lengths, kind="stable")
         rows = self.rows.take(order)
         moved = Rows(np.arange(len(self.targets)), np.searchsorted(self.targets, self.rows.offsets)).take(order)
@@ -50,7 +57,10 @@ class Batch:
         return Batch(rows, self.targets[moved.ids] + shifts, self.labels[moved.ids])
 
     def group(self, tokens: int, padding: float) -> Iterator[Batch]:
-        """Rows of rising length, in parts that hold at most so many tokens once padded, and so much padding."""
+        """Divide a batch that is sorted by length into parts of similar length.
+
+        Once padded, a part has at most `tokens` tokens, of which at most `padding` are padding.
+        """
         start = real = 0
         for index, length in enumerate(self.rows.lengths.tolist()):
             padded = (index + 1 - start) * length
@@ -63,15 +73,17 @@ class Batch:
 
 
 class Packed(NamedTuple):
-    """A batch as tensors, its rows end to end."""
+    """A batch as tensors, with its rows concatenated instead of padded."""
 
     ids: Tensor
     positions: Tensor
+    """Each token's position within its row."""
     offsets: Tensor
+    """The index at which each row starts, followed by the total number of tokens."""
     targets: Tensor
     labels: Tensor
     weights: Tensor
-    """Each target's share of the global batch's loss."""
+    """Each target's weight in the loss of the global batch. Filler targets have zero."""
 
     def to(self, device: torch.device) -> Packed:
         if device.type != "cuda":
@@ -80,27 +92,31 @@ class Packed(NamedTuple):
 
 
 def pack(batch: Batch, weight: float = 1.0) -> Packed:
-    """Filler that weighs nothing rounds the sizes up, by under 3% in a large batch.
+    """Convert a batch to tensors, adding filler tokens and targets so that few distinct shapes occur.
 
-    Every new shape costs a CUDA graph on a GPU, and on a CPU new bf16 kernels and a more fragmented heap.
+    Each new shape costs a CUDA graph on a GPU, and new bf16 kernels and heap fragmentation on a CPU. Filler has no
+    weight in the loss, and adds under 3% to a large batch.
     """
     rows = Rows.join([batch.rows, _filler_rows(len(batch.rows.ids))])
-    spare = -len(batch.targets) % _grain(len(batch.targets), 16)
-    # Filler targets are spread over the tokens, since many gradients for one token would have to queue.
-    targets = np.concatenate([batch.targets, np.arange(spare)])
-    labels = np.pad(batch.labels, (0, spare)).astype(np.float32 if batch.labels.dtype.kind == "f" else np.int64)
-    weights = np.pad(np.full(len(batch.targets), weight, np.float32), (0, spare))
+    filler = -len(batch.targets) % _rounding_unit(len(batch.targets), 16)
+    # Filler targets point at different tokens, because gradients for the same token are added one at a time.
+    targets = np.concatenate([batch.targets, np.arange(filler)])
+    labels = np.pad(batch.labels, (0, filler)).astype(np.float32 if batch.labels.dtype.kind == "f" else np.int64)
+    weights = np.pad(np.full(len(batch.targets), weight, np.float32), (0, filler))
     arrays = rows.ids.astype(np.int64), places(rows.lengths), rows.offsets.astype(np.int32), targets, labels, weights
     return Packed(*map(torch.from_numpy, arrays))
 
 
 def _filler_rows(tokens: int) -> Rows:
-    """Rows of their own, so that no real token attends to them. Their number depends on the rounded size alone."""
-    spare = -tokens % _grain(tokens, FILLER_LENGTH)
-    count = _grain(tokens + spare, FILLER_LENGTH) // FILLER_LENGTH
-    return Rows(np.zeros(spare, np.int32), np.minimum(spare, FILLER_LENGTH * np.arange(count + 1)))
+    """Return the filler as separate rows, so that no real token attends to it.
+
+    The number of rows depends only on the rounded size, so that it adds no new shapes.
+    """
+    filler = -tokens % _rounding_unit(tokens, FILLER_LENGTH)
+    count = _rounding_unit(tokens + filler, FILLER_LENGTH) // FILLER_LENGTH
+    return Rows(np.zeros(filler, np.int32), np.minimum(filler, FILLER_LENGTH * np.arange(count + 1)))
 
 
-def _grain(size: int, least: int) -> int:
-    """The power of two that a size is rounded up to a multiple of."""
+def _rounding_unit(size: int, least: int) -> int:
+    """Return the power of two to a multiple of which this size is rounded up."""
     return max(least, (1 << size.bit_length()) // 64)

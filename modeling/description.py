@@ -12,21 +12,25 @@ from prelingual.modeling.objectives import Objective
 @dataclass(frozen=True, kw_only=True)
 class ModelDescription:
     name: str
-    """For messages."""
+    """What messages call the model."""
     architecture: str
     objective: Objective
     vocab_size: int
     positions: int
+    """The most tokens that a row can have, including special tokens."""
     preset: str | None = None
     has_ranked_ids: bool = True
-    """Whether its ids fall in frequency after our special tokens, as those of every model from `pretrain` do."""
+    """Whether its ids are our special tokens followed by tokens in order of frequency, as `pretrain` makes them."""
     can_pretrain: bool = True
     """Whether its architecture can be trained as a language model."""
     symbols: str | None = None
-    """The task whose symbols are all that it reads, if it was fine-tuned on one."""
+    """The name of the task, if it was fine-tuned on a task of symbols. It can then read only those symbols."""
 
     def require_language_model(self) -> None:
-        """A language's ids would mean other tokens to a model from elsewhere."""
+        """Raise an error unless the model can be trained as a language model.
+
+        A language's ids are frequency ranks, which would stand for unrelated tokens in an external model.
+        """
         require(
             self.has_ranked_ids and self.can_pretrain and not self.symbols,
             f"{self.name} cannot be trained as a language model, which needs ids in order of frequency. "

@@ -1,4 +1,4 @@
-"""What a model's outputs mean."""
+"""Classification and regression heads: their config entries, their loss, and which class each output stands for."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from prelingual.runs import Json
 
 
 def head_settings(classes: Sequence[str]) -> Json:
-    """For a model's config. With no classes, the head gives one number."""
+    """Return the config entries of a head for these classes, or of a regression head if there are none."""
     names = classes or ["score"]
     return {
         "problem_type": "single_label_classification" if classes else "regression",
@@ -23,30 +23,38 @@ def head_settings(classes: Sequence[str]) -> Json:
     }
 
 
-def losses_of(logits: Tensor, labels: Tensor) -> Tensor:
+def per_target_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    """Return each target's squared error if the labels are floats, and its cross-entropy otherwise."""
     if labels.is_floating_point():
         return F.mse_loss(logits.float().squeeze(1), labels, reduction="none")
     return F.cross_entropy(logits.float(), labels, reduction="none")
 
 
 def classes_of(config: Any) -> list[str]:
+    """Return the names of a model's classes in the order of its outputs. A regression model has none."""
     return [config.id2label[number] for number in range(config.num_labels)] if config.num_labels > 1 else []
 
 
 def head_order(config: Any, task: Task, name: str) -> list[int]:
-    """The task's class for each output, by name: models from different sources number MNLI's classes differently."""
+    """Return the task's class number for each output of the model called `name`.
+
+    Classes are matched by name, because models from different sources number MNLI's classes differently.
+    """
     classes = classes_in(task)
-    own, wanted = classes_of(config), [class_key(each) for each in classes]
-    if own == [f"LABEL_{number}" for number in range(len(wanted))] and own != list(classes):
+    model_classes = classes_of(config)
+    wanted = [class_key(each) for each in classes]
+    if model_classes == [f"LABEL_{number}" for number in range(len(wanted))] and model_classes != list(classes):
         note(f"{name} does not name its classes, so they are taken to be {', '.join(classes)}, in that order.")
-        return list(range(len(own)))
+        return list(range(len(model_classes)))
     require(
-        sorted(map(class_key, own)) == sorted(wanted),
-        f"{name} predicts {_listed(own)}, but {task.name} needs {_listed(classes)}. "
+        sorted(map(class_key, model_classes)) == sorted(wanted),
+        f"{name} predicts {_describe_classes(model_classes)}, but {task.name} needs {_describe_classes(classes)}. "
         f"Fine-tune it on {task.trained_on if isinstance(task, ChallengeSet) else task.name} first.",
     )
-    return [wanted.index(class_key(each)) for each in own]
+    return [wanted.index(class_key(each)) for each in model_classes]
 
 
-def _listed(classes: Sequence[str]) -> str:
-    return f"{len(classes):,} classes" if len(classes) > 10 else " or ".join(classes) or "a number"
+def _describe_classes(classes: Sequence[str]) -> str:
+    if len(classes) > 10:
+        return f"{len(classes):,} classes"
+    return " or ".join(classes) or "a number"

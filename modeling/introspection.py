@@ -1,4 +1,4 @@
-"""What can be read from the config or the modules of any `transformers` model, whatever its architecture."""
+"""Read facts from the config or the modules of any `transformers` model, whatever its architecture."""
 
 import re
 from typing import Any
@@ -13,15 +13,19 @@ from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITION
 from prelingual.runs import Json
 
 COUNT_FROM_PADDING = re.compile(r".*roberta.*|camembert|data2vec-text|esm|ibert|longformer|luke|mpnet|xmod")
-"""The types whose first position is the row after the padding id's."""
+"""The model types that number their positions from the padding id plus one."""
 
 
 def readout_of(config: Any) -> str:
+    """Return the `--readout` that a model was fine-tuned with: "stock" or "mean"."""
     return getattr(config, "prelingual_readout", "stock")
 
 
 def classifier_for(config: Any) -> Any:
-    """The model's own classifier, or for the readout `mean` its token classifier, which for T5 needs no decoder."""
+    """Return the `transformers` classifier class for this config, or None if there is none.
+
+    The readout `mean` uses the token classifier, which for T5 has no decoder.
+    """
     by_mean = readout_of(config) == "mean"
     classes = MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING if by_mean else MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
     return classes.get(type(config), None)
@@ -32,21 +36,25 @@ def has_language_head(model: Any) -> bool:
 
 
 def sizes_of(config: Any) -> Json:
-    """Under RoBERTa's names."""
+    """Return a model's sizes under the names that RoBERTa's config uses."""
     names = ("num_hidden_layers", "hidden_size", "num_attention_heads", "vocab_size")
     inner = getattr(config, "intermediate_size", None) or config.n_inner or 4 * config.hidden_size
     return {**{name: getattr(config, name) for name in names}, "intermediate_size": inner}
 
 
 def max_length_of(config: Any) -> int:
+    """Return the most tokens that the model has positions for."""
     rows = getattr(config, "max_position_embeddings", None)
-    if rows is None or rows < 0:  # T5 and XLNet have relative positions alone
+    if rows is None or rows < 0:  # T5 and XLNet have only relative positions
         return MAX_POSITIONS
     return rows - (config.pad_token_id + 1 if COUNT_FROM_PADDING.fullmatch(config.model_type) else 0)
 
 
 def dropout_settings(config: Any, body: float | None, head: float | None) -> Json:
-    """Each architecture has its own names for them. None leaves the model's own rate."""
+    """Return config entries that set the dropout of the body and of the head, whatever this config calls them.
+
+    A rate of None leaves those entries as they are.
+    """
     names = [
         name
         for name, value in config.to_dict().items()
@@ -56,14 +64,14 @@ def dropout_settings(config: Any, body: float | None, head: float | None) -> Jso
     return {name: float(rate) for name, rate in rates.items() if rate is not None}
 
 
-def embedding_deviation(config: Any) -> float:
-    """In a new model."""
+def embedding_init_std(config: Any) -> float:
+    """Return the standard deviation with which a new model's embeddings are initialised."""
     names = ("initializer_range", "init_std", "initializer_factor")
     return next((getattr(config, name) for name in names if hasattr(config, name)), 0.02)
 
 
 def head_names(model: Any) -> list[str]:
-    """The output layer: what a classifier has besides the pre-trained body."""
+    """Return the names of the head's modules: those that have parameters and are not the pre-trained body."""
     return [
         name
         for name, part in model.named_children()
@@ -72,16 +80,19 @@ def head_names(model: Any) -> list[str]:
 
 
 def is_norm(module: nn.Module) -> bool:
-    """By name, since T5's and Llama's are classes of their own. SqueezeBERT's and MobileBERT's count too."""
+    """Return whether this is a normalisation layer with weights.
+
+    It goes by the class's name, since T5 and Llama define their own. SqueezeBERT's and MobileBERT's count too.
+    """
     return type(module).__name__.endswith("Norm") and any(True for _ in module.parameters(recurse=False))
 
 
 def attention_blocks(model: Any) -> int:
-    """A decoder that reads an encoder attends twice in each layer."""
+    """Count the attention blocks. An encoder-decoder has three to a layer: one in the encoder, two in the decoder."""
     decodes = model.config.is_encoder_decoder and readout_of(model.config) == "stock"
     return getattr(model.config, "num_hidden_layers", 12) * (3 if decodes else 1)
 
 
-def recomputes(model: Any) -> bool:
-    """Whether gradient checkpointing is on. The property that says so changes its name between versions."""
+def uses_gradient_checkpointing(model: Any) -> bool:
+    """Ask the modules, because the model's own property for this has different names in different versions."""
     return any(getattr(module, "gradient_checkpointing", False) for module in model.modules())

@@ -1,4 +1,4 @@
-"""Opening the MODEL that a user names: a folder, or a model on the Hub. No pickle and no remote code is loaded."""
+"""Open the model that a user names, from a folder or the Hub. Pickled weights and remote code are never loaded."""
 
 import copy
 import warnings
@@ -21,24 +21,27 @@ from prelingual.modeling.description import ModelDescription
 from prelingual.modeling.introspection import classifier_for, head_names, max_length_of
 from prelingual.modeling.model_files import ADAPTER_CONFIG, ADAPTER_LINK, Location, base_of, locate, model_digest
 from prelingual.modeling.objectives import MASKED
-from prelingual.modeling.saving import quieten_transformers
+from prelingual.modeling.saving import silence_transformers
 from prelingual.runs import KEPT, Json, read_result, read_run
 
-ROW_LENGTH = "prelingual_pretraining_length"
-"""In a model's config: the longest row of its pre-training, with the two special tokens."""
+PRETRAINING_LENGTH = "prelingual_pretraining_length"
+"""The config entry that records the longest pre-training row, including its two special tokens."""
 
 
 @dataclass(frozen=True)
 class StoredModel:
+    """A model on disk, with its config and tokenizer. Its weights are read only when it is loaded."""
+
     name: str
     location: Location
     weights: Path
-    """Its folder, or an adapter's base."""
+    """The folder with the full weights: the model's own, or for an adapter that of its base model."""
     link: Json | None
+    """For an adapter, the contents of its `prelingual.json`. None for a full model."""
     config: Any
     tokenizer: Tokenizer
     roles: Json
-    """Which token pads, and so on: the rest of a tokenizer's settings."""
+    """The tokenizer's other settings: `pad_token` and the other special tokens, and `model_input_names`."""
 
     @property
     def folder(self) -> Path:
@@ -54,10 +57,11 @@ class StoredModel:
 
     @property
     def trained_length(self) -> int | None:
-        """The most tokens in a row of its latest training, without special tokens. None if that is not recorded."""
-        if length := getattr(self.config, "prelingual_max_length", None) or getattr(self.config, ROW_LENGTH, None):
+        """The longest row of the model's latest training, without special tokens, or None if it was not recorded."""
+        finetuning_length = getattr(self.config, "prelingual_max_length", None)
+        if length := finetuning_length or getattr(self.config, PRETRAINING_LENGTH, None):
             return length - 2
-        # Before version 0.4 only run.json had it, which a kept step finds two folders up.
+        # Before version 0.4 only run.json recorded it. For a model in kept/step-N, that file is two folders up.
         folder = self.folder.absolute()
         run = read_run(folder.parents[1] if folder.parent.name == KEPT else folder)
         return run["recipe"]["corpus"]["parameters"]["max_length"] if run and "corpus" in run["recipe"] else None
@@ -68,15 +72,17 @@ class StoredModel:
 
     @property
     def symbols(self) -> str | None:
-        """The task whose symbols are all that it reads."""
+        """The name of the task, if the model was fine-tuned on a task of symbols and so reads only those."""
         return getattr(self.config, "prelingual_symbols", None)
 
     @property
     def has_head(self) -> bool:
+        """Whether it has a classification or regression head."""
         return bool(self.link) or any(name.endswith("Classification") for name in self.config.architectures or ())
 
     @property
     def takes_segments(self) -> bool:
+        """Whether it should receive `token_type_ids`, which tell the two texts of a pair apart."""
         has_types = (
             "token_type_ids" in self.roles["model_input_names"] and getattr(self.config, "type_vocab_size", 2) > 1
         )
@@ -97,23 +103,25 @@ class StoredModel:
         )
 
     def describe(self) -> Json:
-        """For `run.json`: where the model lay, and the run that made it."""
+        """Return entries for `run.json`: where the model was found, and the id of the run that made it."""
         parent = read_run(self.folder)
         commit = {"commit": self.location.commit} if self.location.commit else {}
-        return {"model": self.name, **commit, "parent": parent and parent["id"]}
+        return {"model": self.name, **commit, "parent": parent["id"] if parent else None}
 
     def for_masked_tokens(self) -> Any:
+        """Load it as a masked language model, or raise an error if it is not one."""
         model = self.description
         require(model.can_pretrain, f"{self.name} is a {model.architecture} model, whose masked tokens are not scored.")
         require(model.objective is MASKED, f"{self.name} is a causal model, which predicts no masked tokens.")
-        kind = MASKED.model_class(self.config)
+        model_class = MASKED.model_class(self.config)
         require(
-            kind.__name__ in (self.config.architectures or ()) and not self.link,
+            model_class.__name__ in (self.config.architectures or ()) and not self.link,
             f"{self.name} has no head for masked tokens. Name the pre-trained model, not a fine-tuned one.",
         )
-        return self.load(kind, self.config)[0]
+        return self.load(model_class, self.config)[0]
 
     def require_apart_from(self, out: Path | None) -> None:
+        """Raise an error if writing a run to `out` would overwrite this model."""
         require(
             not out or out.resolve() not in (self.folder.resolve(), self.weights.resolve()),
             f"--out {out} is the model's own folder. Choose another.",
@@ -124,25 +132,29 @@ class StoredModel:
         )
 
     def for_scoring(self, language: bool = False) -> Any:
-        kind = (language_model_for if language else classifier_for)(self.config)
+        """Load it with its trained head: a language-model head if `language` is set, and otherwise a classifier."""
+        model_class = language_model_for(self.config) if language else classifier_for(self.config)
         require(
-            (self.link and not language) or kind.__name__ in (self.config.architectures or ()),
+            (self.link and not language) or model_class.__name__ in (self.config.architectures or ()),
             f"{self.name} has no head for this task, so its scores would be noise. Run `prelingual finetune` first.",
         )
-        return self.load(kind, self.config)[0]
+        return self.load(model_class, self.config)[0]
 
-    def load(self, kind: Any, config: Any, with_head: bool = True) -> tuple[Any, list[str]]:
-        """With the names of the weights that it lacked, which only a head and a pooler may."""
-        model, fresh = self._read(kind, config, self._merged().state_dict() if self.link else None)
+    def load(self, model_class: Any, config: Any, with_head: bool = True) -> tuple[Any, list[str]]:
+        """Load the weights into `model_class`. Return the model and the names of its newly initialised weights.
+
+        Missing weights are an error, except for the head and the pooler when `with_head` is False.
+        """
+        model, initialised = self._read(model_class, config, self._merged().state_dict() if self.link else None)
         head = () if with_head else (*head_names(model), f"{model.base_model_prefix}.pooler")
-        if lost := sorted(name for name in fresh if not name.startswith(head)):
-            raise InputError(f"The weights of {self.name} do not fit its config.json, starting with {lost[0]}.")
-        return model, fresh
+        if missing := sorted(name for name in initialised if not name.startswith(head)):
+            raise InputError(f"The weights of {self.name} do not fit its config.json, starting with {missing[0]}.")
+        return model, initialised
 
-    def _read(self, kind: Any, config: Any, state: Json | None = None) -> tuple[Any, list[str]]:
+    def _read(self, model_class: Any, config: Any, state: Json | None = None) -> tuple[Any, list[str]]:
         source = {"state_dict": state} if state else {"use_safetensors": True}
         try:
-            model, report = kind.from_pretrained(
+            model, report = model_class.from_pretrained(
                 None if state else self.weights,
                 config=config,
                 dtype=torch.float32,
@@ -155,6 +167,7 @@ class StoredModel:
         return model, [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
 
     def _merged(self) -> Any:
+        """Return the base model with this adapter merged into it."""
         with torch.random.fork_rng([]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Unsupported layer type")
             base, _ = self._read(classifier_for(self.config), self.config)
@@ -169,7 +182,8 @@ class StoredModel:
 
 
 def open_model(name: str, offline: bool = False) -> StoredModel:
-    quieten_transformers()
+    """Find a model by its folder or Hub id, and read and check its config and tokenizer."""
+    silence_transformers()
     location = locate(name, offline)
     folder = location.folder
     require(
@@ -191,6 +205,7 @@ def open_model(name: str, offline: bool = False) -> StoredModel:
 
 
 def with_settings(config: Any, settings: Json) -> Any:
+    """Return a copy of a `transformers` config with these entries changed."""
     config = copy.deepcopy(config)
     config.update(settings)
     config.id2label = {int(number): name for number, name in config.id2label.items()}  # JSON's keys are strings
@@ -202,12 +217,15 @@ def _read_config(name: str, folder: Path) -> Any:
         not (folder / ADAPTER_CONFIG).is_file(), f"{name} is an adapter that prelingual did not make. Merge it first."
     )
     require((folder / "config.json").is_file(), f"{name} holds no model: it has no config.json.")
-    kind = read_json(folder / "config.json").get("model_type")
-    require(kind in CONFIG_MAPPING, f"{name} is a {kind} model, which transformers lacks. Remote code is not run.")
+    model_type = read_json(folder / "config.json").get("model_type")
+    require(
+        model_type in CONFIG_MAPPING,
+        f"{name} is a {model_type} model, which transformers does not include. Remote code is not run.",
+    )
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     require(
         classifier_for(config) and hasattr(config, "vocab_size"),
-        f"{name} is a {kind} model, which cannot classify text.",
+        f"{name} is a {model_type} model, which cannot classify text.",
     )
     return config
 
@@ -218,14 +236,14 @@ def _read_tokenizer(name: str, folder: Path) -> tuple[Tokenizer, Json]:
     try:
         wrapped = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         tokenizer = wrapped.backend_tokenizer
-    except Exception as error:  # tokenizers raises nothing narrower
+    except Exception as error:  # the tokenizers library raises a plain Exception
         raise InputError(f"Cannot read the tokenizer of {name}: {first_line(error)}") from None
     roles = {role: token for role, token in wrapped.special_tokens_map.items() if isinstance(token, str)}
     end = roles.get("eos_token") or roles.get("sep_token") or roles.get("pad_token")
     require(end, f"The tokenizer of {name} has no token to pad with.")
     if not tokenizer.num_special_tokens_to_add(True):  # GPT-2 would run the two texts of a pair together
-        marks = [(end, tokenizer.token_to_id(end))]
+        special_tokens = [(end, tokenizer.token_to_id(end))]
         tokenizer.post_processor = processors.TemplateProcessing(
-            single="$A", pair=["$A", end, "$B"], special_tokens=marks
+            single="$A", pair=["$A", end, "$B"], special_tokens=special_tokens
         )
     return tokenizer, {"model_input_names": wrapped.model_input_names, "pad_token": end, **roles}

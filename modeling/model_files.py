@@ -1,4 +1,4 @@
-"""Where a model's files are, in the user's folders or the Hub's cache, and which weights they hold. No torch."""
+"""Find a model's files in a local folder or the Hub's cache, and compute digests of its weights, without torch."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -12,47 +12,55 @@ from prelingual.errors import InputError, first_line, require, suggestion
 from prelingual.files import read_json
 from prelingual.runs import RESULT, RUN, Json
 
-ADAPTER, ADAPTER_CONFIG, BASE = "adapter_model.safetensors", "adapter_config.json", "base"
+ADAPTER = "adapter_model.safetensors"
+ADAPTER_CONFIG = "adapter_config.json"
+BASE = "base"
+"""The sub-folder in which an adapter keeps its own copy of its base model, if it needs one."""
 ADAPTER_LINK = "prelingual.json"
-"""What an adapter's own files leave out: where its base is, that base's digest, and the settings of its head."""
+"""The file for what peft does not record: where the base model is, its digest, and the settings of the head."""
 MODEL_FILES = ("config.json", "model.safetensors", *TOKENIZER_FILES)
 ADAPTER_FILES = (ADAPTER, ADAPTER_CONFIG, ADAPTER_LINK)
 HUB_FILES = [
     *("config.json", "model*.safetensors*", "tokenizer*.json", "vocab.json", "vocab.txt", "merges.txt"),
     *(*ADAPTER_FILES, RUN, RESULT),
 ]
+"""The patterns of the files to download from a model's repository."""
 
 
 class Location(NamedTuple):
+    """The local folder with a model's files, and the Hub repository that they came from, if any."""
+
     folder: Path
     repo: str | None = None
 
     @property
     def commit(self) -> str | None:
-        return self.repo and self.folder.name
+        return self.folder.name if self.repo else None  # the Hub's cache names each snapshot after its commit
 
     def __str__(self) -> str:
-        """A name that gives these very files again, from the cache with no network."""
+        """Return a name that `locate` resolves to exactly these files, from the cache and with no network."""
         return f"{self.repo}@{self.commit}" if self.repo else str(self.folder)
 
 
 def locate(name: str, offline: bool = False) -> Location:
+    """Resolve a folder or `ORG/NAME[@REVISION]` to a local folder, downloading the model if necessary."""
     path = Path(name)
     if path.is_dir():
         return Location(path)
-    near = suggestion(name, [str(file.parent) for file in path.parent.glob("*/config.json")])
-    require(looks_like_hub_id(name), f"The model {name} is no folder, and no Hub id (ORG/NAME).{near}")
+    hint = suggestion(name, [str(file.parent) for file in path.parent.glob("*/config.json")])
+    require(looks_like_hub_id(name), f"The model {name} is no folder, and no Hub id (ORG/NAME).{hint}")
     repo, revision = split_revision(name)
     try:
         folder = snapshot_download(repo, revision=revision, allow_patterns=HUB_FILES, local_files_only=offline)
     except Exception as error:  # a missing repository, revision or network each raise their own kind
         raise InputError(
-            f"The model {name} is no folder, and the Hub did not give it ({first_line(error)}).{near}"
+            f"The model {name} is no folder, and the Hub did not give it ({first_line(error)}).{hint}"
         ) from None
     return Location(Path(folder), repo)
 
 
 def model_digest(folder: Path) -> str:
+    """Return a digest of a model's weights. For an adapter, it covers the base model too."""
     if (folder / ADAPTER_LINK).is_file():
         return digest([read_json(folder / ADAPTER_LINK)["digest"], digest_file(folder / ADAPTER)])
     return weights_digest(folder)
@@ -63,18 +71,22 @@ def weights_digest(folder: Path) -> str:
 
 
 def base_of(name: str, folder: Path, link: Json, offline: bool = False) -> Path:
-    """Beside the adapter as it was, or else where it lay then: either may have been moved without the other."""
+    """Find an adapter's base model, and check that its weights have not changed.
+
+    A local base is looked for by its relative path and then by its absolute one, because the adapter may have been
+    moved with its base or without it.
+    """
     config = read_json(folder / ADAPTER_CONFIG)
     require(
         config.get("peft_type") == "LN_TUNING" and (folder / ADAPTER).is_file(), f"{name} has no {ADAPTER} of norms."
     )
     if "hub" in link:
-        places = [locate(link["hub"], offline).folder]
+        candidates = [locate(link["hub"], offline).folder]
     else:
-        places = [folder / link["base"], Path(config["base_model_name_or_path"])]
-    for place in places:
-        if weights_digest(place) == link["digest"]:
-            return place
+        candidates = [folder / link["base"], Path(config["base_model_name_or_path"])]
+    for candidate in candidates:
+        if weights_digest(candidate) == link["digest"]:
+            return candidate
     raise InputError(
-        f"{name} is an adapter for {link.get('hub', places[-1])}, which is missing or has other weights now."
+        f"{name} is an adapter for {link.get('hub', candidates[-1])}, which is missing or has other weights now."
     )

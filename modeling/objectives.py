@@ -1,4 +1,7 @@
-"""The pre-training objectives: what a language model must predict of some rows. Importing this loads no library."""
+"""The pre-training objectives, which decide what a language model predicts in a row.
+
+Importing this module must not load torch or numpy, because `--help` reads the table of objectives.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -14,16 +17,16 @@ lazy from prelingual.runs import Json
 
 class Objective(ABC):
     name: str
-    """Its value of `--objective`."""
+    """The value of `--objective` that selects it."""
     causal: bool
     """Whether a token attends only to those before it."""
     default_architecture: str
     target_share: float
-    """The share of a row's tokens at which the model predicts."""
+    """The fraction of a row's tokens at which the model predicts."""
     settings: frozendict[str, float] = frozendict()
-    """Recorded in a run's recipe."""
+    """Its parameters, which are recorded in a run's recipe."""
     wording: frozendict[str, str]
-    """How cards, reports and messages speak of it."""
+    """The phrases that cards, reports and messages use for it."""
 
     @property
     def recipe(self) -> Json:
@@ -31,25 +34,35 @@ class Objective(ABC):
 
     @abstractmethod
     def model_class(self, config: Any) -> Any:
-        """The `transformers` class that puts this objective's head on a model of this config."""
+        """Return the `transformers` class that has this objective's head, for a model with this config."""
 
     @abstractmethod
     def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator) -> Batch:
-        """The rows between their special tokens, with their targets and labels."""
+        """Add `<s>` and `</s>` to the rows, and choose their targets and labels."""
 
     @abstractmethod
     def hidden_targets(self, batch: Batch) -> np.ndarray:
-        """Which targets are tokens of a row that the model cannot see. Only at those does a low loss mean a rule."""
+        """Return a boolean mask of the targets whose label is one of the row's own tokens, hidden from the model.
+
+        Only at those targets does a low loss show that the model has learned a rule.
+        """
 
     @abstractmethod
     def contexts(
         self, batch: Batch, chosen: np.ndarray, most_rows: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, Batch]:
-        """Some of the chosen targets, and a batch of those in which every other token may be shuffled."""
+        """Build a batch for measuring the loss with each target's context shuffled.
+
+        `chosen` holds indices into `batch.targets`. Return those of them that are used, and a batch with only those
+        targets, in which all other tokens may be shuffled.
+        """
 
 
 class MaskedLanguageModeling(Objective):
-    name, causal, default_architecture, target_share = "mlm", False, "roberta", 0.15
+    name = "mlm"
+    causal = False
+    default_architecture = "roberta"
+    target_share = 0.15
     # Of the chosen tokens, 80% become <mask>, 10% a random token, and the rest stay.
     settings = frozendict(chosen=target_share, masked=0.8, replaced=0.1)
     wording = frozendict(
@@ -64,12 +77,14 @@ class MaskedLanguageModeling(Objective):
         return transformers.MODEL_FOR_MASKED_LM_MAPPING[type(config)]
 
     def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator) -> Batch:
-        rows, shares = rows.wrap(BOS, EOS), self.settings
+        rows = rows.wrap(BOS, EOS)
+        shares = self.settings
         candidates = np.flatnonzero(rows.ids >= FIRST_ID)
         targets = candidates[rng.random(len(candidates)) < shares["chosen"]]
         if not len(targets):  # a batch of a few tokens would have no loss at all
             targets = rng.choice(candidates, 1)
-        labels, draws = rows.ids[targets], rng.random(len(targets))
+        labels = rows.ids[targets]
+        draws = rng.random(len(targets))
         swapped = np.where(draws < 1 - shares["replaced"], labels, rng.integers(FIRST_ID, vocab_size, len(targets)))
         rows.ids[targets] = np.where(draws < shares["masked"], MASK, swapped)
         return Batch(rows, targets, labels)
@@ -84,7 +99,10 @@ class MaskedLanguageModeling(Objective):
 
 
 class CausalLanguageModeling(Objective):
-    name, causal, default_architecture, target_share = "causal", True, "gpt2", 1
+    name = "causal"
+    causal = True
+    default_architecture = "gpt2"
+    target_share = 1
     wording = frozendict(
         adjective="causal",
         attention="causal",
@@ -107,9 +125,10 @@ class CausalLanguageModeling(Objective):
     def contexts(
         self, batch: Batch, chosen: np.ndarray, most_rows: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, Batch]:
-        """A row for each target, of the tokens before it.
+        """Make one row for each target, from the tokens before it, for a sample of at most `most_rows` targets.
 
-        Shuffling a whole row would change which tokens come before a target, and so hurt a model that ignores order.
+        Shuffling a whole row would change which tokens come before a target, and so hurt even a model that ignores
+        order.
         """
         chosen = rng.choice(chosen, min(len(chosen), most_rows), replace=False)
         targets = batch.targets[chosen]

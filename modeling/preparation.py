@@ -1,4 +1,4 @@
-"""From a stored model to one that is ready to be fine-tuned: its head, room for the task, and the controls."""
+"""Prepare a stored model for fine-tuning: add a head, add tokens and positions, and apply `--reinit`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITION
 from prelingual.datasets_scripts.tokenization.tokenizer import special_ids
 from prelingual.errors import require
 from prelingual.modeling.architectures import architecture_of, language_model_for
-from prelingual.modeling.introspection import classifier_for, embedding_deviation, head_names, max_length_of
+from prelingual.modeling.introspection import classifier_for, embedding_init_std, head_names, max_length_of
 from prelingual.modeling.loading import StoredModel, with_settings
 from prelingual.runs import Json
 from prelingual.seeds import stream
@@ -21,70 +21,75 @@ from prelingual.seeds import stream
 class Prepared(NamedTuple):
     model: Any
     head: list[str]
-    """The output layer's modules, with a pooler that the stored model lacked."""
+    """The names of the head's modules, including the pooler if the stored model had none."""
     new_rows: dict[str, np.ndarray]
-    """By parameter, the embedding and position rows that are not pre-trained."""
+    """For each embedding table, by parameter name, the indices of the rows that are not pre-trained."""
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """Calling it again gives the same model."""
+    """Calling this loads and prepares the model. It is seeded, so every call gives the same weights."""
 
     stored: StoredModel
     settings: Json
-    """For the model's config."""
+    """Entries to change in the model's config."""
     seed: int
     reinit: str | None = None
-    length: int = 0
-    """Tokens that a row must have room for."""
-    added: Sequence[list[int]] = ()
-    """For each new embedding row, the pieces to make it from."""
-    used: Sequence[int] | None = None
-    """The only tokens that the task has, if it has so few."""
-    language: bool = False
-    """Whether it is to predict tokens, not labels."""
+    max_length: int = 0
+    """The number of tokens in the longest row. Position embeddings are added if the model has too few."""
+    new_tokens: Sequence[list[int]] = ()
+    """For each token to add to the vocabulary, the ids of the pieces to initialise its embedding from."""
+    used_tokens: Sequence[int] | None = None
+    """For a task with a small alphabet, the only token ids that occur in it."""
+    predicts_tokens: bool = False
+    """Whether it gets a language-model head instead of a classifier."""
 
     @property
-    def growth(self) -> int:
-        return max(0, self.length - max_length_of(self.stored.config))
+    def extra_positions(self) -> int:
+        return max(0, self.max_length - max_length_of(self.stored.config))
 
     @property
     def changes_base(self) -> bool:
-        return bool(self.reinit or self.added or self.growth)
+        """Whether the prepared model differs from the stored one in more than its head."""
+        return bool(self.reinit or self.new_tokens or self.extra_positions)
 
     def __call__(self) -> Prepared:
         config = with_settings(self.stored.config, self.settings)
-        kind, first = (language_model_for if self.language else classifier_for)(config), config.vocab_size
-        require(kind, f"transformers has no token classifier for {config.model_type}. Leave --readout mean out.")
+        stored_vocab_size = config.vocab_size
+        model_class = language_model_for(config) if self.predicts_tokens else classifier_for(config)
+        require(model_class, f"transformers has no token classifier for {config.model_type}. Leave --readout mean out.")
         torch.manual_seed(self.seed)
-        model, fresh = (
-            (kind(config).float(), []) if self.reinit == "all" else self.stored.load(kind, config, with_head=False)
-        )
-        if fresh or self.reinit == "all":
+        initialised: list[str] = []
+        if self.reinit == "all":
+            model = model_class(config).float()
+        else:
+            model, initialised = self.stored.load(model_class, config, with_head=False)
+        if initialised or self.reinit == "all":
             architecture_of(config).initialise_head(model)
         self._add_tokens(model)
         model, new_rows = self._add_positions(model)
         table = model.get_input_embeddings()
         if self.reinit == "embeddings":
-            _redraw(table, embedding_deviation(config))
+            _reinitialise_embeddings(table, embedding_init_std(config))
         elif self.reinit == "permute":
-            _permute(table.weight, special_ids(self.stored.tokenizer), self.seed)
+            _permute_embeddings(table.weight, special_ids(self.stored.tokenizer), self.seed)
 
-        tokens = np.arange(first, len(table.weight))
-        if self.reinit in ("all", "embeddings"):  # a decoder's first input is its own
-            used = {*(self.used or range(len(table.weight))), getattr(config, "decoder_start_token_id", None)}
-            tokens = np.array(sorted(token for token in used if token is not None))
-        positions = _position_tables(model) if self.reinit == "all" else []
+        untrained_tokens = np.arange(stored_vocab_size, len(table.weight))
+        if self.reinit in ("all", "embeddings"):
+            # A decoder reads its start token too, although that occurs in no row.
+            used = {*(self.used_tokens or range(len(table.weight))), getattr(config, "decoder_start_token_id", None)}
+            untrained_tokens = np.array(sorted(token for token in used if token is not None))
+        untrained_position_tables = _position_tables(model) if self.reinit == "all" else []
         for name, parameter in model.named_parameters():
-            if parameter is table.weight and len(tokens):
-                new_rows[name] = tokens
-            elif name in positions:
+            if parameter is table.weight and len(untrained_tokens):
+                new_rows[name] = untrained_tokens
+            elif name in untrained_position_tables:
                 new_rows[name] = np.arange(len(parameter))
-        poolers = {name[: name.index("pooler") + len("pooler")] for name in fresh if ".pooler." in name}
+        poolers = {name[: name.index("pooler") + len("pooler")] for name in initialised if ".pooler." in name}
         return Prepared(model, [*head_names(model), *poolers], new_rows)
 
     def with_frozen_body(self) -> Any:
-        """Only its token embeddings and its output layer are left to train."""
+        """Return the prepared model with everything frozen except its token embeddings and its head."""
         model, head, _ = self()
         model.requires_grad_(False)
         for module in (model.get_input_embeddings(), *map(model.get_submodule, head)):
@@ -93,35 +98,44 @@ class Preparation:
 
     @torch.no_grad()
     def _add_tokens(self, model: Any) -> None:
-        """Earlier pieces weigh more, so that 12 is not 21. The row is as long as its pieces are."""
-        if not self.added:
+        """Append an embedding for each new token: a weighted sum of its pieces', scaled to their mean norm.
+
+        Earlier pieces weigh more, so that 12 and 21 get different embeddings.
+        """
+        if not self.new_tokens:
             return
         first = model.config.vocab_size
-        table = model.resize_token_embeddings(first + len(self.added), mean_resizing=False).weight
+        table = model.resize_token_embeddings(first + len(self.new_tokens), mean_resizing=False).weight
         if self.reinit == "all":
-            table[first:].normal_(0, embedding_deviation(model.config))
+            table[first:].normal_(0, embedding_init_std(model.config))
             return
-        for number, pieces in enumerate(self.added, first):
+        for number, pieces in enumerate(self.new_tokens, first):
             row = 0.5 ** torch.arange(len(pieces)) @ table[pieces]
             table[number] = row * table[pieces].norm(dim=1).mean() / row.norm()
 
     def _add_positions(self, model: Any) -> tuple[Any, dict[str, np.ndarray]]:
-        """The trained rows stay, and repeat after the end, so that neighbouring positions stay alike."""
-        if not self.growth:
+        """Extend the position embeddings by repeating the trained ones, so that neighbouring positions stay similar.
+
+        Return the model, and for each extended table the indices of its new rows.
+        """
+        if not self.extra_positions:
             return model, {}
-        trained, state, new_rows = max_length_of(model.config), model.state_dict(), {}
+        trained = max_length_of(model.config)
+        state = model.state_dict()
+        new_rows = {}
         for name in _position_tables(model):
             rows = len(state[name])
-            state[name] = torch.cat([state[name], state[name][rows - trained + torch.arange(self.growth) % trained]])
-            new_rows[name] = np.arange(rows, rows + self.growth)
+            repeated = rows - trained + torch.arange(self.extra_positions) % trained
+            state[name] = torch.cat([state[name], state[name][repeated]])
+            new_rows[name] = np.arange(rows, rows + self.extra_positions)
         config = with_settings(
-            model.config, {"max_position_embeddings": model.config.max_position_embeddings + self.growth}
+            model.config, {"max_position_embeddings": model.config.max_position_embeddings + self.extra_positions}
         )
         return type(model).from_pretrained(None, config=config, state_dict=state, dtype=torch.float32), new_rows
 
 
 def _position_tables(model: Any) -> list[str]:
-    """Whatever they are called: the tensors that would be longer if the config had more positions."""
+    """Return the names of the position embeddings: the tensors that grow when the config has more positions."""
     if max_length_of(model.config) == MAX_POSITIONS:
         return []
     longer = with_settings(model.config, {"max_position_embeddings": model.config.max_position_embeddings + 1})
@@ -131,15 +145,15 @@ def _position_tables(model: Any) -> list[str]:
 
 
 @torch.no_grad()
-def _redraw(table: Any, deviation: float) -> None:
-    """Every token's row, as a new model would have it. Positions are kept."""
-    table.weight.normal_(0, deviation)
+def _reinitialise_embeddings(table: Any, std: float) -> None:
+    """Draw every token's embedding anew, as in a new model. Position embeddings are kept."""
+    table.weight.normal_(0, std)
     if table.padding_idx is not None:
         table.weight[table.padding_idx] = 0
 
 
 @torch.no_grad()
-def _permute(table: Tensor, special: set[int], seed: int) -> None:
-    """Each ordinary token gets another's row, and so one that was trained at another frequency."""
+def _permute_embeddings(table: Tensor, special: set[int], seed: int) -> None:
+    """Shuffle the embeddings of the ordinary tokens, so that each gets one that was trained at another frequency."""
     rows = np.setdiff1d(np.arange(len(table)), list(special))
     table[rows] = table[stream(seed, "permute").permutation(rows)]

@@ -1,4 +1,4 @@
-"""Making and saving models. What is saved is always a plain `transformers` checkpoint."""
+"""Create new models and save trained ones. A saved model is always a plain `transformers` checkpoint."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ from prelingual.runs import Json
 def new_model(
     name: str, objective: Objective, sizes: Json, dropout: float | None, preset: str, seed: int, longest: int = 0
 ) -> Any:
-    """A language model of the architecture `name` with fresh weights, and an output layer tied to its embeddings."""
+    """Create a language model of the architecture `name`, with fresh weights and tied input and output embeddings."""
     architecture = ARCHITECTURES[name]
     config = AutoConfig.for_model(
         name.replace("-", "_"),
@@ -34,7 +34,7 @@ def new_model(
         pad_token_id=PAD,
         eos_token_id=EOS,
         tie_word_embeddings=True,
-        prelingual_preset=preset,  # in the model's own file, so that it survives a copy or an upload
+        prelingual_preset=preset,  # stored in config.json, so that it survives a copy or an upload
     )
     config.update(dropout_settings(config, dropout, None))
     torch.manual_seed(seed)
@@ -42,17 +42,21 @@ def new_model(
 
 
 class TrainableModel(Protocol):
-    """A model in training, and how it is saved."""
+    """A model in training that knows how to save itself: a `FullModel` or a `LayerNormAdapter`."""
 
     model: Any
     parameters: int
+    """The number of parameters, whether trained or frozen."""
     files: Sequence[str]
+    """The names of the files that `save` writes."""
 
     def save(self, folder: Path, final: Path) -> None:
-        """Into `folder`, which may yet be renamed to `final`."""
+        """Save into `folder`, which the caller may then rename to `final`."""
 
 
 class FullModel:
+    """A model that is saved with all its weights and its tokenizer."""
+
     files: Sequence[str] = MODEL_FILES
 
     def __init__(self, model: Any, tokenizer: Tokenizer, roles: Mapping[str, Any] = ROLES) -> None:
@@ -61,14 +65,15 @@ class FullModel:
 
     def save(self, folder: Path, final: Path) -> None:
         folder.mkdir(exist_ok=True)
-        quieten_transformers()
-        # Staged apart, since `save_pretrained` deletes files in its folder that look like older weights.
+        silence_transformers()
+        # Save to a scratch folder first, since `save_pretrained` deletes any files that look like older weights.
         with scratch(folder / "model") as staged:
             try:
                 self.model.save_pretrained(staged, max_shard_size="1000GB", save_original_format=False)
-            except SafetensorError as error:  # its word for a full disk
+            except SafetensorError as error:  # this is how safetensors reports a full disk
                 raise OSError(f"Cannot write {folder}: {error}") from None
-            shutil.copymode(staged / "config.json", staged / "model.safetensors")  # which only its owner could read
+            # safetensors makes its file readable by its owner only, so give it the usual permissions.
+            shutil.copymode(staged / "config.json", staged / "model.safetensors")
             for name in ("config.json", "model.safetensors"):
                 with atomic(folder / name) as partial:
                     (staged / name).rename(partial)
@@ -76,11 +81,11 @@ class FullModel:
 
 
 def saved_length(config: Any) -> int:
-    """The most tokens in a row that it was trained for."""
+    """Return the length that the model was fine-tuned with, or else the most that it has positions for."""
     return getattr(config, "prelingual_max_length", max_length_of(config))
 
 
-def quieten_transformers() -> None:
-    """Its bars and reports would bury ours. Missing weights are checked where a model is loaded."""
+def silence_transformers() -> None:
+    """Turn off the progress bars and warnings of `transformers`. `StoredModel.load` checks for missing weights."""
     logging.set_verbosity_error()
     logging.disable_progress_bar()

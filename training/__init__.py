@@ -1,1 +1,1 @@
-"""Objectives, the one training loop, and checkpoints."""
+"""The `pretrain` and `finetune` commands, their recipes, and the training loop that they share."""

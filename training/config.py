@@ -1,4 +1,4 @@
-"""Settings of the training commands. A setting left as None comes from the preset."""
+"""The flags of `pretrain` and `finetune`. A flag left as None takes its value from the preset."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,38 +20,40 @@ MAX_BATCH = 1_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingConfig:
+    """The flags that pre-training and fine-tuning share."""
+
     out: Path | None = None
-    """The run's folder; one under runs/, named after the recipe, if not given."""
+    """The folder to write the run to. By default, a folder under runs/ that is named after the settings."""
     preset: PresetName | None = None
-    """The recipe. If not given: tiny to pre-train, and the model's own to fine-tune."""
+    """The set of defaults to use. By default, pretrain uses tiny, and finetune uses the model's own preset."""
     reference: Path | None = None
-    """A folder made by `prelingual reference`: token frequencies, and the tokenizer."""
+    """Take the tokenizer and the token frequencies from this folder, made by `prelingual reference`."""
     steps: int | None = None
-    """Optimiser steps. Warm-up and decay keep their shares of them."""
+    """The number of optimiser steps. Warm-up and decay are scaled in proportion."""
     batch_size: int | None = None
-    """Rows in a step, over all processes."""
+    """The number of rows in each step, summed over all processes."""
     lr: float | None = None
     """The peak learning rate."""
     seed: int = 0
-    """Of new weights, the order of rows, masks and dropout, and of a corpus given by name."""
+    """The seed for new weights, row order, masking, dropout, and a corpus that is generated from its name."""
     dropout: float | None = None
-    """Everywhere in the model."""
+    """Set every dropout rate in the model to this value."""
     save_every: int | None = None
-    """Steps between the checkpoints that a run resumes from; every five minutes if not given."""
+    """Save a checkpoint to resume from every this many steps. By default, every five minutes."""
     keep_every: int | None = None
-    """Steps between models kept for analysis, in kept/step-N."""
+    """Keep a copy of the model for analysis every this many steps, in kept/step-N."""
     log_every: int = 20
-    """Steps between lines of metrics.jsonl."""
+    """Write a line to metrics.jsonl every this many steps."""
     track: tuple[str, ...] = ()
-    """accelerate's trackers to log to as well, such as tensorboard or wandb."""
+    """Also log to these trackers of accelerate, such as tensorboard or wandb."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """auto is bf16 where the hardware has it."""
+    """The precision to compute in. auto uses bf16 if the hardware supports it, and fp32 otherwise."""
     micro_batch: int | None = None
-    """Rows that a process takes at a time. It changes memory and speed, not the mathematics."""
+    """The number of rows in each forward pass. It affects memory and speed; gradients still cover the whole batch."""
     compile: Literal["auto", "on", "off"] = "auto"
-    """auto compiles on a GPU, when the run is long enough to repay it."""
+    """Whether to use torch.compile. auto compiles on a GPU when the run is long enough to repay the time."""
     overwrite: bool = False
-    """Replace the run that is in --out."""
+    """Replace the run that is already in --out."""
 
     def __post_init__(self) -> None:
         require_range("--steps", self.steps, 0, MAX_STEPS)
@@ -69,15 +71,19 @@ class PretrainConfig(TrainingConfig):
     """Pre-train a model on a language. The same command resumes an unfinished run."""
 
     language: str = "nesting-parentheses"
-    """NAME[:CONFIG][,key=value...]: built in, FILE.py, a built folder, or text:PATH. A+B is a mixture."""
+    """The language to train on, as NAME[:CONFIG][,key=value...]. NAME is a built-in language, FILE.py, a folder made by
+    `prelingual build`, or text:PATH. A+B mixes two languages.
+    """
     tokens: int | None = None
-    """The size of a corpus given by name, or the most to take of a text; 100,000,000 if not given."""
+    """The number of tokens to generate, or the most to read from a text. By default, 100,000,000."""
     fresh: bool = False
-    """In place of --tokens: draw as many rows as the run needs, so that no epoch repeats them."""
+    """Generate as many rows as the run needs, so that it never starts a second epoch. Replaces --tokens."""
     objective: Annotated[str | None, arg(metavar="|".join(OBJECTIVES))] = None
-    """Predict masked tokens, or each next one. If not given: that of the architecture, or of the --from model."""
+    """mlm predicts masked tokens, and causal predicts each next token. By default, the objective of the architecture or
+    of the --from model.
+    """
     architecture: Annotated[str | None, arg(metavar="|".join(PRETRAINABLE))] = None
-    """Of a new model. If not given: roberta, or gpt2 for --objective causal."""
+    """The architecture of a new model. By default roberta, or gpt2 with --objective causal."""
     from_: Annotated[str | None, arg(name="from", metavar="MODEL")] = None
     """Continue from this model's weights, with a new optimiser and schedule."""
 
@@ -95,25 +101,35 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
     """Fine-tune a model on a task and score it. The same command resumes an unfinished run."""
 
     model: str
-    """A run's folder, or a Hub model as ORG/NAME[@REVISION]."""
+    """The model to fine-tune: a run's folder, or a Hub model as ORG/NAME[@REVISION]."""
     mode: Mode = "full"
-    """What is trained besides the output layer: everything, the norms (as an adapter), or new token embeddings."""
+    """What to train besides the output layer. full: everything. layernorm: the normalisation layers, saved as an
+    adapter. embeddings: newly initialised token embeddings.
+    """
     readout: Literal["stock", "mean"] | None = None
-    """The model's own classifier, if not given; or the mean over tokens, which leaves T5's decoder out."""
+    """How a row's prediction is made. stock, the default, uses the model's own sequence classifier. mean averages over
+    the row's tokens, and leaves T5's decoder out.
+    """
     reinit: Literal["all", "embeddings", "permute"] | None = None
-    """A control. all: train from scratch. embeddings: new token embeddings. permute: each token gets another's."""
+    """Discard pre-trained weights, as a control. all: train from scratch. embeddings: draw new token embeddings.
+    permute: give each token the embedding of another.
+    """
     train_rows: int | None = None
     """Train on at most this many rows: a random sample, the same for every model and seed."""
     both_orders: bool = False
     """Also train on each pair with its texts swapped, where their order does not matter. An epoch has both."""
     epochs: float | None = None
-    """Passes over the training rows, in place of --steps."""
+    """The number of passes over the training rows. Replaces --steps."""
     max_length: int | None = None
-    """Tokens to cut a row to. If not given, text is cut to 128, and symbols are never cut."""
+    """Truncate rows to this many tokens. By default, text is cut to 128, and rows of symbols are never cut."""
     validate_every: int | None = None
-    """For a task with a test split: steps between validation scores, whose best is tested. An epoch if not given."""
+    """Validate every this many steps, and test the best checkpoint. Only for tasks with a test split. By default, once
+    an epoch.
+    """
     holdout: float | None = None
-    """Hold out this share of the training rows and score those, not the validation split: for choosing settings."""
+    """Hold out this fraction of the training rows, and score it instead of the validation split. Use it to choose
+    hyperparameters.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()

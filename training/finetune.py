@@ -1,11 +1,15 @@
-"""What a model is fine-tuned and scored on: a task's splits, as the ids that this model reads."""
+"""Fine-tuning: `prelingual finetune`, or `accelerate launch training/finetune.py` with the same flags."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from prelingual.cli import main
 from prelingual.datasets_scripts.corpora.contamination import require_unseen
@@ -40,156 +44,254 @@ from prelingual.modeling.runtime import Runtime
 from prelingual.modeling.saving import FullModel, TrainableModel
 from prelingual.runs import Json, Outcome
 from prelingual.training.config import FinetuneConfig
-from prelingual.training.engine.loop import Selection
-from prelingual.training.engine.sampling import language_modelling, supervised
+from prelingual.training.engine.loop import CheckpointSelection
+from prelingual.training.engine.sampling import BatchSource, language_modeling_batches, supervised_batches
 from prelingual.training.engine.training_run import TrainingRun
 from prelingual.training.recipes.finetuning import FinetuningRecipe, resolve_finetuning
 from prelingual.training.recipes.presets import Hyperparameters
-lazy from prelingual.modeling.adapters import LayerNormAdapter
+lazy from prelingual.modeling.adapters import LayerNormAdapter  # peft is slow to import
 
-
-@dataclass(frozen=True)
-class Inputs:
-    spelling: TaskTokenizer
-    max_length: int
-    train: Encoded
-    """With `--both-orders`, its rows go over its examples twice."""
-    scored: dict[str, Encoded]
-
-    def overlap(self, task: Task) -> dict[str, float]:
-        """For each scored split, the share of its rows with a relative among the training rows."""
-        scored = {name: split.examples for name, split in self.scored.items()}
-        return overlap(self.train.examples, scored, task.has_phrases)
-
-
-def read_inputs(recipe: FinetuningRecipe, stored: StoredModel, reference: Reference | None) -> Inputs:
-    config, task, size = recipe.config, recipe.task, stored.config.vocab_size
-    train = task.training_rows(config.train_rows)
-    if not isinstance(task, SymbolTask):
-        spelling = TaskTokenizer(choose_tokenizer(task, stored.tokenizer, size, reference, train))
-    elif stored.symbols:
-        spelling = TaskTokenizer(stored.tokenizer)
-    else:
-        spelling = symbol_tokenizer(task, stored.tokenizer, size, train)
-    splits = task.run_splits(config.train_rows, config.holdout)
-
-    max_length = min(recipe.max_length, stored.max_length)
-    if isinstance(task, SymbolTask):
-        max_length = min(config.max_length or MAX_POSITIONS, longest_row(splits.values(), spelling.tokenizer))
-    encoded = {
-        split: encode(task, examples, spelling.tokenizer, max_length, stored.takes_segments)
-        for split, examples in splits.items()
-    }
-    if config.both_orders:
-        swapped = replace(splits["train"], texts=[texts[::-1] for texts in splits["train"].texts])
-        rows = encode(task, swapped, spelling.tokenizer, max_length, stored.takes_segments).rows
-        encoded["train"] = replace(encoded["train"], rows=Rows.join([encoded["train"].rows, rows]))
-    return Inputs(spelling, max_length, encoded.pop("train"), encoded)
-
-
-CURVE_POINTS = 10
+LM_VALIDATIONS = 10
+"""How many times a run on the task `lm` is validated by default."""
 
 
 def finetune(config: FinetuneConfig) -> Outcome:
-    task, stored = open_task(config), open_model(config.model)
+    """Fine-tune a model on a task, score it, and save it with its model card."""
+    # Configure: fill in the defaults, and check that the flags, the task and the model fit together.
+    task = open_task(config)
+    stored = open_model(config.model)
     recipe = resolve_finetuning(config, task, stored.preset)
     reference = open_reference(config.reference)
     recipe.check_model(stored.description, reference.vocab_size if reference else None)
     stored.require_apart_from(config.out)
-    inputs, is_language = read_inputs(recipe, stored, reference), isinstance(task, LanguageModeling)
-    if is_language:
-        require_unseen(stored.folder, (text for split in inputs.scored.values() for text in split.examples.all_texts()))
-    train, rows = inputs.train.examples, inputs.train.rows
-    training = recipe.training(len(rows))
-    reinit = config.reinit or ("embeddings" if config.mode == "embeddings" else None)
-    trainee = _prepare(config, task, stored, inputs, training, reinit)
-    model, metric, objective = trainee.model, task.metrics[0], objective_of(trainee.model.config)
-    if is_language:
-        batches = language_modelling([len(rows)], lambda _: rows, model.config.vocab_size, training, objective)
-        every = config.validate_every or ceil(training.steps / CURVE_POINTS)
-    else:
-        labels = np.resize(train.labels, len(rows))  # twice, for both orders
-        batches = supervised(rows, labels.astype(int if isinstance(task, Classification) else float), training)
-        every = config.validate_every or ceil(len(rows) / training.batch_size)
 
-    def validate(processes: Processes, runtime: Runtime) -> float:
-        split = inputs.scored["holdout" if config.holdout else "validation"]
-        asked, said = answer(model, task, split, processes, runtime)
-        return measure(metric, asked.labels, said) or 0.0
+    # Load the data and the model.
+    data = encode_task(recipe, stored, reference)
+    training = recipe.training(len(data.train_rows))
+    set_up = _set_up_language_modeling if isinstance(task, LanguageModeling) else _set_up_supervised
+    setup = set_up(data, stored, training)
+    trainable = _load_model(recipe, stored, data, setup, training)
+    selection = _checkpoint_selection(config, trainable.model, data, setup, training)
 
-    def scores(folder: Path, processes: Processes, runtime: Runtime, cost: Json) -> Json:
-        result = score(model, task, inputs.scored, folder, processes, runtime)
-        return {
-            **result,
-            "encoding": {"train": inputs.train.losses, **result["encoding"]},
-            "task": task.outline(),
-            **({} if is_language else {"overlap": inputs.overlap(task)}),
-        }
-
-    selects = task.selects_checkpoint and every < training.steps
-    readout = readout_of(model.config)
-    resolved = replace(config, readout="mean" if readout == "mean" else None, validate_every=every if selects else None)
-    return TrainingRun(
-        name="finetune",
+    # Train, score, save the model and write its card.
+    run = TrainingRun(
+        command="finetune",
         title=task.name,
         remark=task.remark(),
-        recipe={
-            "preset": recipe.preset,
-            "model": stored.digest,
-            "tokenizer": tokenizer_digest(inputs.spelling.tokenizer),
-            "task": describe_task(
-                task, {"train": train, **{name: each.examples for name, each in inputs.scored.items()}}
-            ),
-            "mode": config.mode,
-            "reinit": reinit,
-            "max_length": inputs.max_length,
-            **({"objective": objective.name} if is_language else {}),
-        },
+        recipe=_describe_recipe(recipe, stored, data) | setup.recipe_entries,
         inputs={
             **stored.describe(),
-            "data": config.data and str(config.data),
-            "reference": config.reference and str(config.reference),
+            "data": str(config.data) if config.data else None,
+            "reference": str(config.reference) if config.reference else None,
         },
-        trainee=trainee,
-        longest=inputs.max_length,
+        trainable=trainable,
+        max_length=data.max_length,
         training=training,
-        batches=batches,
-        selection=Selection(every, validate, direction(metric)) if selects else None,
-        score=scores,
-        scored_files=[predictions_file(split) for split in inputs.scored],
+        batches=setup.batches,
+        selection=selection,
+        score=partial(_score, trainable.model, data, setup),
+        prediction_files=[predictions_file(split) for split in data.scored],
         summary=summary,
-    ).run(resolved)
+    )
+    # These two flags enter the run's identity by their effect, so that spelling out a default gives the same run.
+    resolved = replace(
+        config,
+        readout="mean" if readout_of(trainable.model.config) == "mean" else None,
+        validate_every=selection.every if selection else None,
+    )
+    return run.run(resolved)
 
 
-def _prepare(
-    config: FinetuneConfig,
-    task: Task,
-    stored: StoredModel,
-    inputs: Inputs,
-    training: Hyperparameters,
-    reinit: str | None,
+@dataclass(frozen=True, kw_only=True)
+class EncodedTask:
+    """A task's splits as the token ids that one model reads."""
+
+    task: Task
+    tokenizer: Tokenizer
+    new_tokens: tuple[list[int], ...]
+    """For each token that the model has no embedding for, the ids of the pieces to initialise one from."""
+    max_length: int
+    train: Encoded
+    scored: dict[str, Encoded]
+    """The splits that are scored after training, by name."""
+    train_rows: Rows
+    """The rows of one epoch: those of `train`, followed by any augmented copies."""
+    train_labels: np.ndarray
+
+
+def encode_task(recipe: FinetuningRecipe, stored: StoredModel, reference: Reference | None) -> EncodedTask:
+    """Choose the tokenizer and the maximum length, and encode every split that the run uses."""
+    config, task = recipe.config, recipe.task
+    tokenizer, new_tokens = _task_tokenizer(recipe, stored, reference)
+    splits = task.run_splits(config.train_rows, config.holdout)
+    if isinstance(task, SymbolTask):
+        max_length = min(config.max_length or MAX_POSITIONS, longest_row(splits.values(), tokenizer))
+    else:
+        max_length = min(recipe.max_length, stored.max_length)
+    encoded = {
+        name: encode(task, examples, tokenizer, max_length, stored.takes_segments) for name, examples in splits.items()
+    }
+
+    train = encoded.pop("train")
+    rows, labels = train.rows, train.examples.labels
+    if config.both_orders:
+        swapped = replace(train.examples, texts=[texts[::-1] for texts in train.examples.texts])
+        rows = Rows.join([rows, encode(task, swapped, tokenizer, max_length, stored.takes_segments).rows])
+        labels = np.tile(labels, 2)
+    return EncodedTask(
+        task=task,
+        tokenizer=tokenizer,
+        new_tokens=new_tokens,
+        max_length=max_length,
+        train=train,
+        scored=encoded,
+        train_rows=rows,
+        train_labels=labels,
+    )
+
+
+def _task_tokenizer(recipe: FinetuningRecipe, stored: StoredModel, reference: Reference | None) -> TaskTokenizer:
+    task, vocab_size = recipe.task, stored.config.vocab_size
+    train = task.training_rows(recipe.config.train_rows)
+    if not isinstance(task, SymbolTask):
+        return TaskTokenizer(choose_tokenizer(task, stored.tokenizer, vocab_size, reference, train))
+    if stored.symbols:  # it was already fine-tuned on this task's symbols
+        return TaskTokenizer(stored.tokenizer)
+    return symbol_tokenizer(task, stored.tokenizer, vocab_size, train)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSetup:
+    """Everything that differs between training a language model and training on labels."""
+
+    predicts_tokens: bool
+    batches: BatchSource
+    default_validate_every: int
+    model_settings: Json
+    """Entries for the model's config."""
+    recipe_entries: Json
+    """Extra entries for the recipe in `run.json`."""
+    result_entries: Callable[[], Json]
+    """Computes extra entries for `result.json`."""
+
+
+def _set_up_language_modeling(data: EncodedTask, stored: StoredModel, training: Hyperparameters) -> TrainingSetup:
+    """Train on running text with the model's own objective. Refuses to score text that the model was pre-trained on."""
+    require_unseen(stored.folder, (text for split in data.scored.values() for text in split.examples.all_texts()))
+    rows, objective = data.train_rows, objective_of(stored.config)
+    return TrainingSetup(
+        predicts_tokens=True,
+        batches=language_modeling_batches([len(rows)], lambda _: rows, stored.config.vocab_size, training, objective),
+        default_validate_every=ceil(training.steps / LM_VALIDATIONS),
+        model_settings={},
+        recipe_entries={"objective": objective.name},
+        result_entries=lambda: {},
+    )
+
+
+def _set_up_supervised(data: EncodedTask, stored: StoredModel, training: Hyperparameters) -> TrainingSetup:
+    """Train a classification or regression head, validating once an epoch."""
+    task = data.task
+    labels = data.train_labels.astype(int if isinstance(task, Classification) else float)
+    model_settings = head_settings(classes_in(task))
+    if stored.preset:  # only models from `pretrain` have one
+        model_settings |= architecture_of(stored.config).classifier_settings(objective_of(stored.config))
+    scored_examples = {name: split.examples for name, split in data.scored.items()}
+    return TrainingSetup(
+        predicts_tokens=False,
+        batches=supervised_batches(data.train_rows, labels, training),
+        default_validate_every=ceil(len(data.train_rows) / training.batch_size),
+        model_settings=model_settings,
+        recipe_entries={},
+        # For each scored split, the share of its rows that have a near-duplicate among the training rows.
+        result_entries=lambda: {"overlap": overlap(data.train.examples, scored_examples, task.has_phrases)},
+    )
+
+
+def _load_model(
+    recipe: FinetuningRecipe, stored: StoredModel, data: EncodedTask, setup: TrainingSetup, training: Hyperparameters
 ) -> TrainableModel:
-    tokenizer, added = inputs.spelling
-    is_language = isinstance(task, LanguageModeling)
+    """Load the model with a head for the task, and freeze whatever `--mode` does not train."""
+    config, task = recipe.config, recipe.task
     settings = {
-        **({} if is_language else head_settings(classes_in(task))),
+        **setup.model_settings,
         **dropout_settings(stored.config, training.dropout, training.head_dropout),
         "use_cache": False,
-        "prelingual_max_length": inputs.max_length,
+        "prelingual_max_length": data.max_length,
         "prelingual_readout": config.readout or readout_of(stored.config),
     }
-    if stored.preset and not is_language:
-        settings |= architecture_of(stored.config).classifier_settings(objective_of(stored.config))
-    used = None
+    used_tokens = None
     if isinstance(task, SymbolTask):
-        settings |= {"prelingual_symbols": task.name, "prelingual_cut_to": config.max_length and inputs.max_length}
-        used = tokenizer.encode(" ".join(task.alphabet)).ids
-    preparation = Preparation(stored, settings, training.seed, reinit, inputs.max_length, added, used, is_language)
-    if config.mode == "full":
-        return FullModel(preparation().model, tokenizer, stored.roles)
-    if config.mode == "embeddings":
-        return FullModel(preparation.with_frozen_body(), tokenizer, stored.roles)
-    return LayerNormAdapter(preparation, tokenizer)
+        settings["prelingual_symbols"] = task.name
+        settings["prelingual_cut_to"] = data.max_length if config.max_length else None
+        used_tokens = data.tokenizer.encode(" ".join(task.alphabet)).ids
+    preparation = Preparation(
+        stored,
+        settings,
+        training.seed,
+        reinit=recipe.reinit,
+        max_length=data.max_length,
+        new_tokens=data.new_tokens,
+        used_tokens=used_tokens,
+        predicts_tokens=setup.predicts_tokens,
+    )
+    match config.mode:
+        case "full":
+            return FullModel(preparation().model, data.tokenizer, stored.roles)
+        case "embeddings":
+            return FullModel(preparation.with_frozen_body(), data.tokenizer, stored.roles)
+        case "layernorm":
+            return LayerNormAdapter(preparation, data.tokenizer)
+
+
+def _checkpoint_selection(
+    config: FinetuneConfig, model: Any, data: EncodedTask, setup: TrainingSetup, training: Hyperparameters
+) -> CheckpointSelection | None:
+    """Return how to pick the best checkpoint, or None if the run simply ends with its last weights."""
+    task, every = data.task, config.validate_every or setup.default_validate_every
+    if not task.selects_checkpoint or every >= training.steps:
+        return None
+    metric = task.metrics[0]
+
+    def validate(processes: Processes, runtime: Runtime) -> float:
+        split = data.scored["holdout" if config.holdout else "validation"]
+        examples, predictions = answer(model, task, split, processes, runtime)
+        return measure(metric, examples.labels, predictions) or 0.0
+
+    return CheckpointSelection(every, validate, direction(metric))
+
+
+def _describe_recipe(recipe: FinetuningRecipe, stored: StoredModel, data: EncodedTask) -> Json:
+    """Describe the run for `run.json`, naming its model, tokenizer and data by their content."""
+    splits = {"train": data.train, **data.scored}
+    return {
+        "preset": recipe.preset,
+        "model": stored.digest,
+        "tokenizer": tokenizer_digest(data.tokenizer),
+        "task": describe_task(data.task, {name: split.examples for name, split in splits.items()}),
+        "mode": recipe.config.mode,
+        "reinit": recipe.reinit,
+        "max_length": data.max_length,
+    }
+
+
+def _score(
+    model: Any,
+    data: EncodedTask,
+    setup: TrainingSetup,
+    folder: Path,
+    processes: Processes,
+    runtime: Runtime,
+    cost: Json,
+) -> Json:
+    """Write the trained model's predictions into `folder`, and return its scores for `result.json`."""
+    result = score(model, data.task, data.scored, folder, processes, runtime)
+    return {
+        **result,
+        "encoding": {"train": data.train.losses, **result["encoding"]},
+        "task": data.task.outline(),
+        **setup.result_entries(),
+    }
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a model's card can tell from its own run: where it came from, in names that others can use."""
+"""Build the model card of a pre-training or fine-tuning run from what the run recorded."""
 
 from dataclasses import asdict
 
@@ -16,36 +16,48 @@ from prelingual.training.recipes.presets import PRESETS
 
 
 def own_context(recipe: Json, inputs: Json) -> Context:
-    """No local path is kept."""
+    """Return the model and dataset that a run started from, under names that other people can use.
+
+    Local paths are left out, or replaced by placeholders.
+    """
     start = f"{split_revision(inputs['model'])[0]}@{inputs['commit']}" if inputs.get("commit") else None
     if "corpus" in recipe:
         return Context(dataset=inputs.get("published"), start=start)
-    kind, splits = TASKS[recipe["task"]["name"]], recipe["task"]["splits"]
-    # A score on a part of a dataset must not stand on the Hub as a score on that dataset.
-    whole = kind.hub and all(split["rows"] == kind.rows.get(name) for name, split in splits.items() if name != "train")
+    task_class, splits = TASKS[recipe["task"]["name"]], recipe["task"]["splits"]
+    # The Hub would show a score on part of a dataset as a score on all of it, so the card names only a whole one.
+    # The task `lm` makes its own splits from any text, so their sizes cannot show which dataset it used.
+    scored_whole_dataset = (
+        task_class.hub is not None
+        and issubclass(task_class, LabelledTask)
+        and all(split["rows"] == task_class.rows.get(name) for name, split in splits.items() if name != "train")
+    )
     return Context(
         start=start,
-        # lm cuts its own splits from any text, so their sizes say nothing of whose text it is.
-        dataset=str(kind.hub) if whole and issubclass(kind, LabelledTask) else None,
+        dataset=str(task_class.hub) if scored_whole_dataset else None,
         data="path/to/the/data" if inputs.get("data") else None,
         reference="path/to/the/reference" if inputs.get("reference") else None,
     )
 
 
 def model_card(recipe: Json, result: Json, context: Context) -> str:
+    """Return the text of the card. Only a pre-training recipe has a corpus, which tells the two kinds apart."""
     if "corpus" not in recipe:
         wording = OBJECTIVES[recipe["objective"]].wording if "objective" in recipe else None
         return finetuned_card(recipe, result, context, wording)
-    usual = PRESETS[recipe["preset"]].finetuning_for(
+    # The card's fine-tuning example uses the preset's hyperparameters for STS-B.
+    finetuning = PRESETS[recipe["preset"]].finetuning_for(
         FinetuneConfig(model="", task="stsb"), "stsb", TASKS["stsb"].rows["train"]
     )
-    architecture, objective = ARCHITECTURES[architecture_in(recipe)], OBJECTIVES[recipe["objective"]["name"]]
+    architecture = ARCHITECTURES[architecture_in(recipe)]
+    objective = OBJECTIVES[recipe["objective"]["name"]]
     facts = {
         "title": architecture.title,
         "objective": objective.wording,
         "verdict": verdict(recipe["corpus"], result),
-        "finetuning": asdict(usual),
-        "classifier_arguments": architecture.dropout_arguments(usual.dropout or 0.0, usual.head_dropout or 0.0)
+        "finetuning": asdict(finetuning),
+        "classifier_arguments": architecture.dropout_arguments(
+            finetuning.dropout or 0.0, finetuning.head_dropout or 0.0
+        )
         | architecture.classifier_settings(objective),
     }
     return pretrained_card(recipe, result, context, facts)

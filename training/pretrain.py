@@ -17,76 +17,82 @@ from prelingual.evaluation.analyses.rule_learning import advice, validate, verdi
 from prelingual.model_cards.reproduce import UNNAMED_ARCHITECTURE
 from prelingual.modeling.architectures import architecture_of
 from prelingual.modeling.introspection import dropout_settings, sizes_of
-from prelingual.modeling.loading import ROW_LENGTH, StoredModel, open_model, with_settings
+from prelingual.modeling.loading import PRETRAINING_LENGTH, StoredModel, open_model, with_settings
 from prelingual.modeling.objectives import Objective
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
 from prelingual.modeling.saving import FullModel, new_model
 from prelingual.runs import Json, Outcome
 from prelingual.training.config import PretrainConfig
-from prelingual.training.engine.sampling import exposure, language_modelling
+from prelingual.training.engine.sampling import corpus_coverage, language_modeling_batches
 from prelingual.training.engine.training_run import TrainingRun
 from prelingual.training.recipes.presets import PRESETS
 from prelingual.training.recipes.pretraining import PretrainingRecipe, resolve_pretraining
 
 FINETUNING_SETTINGS = ("prelingual_max_length", "prelingual_readout")
+"""Entries that `finetune` adds to a model's config. They no longer apply once the model is pre-trained again."""
 
 
 def pretrain(config: PretrainConfig) -> Outcome:
+    """Pre-train a model on a language, measure what it learned, and save it with its model card."""
+    # Configure: fill in the defaults from the preset, or from the model that --from names.
     stored = open_model(config.from_) if config.from_ else None
     recipe = resolve_pretraining(config, stored.description if stored else None)
     if stored:
         stored.require_apart_from(config.out)
+
+    # Load the corpus and the model.
     text_tokenizer = stored.tokenizer if stored and reads_text(stored.tokenizer) else None
     corpus = recipe.open_corpus(open_reference(config.reference), text_tokenizer)
-    model, tokenizer, about_model = _continued_model(recipe, corpus, stored) if stored else _new_model(recipe, corpus)
-    model.config.update({ROW_LENGTH: corpus.longest + 2})
-    training, objective = recipe.training, recipe.objective
+    model, tokenizer, model_recipe = _load_model(recipe, corpus, stored) if stored else _new_model(recipe, corpus)
+    max_length = corpus.longest + 2  # with <s> and </s>
+    model.config.update({PRETRAINING_LENGTH: max_length})
+    batches = language_modeling_batches(
+        corpus.block_sizes("train"),
+        partial(corpus.block, "train"),
+        corpus.vocab_size,
+        recipe.training,
+        recipe.objective,
+    )
 
-    def scores(folder: Path, processes: Processes, runtime: Runtime, cost: Json) -> Json:
-        if "text" in corpus.recipe:  # by which lm can tell that it would score what this run trained on
-            processes.on_main(lambda: Fingerprint.of(corpus).save(folder / FINGERPRINT))
-        validation, learned = validate(model, corpus, bool(training.steps or stored), processes, runtime)
-        met = processes.on_main(lambda: exposure(corpus, training, cost["tokens"]))
-        return {"metrics": {"validation": validation}, "learned": learned, "corpus": met}
-
+    # Train, score, save the model and write its card.
     return TrainingRun(
-        name="pretrain",
+        command="pretrain",
         title=corpus.title,
         recipe={
             "preset": recipe.preset,
-            **about_model,
+            **model_recipe,
             "corpus": {**corpus.recipe, "digest": corpus.digest},
-            "objective": objective.recipe,
+            "objective": recipe.objective.recipe,
         },
         inputs={
             **(stored.describe() if stored else {}),
             "language": config.language,
             "published": corpus.published,
-            "reference": config.reference and str(config.reference),
+            "reference": str(config.reference) if config.reference else None,
         },
-        trainee=FullModel(model, tokenizer),
-        longest=corpus.longest + 2,
-        training=training,
-        batches=language_modelling(
-            corpus.block_sizes("train"), partial(corpus.block, "train"), corpus.vocab_size, training, objective
-        ),
-        score=scores,
-        summary=partial(_summary, corpus.recipe, objective),
+        trainable=FullModel(model, tokenizer),
+        max_length=max_length,
+        training=recipe.training,
+        batches=batches,
+        score=partial(_score, model, corpus, recipe),
+        summary=partial(_summary, corpus.recipe, recipe.objective),
     ).run(config)
 
 
 def _new_model(recipe: PretrainingRecipe, corpus: Corpus) -> tuple[Any, Tokenizer, Json]:
-    """The model, its tokenizer, and what the run's recipe records of them."""
-    sizes, training = {**PRESETS[recipe.preset].architecture, "vocab_size": corpus.vocab_size}, recipe.training
+    """Return a model with fresh weights, its tokenizer, and their entries in the run's recipe."""
+    training = recipe.training
+    sizes = {**PRESETS[recipe.preset].architecture, "vocab_size": corpus.vocab_size}
     model = new_model(
         recipe.architecture, recipe.objective, sizes, training.dropout, recipe.preset, training.seed, corpus.longest + 2
     )
     tokenizer = corpus.reference.tokenizer if corpus.reference else integer_tokenizer(corpus.vocab_size)
-    return model, tokenizer, {"architecture": _with_type(sizes, recipe.architecture)}
+    return model, tokenizer, {"architecture": _describe_architecture(sizes, recipe.architecture)}
 
 
-def _continued_model(recipe: PretrainingRecipe, corpus: Corpus, stored: StoredModel) -> tuple[Any, Tokenizer, Json]:
+def _load_model(recipe: PretrainingRecipe, corpus: Corpus, stored: StoredModel) -> tuple[Any, Tokenizer, Json]:
+    """Return the model that `--from` names, its tokenizer, and their entries in the run's recipe."""
     settings = {
         **dropout_settings(stored.config, recipe.training.dropout, None),
         **architecture_of(stored.config).objective_settings(recipe.objective),
@@ -94,27 +100,49 @@ def _continued_model(recipe: PretrainingRecipe, corpus: Corpus, stored: StoredMo
     config = with_settings(stored.config, settings)
     for key in FINETUNING_SETTINGS:
         vars(config).pop(key, None)
-    torch.manual_seed(recipe.training.seed)  # for the head, which a fine-tuned model lacks
+    torch.manual_seed(recipe.training.seed)  # a fine-tuned model has no language-model head, so one is drawn here
     model, _ = stored.load(recipe.objective.model_class(config), config, with_head=not stored.has_head)
     tokenizer = corpus.reference.tokenizer if corpus.reference else stored.tokenizer
-    about = {
-        "architecture": _with_type(sizes_of(config), recipe.architecture),
+    model_recipe = {
+        "architecture": _describe_architecture(sizes_of(config), recipe.architecture),
         "model": stored.digest,
         "tokenizer": tokenizer_digest(tokenizer),
         "reads_text": reads_text(tokenizer),
     }
-    return model, tokenizer, about
+    return model, tokenizer, model_recipe
 
 
-def _with_type(sizes: Json, architecture: str) -> Json:
+def _describe_architecture(sizes: Json, architecture: str) -> Json:
+    """Add the architecture's name to its sizes, except for RoBERTa, which stored recipes leave unnamed."""
     return sizes if architecture == UNNAMED_ARCHITECTURE else {**sizes, "type": architecture}
 
 
+def _score(
+    model: Any,
+    corpus: Corpus,
+    recipe: PretrainingRecipe,
+    folder: Path,
+    processes: Processes,
+    runtime: Runtime,
+    cost: Json,
+) -> Json:
+    """Validate the trained model, and return its scores for `result.json`."""
+    if "text" in corpus.recipe:  # the fingerprint lets the task `lm` refuse to score text that this run trained on
+        processes.on_main(lambda: Fingerprint.of(corpus).save(folder / FINGERPRINT))
+    is_trained = bool(recipe.training.steps or recipe.start)
+    validation, learned = validate(model, corpus, is_trained, processes, runtime)
+    coverage = processes.on_main(lambda: corpus_coverage(corpus, recipe.training, cost["tokens"]))
+    return {"metrics": {"validation": validation}, "learned": learned, "corpus": coverage}
+
+
 def _summary(corpus: Json, objective: Objective, folder: Path, result: Json) -> str:
-    scores, hidden = result["metrics"]["validation"], objective.wording["hidden_tokens"].strip("`")
+    """Build the lines that the command prints at its end."""
+    scores = result["metrics"]["validation"]
+    hidden_tokens = objective.wording["hidden_tokens"].strip("`")
     shuffled = f"{scores['shuffled_loss']:.2f} with the rows shuffled and " if "shuffled_loss" in scores else ""
     return (
-        f"{folder}: validation loss {scores['loss']:.2f}. At {hidden} it is {scores['masked_loss']:.2f}, against "
+        f"{folder}: validation loss {scores['loss']:.2f}. "
+        f"At {hidden_tokens} it is {scores['masked_loss']:.2f}, against "
         f"{shuffled}a uni-gram entropy of {scores['unigram_entropy']:.2f}.\n"
         f"{verdict(corpus, result)} {advice(corpus, result)}"
     ).rstrip()

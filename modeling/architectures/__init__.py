@@ -1,6 +1,7 @@
-"""The table of architectures. A new one is a file in this folder and a line below.
+"""The table of architectures. To add one, write a file in this folder and add a line to the table.
 
-A type with no entry can still be fine-tuned, through its stock forward pass. Importing the table loads no library.
+A model type with no entry can still be fine-tuned, through its stock forward pass. Importing this package must not load
+torch or numpy, because `--help` reads the table.
 """
 
 from typing import Any
@@ -24,7 +25,7 @@ ARCHITECTURES: frozendict[str, Architecture] = frozendict(
         "umt5": T5Family(),
     }
 )
-"""By the `model_type` of `transformers`, with a hyphen for each underscore."""
+"""The keys are the `model_type` of `transformers`, with hyphens in place of underscores."""
 PRETRAINABLE = tuple(name for name, architecture in ARCHITECTURES.items() if architecture.objectives)
 
 
@@ -33,12 +34,15 @@ def architecture_name(config: Any) -> str:
 
 
 def architecture_of(config: Any) -> Architecture:
+    """Return the table's entry for a `transformers` config, or the defaults if it has none."""
     return ARCHITECTURES.get(architecture_name(config), Architecture())
 
 
 def objective_of(config: Any) -> Objective:
+    """Return the objective that a model with this config is set up for."""
     return architecture_of(config).objective_of(config)
 
 
 def language_model_for(config: Any) -> Any:
+    """Return the `transformers` class that has the language-model head for this config's objective."""
     return objective_of(config).model_class(config)

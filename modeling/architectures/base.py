@@ -1,4 +1,4 @@
-"""What an entry in the table of architectures can say. This class itself serves every type that has no entry."""
+"""The base class of the entries in the table of architectures."""
 
 from typing import Any
 
@@ -8,43 +8,46 @@ lazy from prelingual.runs import Json
 
 
 class Architecture:
+    """What prelingual knows about one model type. The defaults here apply to every type that has no entry."""
+
     title = ""
-    """Its name on a card."""
+    """The architecture's name on a model card."""
     objectives: tuple[Objective, ...] = ()
-    """Those that `pretrain` can train it with, the default first."""
+    """The objectives that `pretrain` can train it with. The first is the default."""
     ignores_padding = False
-    """Whether tests have shown that its stock forward pass does. Any other type is tried when it is loaded."""
+    """Whether our tests show that padding does not change its outputs. Other types are checked when loaded."""
     reads_token_types = True
+    """Whether it should receive `token_type_ids`, if its tokenizer produces them."""
 
     def objective_of(self, config: Any) -> Objective:
-        """The objective that a model of this config is set up for."""
+        """Return the objective that a model with this config is set up for."""
         if len(self.objectives) == 1:
             return self.objectives[0]
         return CAUSAL if getattr(config, "is_decoder", False) else MASKED
 
     def new_config(self, sizes: Json, positions: int) -> Json:
-        """The config of a new model. `sizes` come from a preset, under RoBERTa's names."""
+        """Return the config entries of a new model. `sizes` come from a preset, and use RoBERTa's names."""
         return {**sizes, "max_position_embeddings": positions}
 
     def objective_settings(self, objective: Objective) -> Json:
-        """What its config needs in order to train with this objective."""
+        """Return the config entries needed to train with this objective."""
         return {}
 
     def classifier_settings(self, objective: Objective) -> Json:
-        """What the config of a model that `pretrain` made with this objective needs in order to classify."""
+        """Return the config entries needed to use as a classifier a model that `pretrain` made with this objective."""
         return {}
 
     def dropout_arguments(self, body: float, head: float) -> Json:
-        """The dropout rates under its config's own names, for the `from_pretrained` on a card."""
+        """Return the dropout rates under this config's own names, for the `from_pretrained` call on a model card."""
         return {}
 
     def can_pretrain(self, config: Any) -> bool:
-        """Whether a stored model of this config can be trained further as a language model."""
+        """Return whether a stored model with this config can be trained further as a language model."""
         return bool(self.objectives)
 
     def initialise_head(self, model: Any) -> None:
-        """Called on a model whose output layer `transformers` has just drawn."""
+        """Adjust a head that `transformers` has just initialised at random."""
 
     def fast_path(self, model: Any) -> type[FastPath] | None:
-        """None sends the model through its stock forward pass."""
+        """Return the class of this model's fast forward pass, or None to use the stock forward pass."""
         return None

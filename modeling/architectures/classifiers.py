@@ -1,4 +1,4 @@
-"""The architectures of Ballout et al. that prelingual fine-tunes but does not pre-train."""
+"""BERT, BART and T5, which Ballout et al. use. prelingual fine-tunes them but does not pre-train them."""
 
 from typing import Any
 
@@ -18,7 +18,10 @@ class Bart(Architecture):
 
 class T5Family(Architecture):
     def initialise_head(self, model: Any) -> None:
-        """T5's token classifier is drawn with a deviation of 1. Its huge logits would hold back scratch most of all."""
+        """Scale down T5's token classifier, which `transformers` initialises with a standard deviation of 1.
+
+        Its huge logits would slow training, above all for the control that trains from scratch.
+        """
         if readout_of(model.config) == "mean":
             nn.init.normal_(model.classifier.weight, std=model.config.hidden_size**-0.5)
 

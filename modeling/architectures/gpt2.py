@@ -11,19 +11,20 @@ lazy from prelingual.runs import Json
 
 
 class Gpt2(Architecture):
-    title, objectives = "GPT-2", (CAUSAL,)
+    title = "GPT-2"
+    objectives = (CAUSAL,)
     ignores_padding = True
 
     def new_config(self, sizes: Json, positions: int) -> Json:
         config = super().new_config(sizes, positions)
-        # The exact GELU, as the other architectures have, in place of GPT-2's approximation.
+        # Use the exact GELU, like the other architectures, instead of GPT-2's approximation.
         return {"n_inner": config.pop("intermediate_size"), "activation_function": "gelu"} | config
 
     def dropout_arguments(self, body: float, head: float) -> Json:
         return dict.fromkeys(("embd_pdrop", "attn_pdrop", "resid_pdrop"), body)
 
     def can_pretrain(self, config: Any) -> bool:
-        """The fast path knows only the usual scaling of attention."""
+        """The fast forward pass implements only the default scaling of attention scores."""
         return config.scale_attn_weights and not config.scale_attn_by_inverse_layer_idx
 
     def fast_path(self, model: Any) -> type[FastPath] | None:

@@ -11,7 +11,8 @@ lazy from prelingual.runs import Json
 
 
 class GptNeoX(Architecture):
-    title, objectives = "GPT-NeoX", (CAUSAL,)
+    title = "GPT-NeoX"
+    objectives = (CAUSAL,)
 
     def dropout_arguments(self, body: float, head: float) -> Json:
         return dict.fromkeys(("hidden_dropout", "attention_dropout", "classifier_dropout"), body)

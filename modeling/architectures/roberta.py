@@ -12,18 +12,20 @@ lazy from prelingual.runs import Json
 
 
 class Roberta(Architecture):
-    title, objectives = "RoBERTa", (MASKED, CAUSAL)
-    ignores_padding, reads_token_types = True, False
+    title = "RoBERTa"
+    objectives = (MASKED, CAUSAL)
+    ignores_padding = True
+    reads_token_types = False
 
     def new_config(self, sizes: Json, positions: int) -> Json:
-        # Its first position is the row after the padding id's.
+        # RoBERTa numbers its positions from the padding id plus one, so its table needs that many more rows.
         return {**sizes, "max_position_embeddings": positions + PAD + 1, "type_vocab_size": 1, "layer_norm_eps": 1e-5}
 
     def objective_settings(self, objective: Objective) -> Json:
         return {"is_decoder": objective.causal}
 
     def classifier_settings(self, objective: Objective) -> Json:
-        """Its classifier reads the first token, which in a decoder would see no other."""
+        """Turn causal attention off: the classifier reads the first token, which would otherwise see no other."""
         return {"is_decoder": False} if objective.causal else {}
 
     def dropout_arguments(self, body: float, head: float) -> Json:

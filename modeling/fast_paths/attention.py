@@ -1,4 +1,4 @@
-"""Self-attention over rows that lie end to end."""
+"""Self-attention over rows that are concatenated instead of padded, in three implementations."""
 
 from typing import Protocol
 
@@ -13,18 +13,22 @@ from prelingual.modeling.fast_paths.dropout import drop
 
 class Attention(Protocol):
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
-        """From `[tokens, 3, heads, width]` to `[tokens, heads, width]`."""
+        """Map queries, keys and values of shape `[tokens, 3, heads, width]` to `[tokens, heads, width]`."""
 
 
 def plain_attention(packed: Packed, causal: bool) -> Attention:
-    return (RowAttention if packed.offsets.diff().max() > POSITIONS else PaddedAttention)(packed, causal)
+    """Choose an implementation by the longest row, for when flash attention is not available."""
+    if packed.offsets.diff().max() > POSITIONS:
+        return RowAttention(packed, causal)
+    return PaddedAttention(packed, causal)
 
 
 class RowAttention:
-    """For long rows, one at a time: no padding, and without dropout no matrix of scores in memory."""
+    """Attends within one row at a time, for long rows. It needs no padding, and without dropout no score matrix."""
 
     def __init__(self, packed: Packed, causal: bool) -> None:
-        self.lengths, self.causal = [length for length in packed.offsets.diff().tolist() if length], causal
+        self.lengths = [length for length in packed.offsets.diff().tolist() if length]
+        self.causal = causal
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         rows = (row.permute(1, 2, 0, 3)[:, None] for row in qkv.split(self.lengths))
@@ -35,22 +39,25 @@ class RowAttention:
 
 
 class PaddedAttention:
-    """For any device. Rows are padded here and nowhere else; on a CPU, plain products beat SDPA at these lengths."""
+    """Pads short rows for the attention step only, on any device.
+
+    It uses plain matrix products, which on a CPU are faster than SDPA at these lengths.
+    """
 
     def __init__(self, packed: Packed, causal: bool) -> None:
         lengths = packed.offsets.diff()
         self.shape = len(lengths), int(lengths.max())
         real = torch.arange(self.shape[1], device=lengths.device) < lengths[:, None]
         self.slots = real.flatten().nonzero().squeeze(1)
-        # Padding comes last in its row, so a token that looks only backward never meets it.
-        seen = real.new_ones(self.shape[1], self.shape[1]).tril() if causal else real[:, None, None, :]
-        self.bias = torch.where(seen, 0.0, -1e30)  # finite, since a filler row may be empty
+        # Padding comes last in its row, so the causal mask already hides it from every real token.
+        visible = real.new_ones(self.shape[1], self.shape[1]).tril() if causal else real[:, None, None, :]
+        self.bias = torch.where(visible, 0.0, -1e30)  # finite, since a filler row may be empty
 
     def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
         rows, length = self.shape
-        grid = qkv.new_zeros(rows * length, *qkv.shape[1:])
-        grid[self.slots] = qkv  # index_copy_ would keep qkv alive for the backward pass
-        query, key, value = (part.transpose(1, 2) for part in grid.unflatten(0, self.shape).unbind(2))
+        padded = qkv.new_zeros(rows * length, *qkv.shape[1:])
+        padded[self.slots] = qkv  # index_copy_ would keep qkv alive for the backward pass
+        query, key, value = (part.transpose(1, 2) for part in padded.unflatten(0, self.shape).unbind(2))
         scores = torch.add(self.bias.to(qkv.dtype), query @ key.mT, alpha=qkv.shape[-1] ** -0.5)
         weights, scale = drop(scores.softmax(-1), dropout)
         attended = (weights @ value).transpose(1, 2).flatten(0, 1).index_select(0, self.slots)
@@ -58,7 +65,7 @@ class PaddedAttention:
 
 
 class FlashAttention:
-    """For CUDA in bf16: no padding, and nothing read back to the host, so that a CUDA graph can hold it."""
+    """Flash attention, for CUDA in bf16. It needs no padding and no copy to the host, so it fits in a CUDA graph."""
 
     def __init__(self, packed: Packed, max_length: int, causal: bool) -> None:
         self.offsets, self.max_length, self.causal = packed.offsets, max_length, causal

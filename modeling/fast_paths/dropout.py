@@ -1,4 +1,4 @@
-"""Dropout. On a CPU, torch's own spends a sixth of a step on random numbers."""
+"""Faster dropout for the CPU, where torch's own spends a sixth of a training step on drawing random numbers."""
 
 import numpy as np
 import torch
@@ -9,26 +9,31 @@ LEVELS = 2**16
 
 
 def drop(x: Tensor, p: float) -> tuple[Tensor, float]:
-    """`x` with a share `p` zeroed, and the factor that restores its mean, for the caller to apply where it is cheap."""
+    """Zero a fraction `p` of `x`. Return the result, and the factor that restores its mean.
+
+    The caller applies the factor wherever that is cheapest.
+    """
     if not p:
         return x, 1.0
     if x.device.type != "cpu":
         return F.dropout(x, p), 1.0
-    cut = min(round(p * LEVELS), LEVELS - 1)  # 16 bits hold p to within 0.00001
+    threshold = min(round(p * LEVELS), LEVELS - 1)  # 16 bits hold p to within 0.00001
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-x.numel() // 4))
-    keep = bits.view(np.uint16)[: x.numel()] >= cut
-    return x * torch.from_numpy(keep.view(np.uint8)).view(x.shape).to(x.dtype), LEVELS / (LEVELS - cut)
+    keep = bits.view(np.uint16)[: x.numel()] >= threshold
+    return x * torch.from_numpy(keep.view(np.uint8)).view(x.shape).to(x.dtype), LEVELS / (LEVELS - threshold)
 
 
-def rate(dropout: nn.Dropout) -> float:
+def dropout_rate(dropout: nn.Dropout) -> float:
     return dropout.p if dropout.training else 0.0
 
 
 def dropped(x: Tensor, dropout: nn.Dropout) -> Tensor:
-    x, scale = drop(x, rate(dropout))
+    """Apply dropout at the rate of this module."""
+    x, scale = drop(x, dropout_rate(dropout))
     return x if scale == 1 else x * scale
 
 
 def add_dropped(residual: Tensor, update: Tensor, dropout: nn.Dropout) -> Tensor:
-    update, scale = drop(update, rate(dropout))
+    """Return `residual + dropout(update)`."""
+    update, scale = drop(update, dropout_rate(dropout))
     return torch.add(residual, update, alpha=scale)

@@ -1,4 +1,4 @@
-"""RoBERTa's fast forward pass, under a head for tokens or for whole rows."""
+"""RoBERTa's fast forward pass, as a language model or as a sequence classifier."""
 
 from typing import Any
 
@@ -8,26 +8,28 @@ from torch.nn import functional as F
 
 from prelingual.modeling.batches import Packed
 from prelingual.modeling.fast_paths.attention import Attention
-from prelingual.modeling.fast_paths.base import FastPath, at, look_up_places
-from prelingual.modeling.fast_paths.dropout import add_dropped, dropped, rate
+from prelingual.modeling.fast_paths.base import FastPath, look_up_positions, select_targets
+from prelingual.modeling.fast_paths.dropout import add_dropped, dropout_rate, dropped
 
 
 class RobertaPath(FastPath):
     def encode(self, packed: Packed, attention: Attention) -> Tensor:
         embeddings = self.model.roberta.embeddings
-        places = embeddings.position_embeddings.weight[embeddings.padding_idx + 1 :]
-        places = places + embeddings.token_type_embeddings.weight[0]
-        hidden = embeddings.LayerNorm(embeddings.word_embeddings(packed.ids) + look_up_places(packed.positions, places))
-        return self.through(
+        position_table = embeddings.position_embeddings.weight[embeddings.padding_idx + 1 :]
+        position_table = position_table + embeddings.token_type_embeddings.weight[0]
+        hidden = embeddings.LayerNorm(
+            embeddings.word_embeddings(packed.ids) + look_up_positions(packed.positions, position_table)
+        )
+        return self.run_layers(
             self.model.roberta.encoder.layer, dropped(hidden, embeddings.dropout), attention, packed.targets
         )
 
     def layer(self, layer: Any, hidden: Tensor, attention: Attention, targets: Tensor | None) -> Tensor:
-        heads = layer.attention.self
-        projections = heads.query, heads.key, heads.value
+        block = layer.attention.self
+        projections = block.query, block.key, block.value
         weight, bias = torch.cat([each.weight for each in projections]), torch.cat([each.bias for each in projections])
-        qkv = F.linear(hidden, weight, bias).unflatten(1, (3, heads.num_attention_heads, -1))
-        attended, hidden = at(targets, attention(qkv, rate(heads.dropout)).flatten(1), hidden)
+        qkv = F.linear(hidden, weight, bias).unflatten(1, (3, block.num_attention_heads, -1))
+        attended, hidden = select_targets(targets, attention(qkv, dropout_rate(block.dropout)).flatten(1), hidden)
         hidden = _add_and_norm(layer.attention.output, attended, hidden)
         return _add_and_norm(layer.output, layer.intermediate(hidden), hidden)
 

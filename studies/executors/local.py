@@ -20,7 +20,7 @@ from prelingual.console import duration, note
 from prelingual.errors import Interrupted
 from prelingual.runs import has_diverged
 from prelingual.studies.planning.jobs import Job
-from prelingual.training.engine.loop import stop_requests
+from prelingual.training.engine.signals import stop_requests
 
 PRELOADED = [
     "prelingual.training.pretrain",

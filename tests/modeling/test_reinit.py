@@ -1,3 +1,5 @@
+"""The controls `--reinit embeddings` and `--reinit permute`."""
+
 import numpy as np
 import pytest
 from support.commands import run, weights
@@ -17,7 +19,7 @@ def changed(pretrained, stsb):
     return tables
 
 
-def test_new_embeddings_owe_nothing_to_the_old(changed):
+def test_new_embeddings_are_uncorrelated_with_the_old(changed):
     before, after = changed("embeddings")
     assert abs(np.corrcoef(before.ravel(), after.ravel())[0, 1]) < 0.03 and after.std() == pytest.approx(0.05, rel=0.05)
 

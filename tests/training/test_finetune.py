@@ -1,3 +1,5 @@
+"""The `finetune` command: its scores, tokenizer, controls and identity."""
+
 import csv
 import shutil
 from pathlib import Path
@@ -7,8 +9,10 @@ import pytest
 import torch
 from scipy.stats import pearsonr, spearmanr
 from support.commands import fails, logged, predicted, read, run, snapshot, weights
-from support.data import pairs, write_stsb
+from support.data import pairs, task_of, write_glue, write_stsb
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from prelingual.training.engine.step import TrainingStep
 
 EMBEDDINGS = "roberta.embeddings.word_embeddings.weight"
 
@@ -102,3 +106,19 @@ def test_a_runs_identity_follows_content_and_not_paths(pretrained, finetuned, st
     assert snapshot("tuned") == snapshot(finetuned)
     write_stsb(Path("data"), train=121)
     assert "task.splits.train.rows is 120 there and 121 here" in fails(command)
+
+
+def test_both_orders_trains_on_each_pair_and_its_swap_and_holds_out_neither(pretrained, stsb, monkeypatch):
+    seen, take = set(), TrainingStep.__call__
+
+    def watched(self, batch, step):
+        seen.update(zip(map(tuple, batch.rows.to_lists()), batch.labels, strict=True))
+        return take(self, batch, step)
+
+    monkeypatch.setattr(TrainingStep, "__call__", watched)
+    run("finetune --task stsb --both-orders --holdout 0.2 --epochs 1 --out out --model", pretrained, "--data", stsb)
+    tokenizer, (train, _) = AutoTokenizer.from_pretrained("out"), task_of("stsb", stsb).trial_split(None, 0.2)
+    examples = zip(train.texts, train.labels, strict=True)
+    assert seen == {(tuple(tokenizer(*texts[::way]).input_ids), label) for texts, label in examples for way in (1, -1)}
+    write_glue(Path(), "qnli")
+    assert "order does not matter" in fails("finetune --task qnli --data . --both-orders --model", pretrained)

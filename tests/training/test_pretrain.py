@@ -1,3 +1,5 @@
+"""The `pretrain` command: what it saves, and when it skips or refuses a run."""
+
 import math
 from pathlib import Path
 
@@ -37,12 +39,12 @@ def test_a_reference_gives_the_model_its_vocabulary_and_tokenizer(reference):
 
 
 def test_the_run_file_holds_every_resolved_setting(pretrained):
-    record = read(pretrained, "run.json")
-    assert record["recipe"]["training"]["betas"] == [0.9, 0.98]
-    assert record["recipe"]["corpus"]["parameters"] == {"vocab_size": 200, "min_length": 8, "max_length": 16}
-    assert record["runtime"]["precision"] in ("fp32", "bf16")
-    assert {"torch", "transformers"} <= record["versions"].keys()
-    assert {*record["files"], "run.json", "result.json"} == snapshot(pretrained).keys()
+    run_file = read(pretrained, "run.json")
+    assert run_file["recipe"]["training"]["betas"] == [0.9, 0.98]
+    assert run_file["recipe"]["corpus"]["parameters"] == {"vocab_size": 200, "min_length": 8, "max_length": 16}
+    assert run_file["runtime"]["precision"] in ("fp32", "bf16")
+    assert {"torch", "transformers"} <= run_file["versions"].keys()
+    assert {*run_file["files"], "run.json", "result.json"} == snapshot(pretrained).keys()
     assert ModelCard.load(pretrained / "README.md").data.pipeline_tag == "fill-mask"
 
 

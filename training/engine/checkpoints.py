@@ -1,4 +1,8 @@
-"""The checkpoints that a run resumes from. The step alone restores the schedule, data position and random state."""
+"""Save and load the checkpoints that a run resumes from.
+
+A checkpoint holds weights, optimiser state and progress. The learning rate, the position in the data and the random
+state all follow from the step number, so they are not stored.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -15,14 +19,19 @@ from prelingual.files import atomic, read_json, remove, write_json
 from prelingual.runs import Json
 
 CHECKPOINTS = "checkpoints"
-WEIGHTS, BEST = "model.safetensors", "best.safetensors"
-OPTIMIZER, MANIFEST = "optimizer.safetensors", "checkpoint.json"
+WEIGHTS = "model.safetensors"
+BEST = "best.safetensors"
+OPTIMIZER = "optimizer.safetensors"
+MANIFEST = "checkpoint.json"
 
 
 class Checkpoints:
+    """The checkpoints in a run's folder, and an in-memory copy of the best weights so far."""
+
     def __init__(self, run_folder: Path, model: Any, optimizer: torch.optim.Optimizer) -> None:
-        self.folder, self.optimizer = run_folder / CHECKPOINTS, optimizer
-        # Frozen weights are those of the model that the run starts from.
+        self.folder = run_folder / CHECKPOINTS
+        self.optimizer = optimizer
+        # Frozen weights are not saved, since a resumed run loads them from the model that it started from.
         self.weights = {name: weight.detach() for name, weight in model.named_parameters() if weight.requires_grad}
         self.best: dict[str, Tensor] = {}
 
@@ -34,9 +43,9 @@ class Checkpoints:
             weight.copy_(weights[name])
 
     def save(self, progress: Json) -> None:
-        """Nothing is pruned until the new one is on the disk, and then the one before it stays too."""
+        """Write a checkpoint. Once it is on disk, delete all but the two newest."""
         state = self.optimizer.state_dict()["state"]
-        moments = {f"{index}.{name}": tensor for index, held in state.items() for name, tensor in held.items()}
+        moments = {f"{index}.{name}": tensor for index, tensors in state.items() for name, tensor in tensors.items()}
         try:
             self.folder.mkdir(exist_ok=True)
             with atomic(self.folder / f"step-{progress['step']}") as partial:
@@ -45,32 +54,33 @@ class Checkpoints:
                 if self.best:
                     save_file({name: weight.contiguous() for name, weight in self.best.items()}, partial / BEST)
                 save_file(moments, partial / OPTIMIZER)
-                write_json(partial / MANIFEST, {"progress": progress, "seal": _seal(partial, progress)})
+                write_json(partial / MANIFEST, {"progress": progress, "seal": _checksum(partial, progress)})
         except (OSError, SafetensorError) as error:
             raise RunError(
                 f"Could not save step {progress['step']:,} in {self.folder}: {first_line(error)}. "
-                "Earlier checkpoints are whole, and the same command resumes from them."
+                "Earlier checkpoints are intact, and the same command resumes from them."
             ) from None
         for old in [*self._newest_first()[2:], *self.folder.glob(".*.partial")]:
             remove(old)
 
     def find(self) -> Path | None:
-        """The newest that is whole. A damaged one is removed, so that it never counts as one of the two kept."""
+        """Return the newest intact checkpoint. Damaged ones are deleted, so that they do not displace good ones."""
         for folder in self._newest_first():
-            if _is_whole(folder):
+            if _is_intact(folder):
                 return folder
-            note(f"{folder} is damaged, so the run goes back to before it.")
+            note(f"{folder} is damaged, so the run resumes from an earlier step.")
             remove(folder)
         return None
 
     def load(self, folder: Path) -> Json:
+        """Restore the weights and the optimiser from a checkpoint, and return the progress that it recorded."""
         self.restore(load_file(folder / WEIGHTS))
         if (folder / BEST).exists():
             self.best = {name: weight.clone() for name, weight in load_file(folder / BEST).items()}
         state: dict[int, Json] = {}
         for key, tensor in load_file(folder / OPTIMIZER).items():
             index, name = key.split(".")
-            state.setdefault(int(index), {})[name] = tensor.clone()  # not a view of a file that will be pruned
+            state.setdefault(int(index), {})[name] = tensor.clone()  # copied, since the file will be deleted later
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
         return read_json(folder / MANIFEST)["progress"]
 
@@ -79,14 +89,14 @@ class Checkpoints:
         return sorted(steps, key=lambda path: -int(path.name.removeprefix("step-")))
 
 
-def _seal(folder: Path, progress: Json) -> str:
+def _checksum(folder: Path, progress: Json) -> str:
     files = [folder / name for name in ("config.json", WEIGHTS, OPTIMIZER, BEST)]  # version 0.1 wrote the first
     return digest([progress, *(digest_file(file) for file in files if file.exists())])
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_intact(folder: Path) -> bool:
     try:
         manifest = read_json(folder / MANIFEST)
-        return manifest["seal"] == _seal(folder, manifest["progress"])
+        return manifest["seal"] == _checksum(folder, manifest["progress"])
     except FileNotFoundError, InputError, KeyError, TypeError:
         return False

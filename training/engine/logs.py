@@ -1,4 +1,4 @@
-"""`metrics.jsonl`, and the trackers that the user asked for."""
+"""The metrics log, `metrics.jsonl`, and the experiment trackers that `--track` names."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 lazy from accelerate import Accelerator
-lazy from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers
+lazy from accelerate.accelerator import LOGGER_TYPE_TO_CLASS, get_available_trackers
 
 from prelingual.errors import require, unknown
 from prelingual.runs import METRICS, Json, Run
@@ -17,29 +17,34 @@ TRACKERS = "trackers"
 
 @contextmanager
 def metrics_log(run: Run, step: int, trackers: Sequence[str]) -> Iterator[Callable[[Json], None]]:
-    """Yield a function that records a line. Lines past `step`, from a run that was killed, are dropped first."""
+    """Yield a function that writes one line to the log and to the trackers.
+
+    Lines after `step`, left by a run that was killed, are dropped first.
+    """
     path = run.folder / METRICS
     path.touch()
     os.truncate(path, _length_up_to(path, step))
-    tracking = Accelerator(log_with=list(trackers), project_dir=run.folder / TRACKERS) if trackers else None
-    if tracking:
+    accelerator = Accelerator(log_with=list(trackers), project_dir=run.folder / TRACKERS) if trackers else None
+    if accelerator:
         settings = {name: str(value) for name, value in run.recipe["training"].items()}
-        tracking.init_trackers("prelingual", settings)
+        accelerator.init_trackers("prelingual", settings)
 
-    def record(line: Json) -> None:
+    def write_line(line: Json) -> None:
         file.write(json.dumps(line) + "\n")
-        if tracking:
-            tracking.log({name: value for name, value in line.items() if name != "step"}, step=line["step"])
+        if accelerator:
+            accelerator.log({name: value for name, value in line.items() if name != "step"}, step=line["step"])
 
     try:
         with path.open("a", buffering=1) as file:
-            yield record
+            yield write_line
     finally:
-        for tracker in tracking.trackers if tracking else ():
-            tracker.finish()
+        if accelerator:
+            for tracker in accelerator.trackers:
+                tracker.finish()
 
 
 def _length_up_to(path: Path, step: int) -> int:
+    """Return how many bytes of the log hold complete lines up to and including this step."""
     length = 0
     with path.open("rb") as file:
         for line in file:
@@ -50,6 +55,7 @@ def _length_up_to(path: Path, step: int) -> int:
 
 
 def check_trackers(names: Sequence[str]) -> None:
+    """Raise an error for a tracker that accelerate does not know, or that is not installed."""
     for name in names:
         if name not in LOGGER_TYPE_TO_CLASS:
             raise unknown("tracker", name, LOGGER_TYPE_TO_CLASS)

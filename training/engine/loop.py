@@ -1,15 +1,12 @@
-"""The one training loop. It never asks which language, task or architecture it has."""
+"""The training loop. It is the same for every language, task and architecture."""
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from threading import Event
-from types import FrameType
 from typing import NamedTuple
 
 import torch
@@ -33,158 +30,159 @@ SECONDS_BETWEEN_UPDATES = 1
 
 @dataclass
 class Progress:
+    """How far a run has come. Checkpoints store these fields by name."""
+
     step: int = 0
     tokens: int = 0
     seconds: float = 0.0
     unlogged: list[float] = field(default_factory=list)
-    """The losses since the last line of the journal."""
+    """The losses since the last line of the metrics log."""
     best_step: int = 0
     best_score: float | None = None
 
 
-class Selection(NamedTuple):
-    """The weights with the best score, the earliest of equals, are those that the run ends with."""
+class CheckpointSelection(NamedTuple):
+    """Validate every `every` steps, and end the run with the weights that scored best. The earliest wins a tie."""
 
     every: int
     measure: Callable[[Processes, Runtime], float]
     direction: int = 1
-    """-1 where lower is better."""
+    """1 if a higher score is better, and -1 if a lower one is."""
 
 
-class Loop:
+class TrainingLoop:
+    """Takes a run's steps, from its newest checkpoint if it has one, and logs, validates and saves on the way."""
+
     def __init__(
         self,
         run: Run,
-        stepper: TrainingStep,
+        training_step: TrainingStep,
         config: TrainingConfig,
-        trainee: TrainableModel,
-        selection: Selection | None,
+        trainable: TrainableModel,
+        selection: CheckpointSelection | None,
     ) -> None:
-        self.run, self.stepper, self.config, self.trainee, self.selection = run, stepper, config, trainee, selection
-        self.processes, self.training = stepper.processes, stepper.training
-        self.checkpoints = Checkpoints(run.folder, stepper.model, stepper.optimizer)
-        found = self.processes.on_main(self.checkpoints.find)
-        self.progress = Progress(**self.checkpoints.load(found)) if found else Progress()
-        self.unread: list[torch.Tensor] = []
+        self.run = run
+        self.training_step = training_step
+        self.config = config
+        self.trainable = trainable
+        self.selection = selection
+        self.processes = training_step.processes
+        self.training = training_step.training
+        self.checkpoints = Checkpoints(run.folder, training_step.model, training_step.optimizer)
+        checkpoint = self.processes.on_main(self.checkpoints.find)
+        self.progress = Progress(**self.checkpoints.load(checkpoint)) if checkpoint else Progress()
+        self.unread_losses: list[torch.Tensor] = []
         self.read_at = self.saved_at = time.monotonic()
 
     def train(self, batches: BatchSource, stop: Event) -> Json:
-        """Run to the last step, and return what it cost."""
-        now, steps, config, main = self.progress, self.training.steps, self.config, self.processes.is_main
-        if now.step and main:
-            note(f"Resuming after step {now.step:,}")
-        lines = metrics_log(self.run, now.step, config.track) if main else nullcontext(lambda line: None)
-        with lines as record, progress("step", steps, now.step, show=main) as show:
-            while now.step < steps:
-                batch = batches(now.step)
-                self.unread.append(self.stepper(batch, now.step))
-                now.step += 1
-                now.tokens += len(batch.rows.ids)
+        """Train to the last step, and return the steps, tokens and seconds that it took.
 
-                scored = self._validate()
-                logging = _every(config.log_every, now.step) or now.step == steps or scored
-                if logging or time.monotonic() - self.read_at > SECONDS_BETWEEN_UPDATES:
+        If `stop` is set, save a checkpoint and raise `Interrupted`.
+        """
+        state, steps, config = self.progress, self.training.steps, self.config
+        is_main = self.processes.is_main
+        if state.step and is_main:
+            note(f"Resuming after step {state.step:,}")
+        log = metrics_log(self.run, state.step, config.track) if is_main else nullcontext(lambda line: None)
+        with log as write_line, progress("step", steps, state.step, show=is_main) as show:
+            while state.step < steps:
+                batch = batches(state.step)
+                self.unread_losses.append(self.training_step(batch, state.step))
+                state.step += 1
+                state.tokens += len(batch.rows.ids)
+
+                validation = self._validate_if_due()
+                should_log = _is_due(config.log_every, state.step) or state.step == steps or bool(validation)
+                if should_log or time.monotonic() - self.read_at > SECONDS_BETWEEN_UPDATES:
                     self._read_losses()
-                    loss, lr = fmean(now.unlogged), self.training.lr_at(now.step - 1)
-                    show(now.step, f"loss {loss:.3f}  {now.tokens / now.seconds:,.0f} tokens/s")
-                    if logging:
-                        record(
-                            {
-                                "step": now.step,
-                                "loss": loss,
-                                "lr": lr,
-                                "tokens": now.tokens,
-                                "seconds": now.seconds,
-                                **scored,
-                            }
-                        )
-                        now.unlogged = []
-                if _every(config.keep_every, now.step):
+                    show(state.step, f"loss {fmean(state.unlogged):.3f}  {state.tokens / state.seconds:,.0f} tokens/s")
+                if should_log:
+                    write_line(self._log_line() | validation)
+                    state.unlogged = []
+                if _is_due(config.keep_every, state.step):
                     self._require_finite_weights()
-                    self.processes.on_main(self._keep)
-                if now.step < steps:
+                    self.processes.on_main(self._keep_model)
+                if state.step < steps:
                     self._save_if_due(stop)
         self._require_finite_weights()
-        cost = {"steps": steps, "tokens": now.tokens, "seconds": now.seconds, "micro_batch": self.stepper.micro_batch}
+        cost = {
+            "steps": steps,
+            "tokens": state.tokens,
+            "seconds": state.seconds,
+            "micro_batch": self.training_step.micro_batch,
+        }
         if not self.selection:
             return cost
         self.checkpoints.restore(self.checkpoints.best)
-        return {**cost, "best_step": now.best_step}
+        return {**cost, "best_step": state.best_step}
 
-    def _validate(self) -> Json:
-        now, selection = self.progress, self.selection
-        if not selection or not (_every(selection.every, now.step) or now.step == self.training.steps):
+    def _log_line(self) -> Json:
+        state = self.progress
+        return {
+            "step": state.step,
+            "loss": fmean(state.unlogged),
+            "lr": self.training.lr_at(state.step - 1),
+            "tokens": state.tokens,
+            "seconds": state.seconds,
+        }
+
+    def _validate_if_due(self) -> Json:
+        """Return the validation score as an entry for the metrics log, or nothing if none is due at this step."""
+        state, selection = self.progress, self.selection
+        if not selection or not (_is_due(selection.every, state.step) or state.step == self.training.steps):
             return {}
         self._require_finite_weights()
-        score = selection.measure(self.processes, self.stepper.runtime)
-        if now.best_score is None or selection.direction * (score - now.best_score) > 0:
-            now.best_step, now.best_score = now.step, score
+        score = selection.measure(self.processes, self.training_step.runtime)
+        if state.best_score is None or selection.direction * (score - state.best_score) > 0:
+            state.best_step, state.best_score = state.step, score
             self.checkpoints.keep_as_best()
-        self.stepper.model.train()
-        self.read_at = time.monotonic()  # scoring is no part of the training time
+        self.training_step.model.train()
+        self.read_at = time.monotonic()  # validation does not count as training time
         return {"validation": score}
 
     def _read_losses(self) -> None:
-        """This waits for the device, so it is not done at every step."""
-        now = self.progress
-        losses = torch.stack(self.unread).tolist() if self.unread else []
-        for step, loss in enumerate(losses, now.step - len(losses) + 1):
+        """Fetch the recent losses and check that they are finite. This waits for the device, so most steps skip it."""
+        state = self.progress
+        losses = torch.stack(self.unread_losses).tolist() if self.unread_losses else []
+        for step, loss in enumerate(losses, state.step - len(losses) + 1):
             if not math.isfinite(loss):
                 raise Diverged(f"The loss is {loss} at step {step:,}, so no result was saved. Try a lower --lr.")
-        now.unlogged += losses
-        now.seconds += time.monotonic() - self.read_at
-        self.unread, self.read_at = [], time.monotonic()
+        state.unlogged += losses
+        state.seconds += time.monotonic() - self.read_at
+        self.unread_losses = []
+        self.read_at = time.monotonic()
 
     def _save_if_due(self, stop: Event) -> None:
         step, every = self.progress.step, self.config.save_every
-        due = _every(every, step) if every else time.monotonic() - self.saved_at > SECONDS_BETWEEN_CHECKPOINTS
+        due = _is_due(every, step) if every else time.monotonic() - self.saved_at > SECONDS_BETWEEN_CHECKPOINTS
         stopping, due = self.processes.any(stop.is_set(), due)  # clocks and signals differ between processes
         if stopping or due:
             self._require_finite_weights()
             self.processes.on_main(self._save)
             self.saved_at = time.monotonic()
         if stopping:
-            raise Interrupted(f"Stopped after step {step:,}, which is saved. The same command goes on from there.")
+            raise Interrupted(f"Stopped after step {step:,}, which is saved. Run the same command to resume.")
 
     def _save(self) -> None:
-        sync(self.run.folder / METRICS)  # so that no power cut leaves a checkpoint ahead of the journal
+        sync(self.run.folder / METRICS)  # so that a power cut cannot leave a checkpoint ahead of the metrics log
         self.checkpoints.save(asdict(self.progress))
 
     def _require_finite_weights(self) -> None:
-        """The last update follows the last loss, and may be the one that overflowed."""
+        """Check the weights as well as the losses, since the latest update may have overflowed after a finite loss."""
         self._read_losses()
-        if not torch.stack([parameter.isfinite().all() for parameter in self.stepper.parameters]).all():
+        if not torch.stack([parameter.isfinite().all() for parameter in self.training_step.parameters]).all():
             raise Diverged(
                 f"The weights are not finite after step {self.progress.step:,}, so they were not saved. "
                 "Try a lower --lr."
             )
 
-    def _keep(self) -> None:
+    def _keep_model(self) -> None:
+        """Save a copy of the model in `kept/step-N`, for `--keep-every`."""
         (self.run.folder / KEPT).mkdir(exist_ok=True)
         folder = self.run.folder / KEPT / f"step-{self.progress.step}"
         with atomic(folder) as partial:
-            self.trainee.save(partial, folder)
+            self.trainable.save(partial, folder)
 
 
-def _every(interval: int | None, step: int) -> bool:
+def _is_due(interval: int | None, step: int) -> bool:
     return interval is not None and step % interval == 0
-
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
-
-
-@contextmanager
-def stop_requests() -> Iterator[threading.Event]:
-    """Yield an event that the signals set. They may come twice, from a launcher and a scheduler, so none kills."""
-    asked = threading.Event()
-
-    def ask(number: int, frame: FrameType | None) -> None:
-        asked.set()
-
-    handled = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, ask) for number in handled}
-    try:
-        yield asked
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -1,4 +1,4 @@
-"""One optimiser step on a global batch, however many processes and micro-batches it is split into."""
+"""One optimiser step on a global batch, which may be split over processes and micro-batches."""
 
 import gc
 import warnings
@@ -11,7 +11,7 @@ from torch import Tensor
 from prelingual.console import note
 from prelingual.errors import RunError
 from prelingual.modeling.batches import Batch, Packed, pack
-from prelingual.modeling.introspection import recomputes
+from prelingual.modeling.introspection import uses_gradient_checkpointing
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
 from prelingual.modeling.stock_path import StockPath
@@ -20,11 +20,17 @@ from prelingual.training.recipes.presets import Hyperparameters
 
 
 class TrainingStep:
+    """Owns the optimiser. Calling it computes a batch's gradient, clips it, and updates the weights."""
+
     def __init__(self, model: Any, training: Hyperparameters, processes: Processes, runtime: Runtime) -> None:
-        self.model, self.training, self.processes = model.train(), training, processes
-        self.runtime, self.forward, self.micro_batch = runtime, runtime.wrap(model), runtime.micro_batch
+        self.model = model.train()
+        self.training = training
+        self.processes = processes
+        self.runtime = runtime
+        self.forward = runtime.wrap(model)
+        self.micro_batch = runtime.micro_batch
         if runtime.checkpointing:
-            self._recompute()
+            self._enable_gradient_checkpointing()
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         groups = [
             {"params": [each for each in self.parameters if each.ndim > 1], "weight_decay": training.weight_decay},
@@ -34,7 +40,7 @@ class TrainingStep:
         self.graphs = GraphedBackward(self._loss, self.parameters) if runtime.flash else None
 
     def __call__(self, batch: Batch, step: int) -> Tensor:
-        """Returns the loss, still on the device: reading it would stall the GPU."""
+        """Take one step and return its loss. The loss stays on the device, since reading it would stall the GPU."""
         loss = self.backward(batch, step)
         torch.nn.utils.clip_grad_norm_(self.parameters, self.training.clip)
         for group in self.optimizer.param_groups:
@@ -43,16 +49,17 @@ class TrainingStep:
         return loss
 
     def backward(self, batch: Batch, step: int) -> Tensor:
-        """Leave in `.grad` the gradient of the mean loss over the whole batch's targets."""
-        while (loss := self._try_share(batch, step)) is None:
-            self._shrink(len(batch))
+        """Return the mean loss over all targets of the batch, and leave its gradient in the parameters' `.grad`."""
+        while (loss := self._try_backward(batch, step)) is None:
+            self._reduce_memory(len(batch))
         return loss if self.processes.count == 1 else self._sum_over_processes(loss)
 
-    def _try_share(self, batch: Batch, step: int) -> Tensor | None:
-        """This process's part of the loss, or None if memory ran out."""
+    def _try_backward(self, batch: Batch, step: int) -> Tensor | None:
+        """Backpropagate this process's part of the batch. Return its part of the loss, or None if memory ran out."""
         self.optimizer.zero_grad(set_to_none=self.graphs is None)
         self._seed_dropout(step)
-        device, weight = self.processes.device, 1 / len(batch.targets)
+        device = self.processes.device
+        weight = 1 / len(batch.targets)
         total = torch.zeros((), device=device)
         try:
             for part in self.runtime.split(batch.share(self.processes.rank, self.processes.count), self.micro_batch):
@@ -71,40 +78,44 @@ class TrainingStep:
         return loss.detach()
 
     def _seed_dropout(self, step: int) -> None:
-        """Anew for each step and process, so that a checkpoint needs no generator's state."""
+        """Seed dropout from the step and the process, so that checkpoints need not store a generator's state."""
         seed = int(stream(self.training.seed, "dropout", step, self.processes.rank).integers(2**63))
         torch.default_generator.manual_seed(seed)
         if self.processes.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
-    def _recompute(self) -> None:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # older versions lack its new name
-            self.model.gradient_checkpointing_enable({"use_reentrant": False})  # which needs no gradient at the input
+    def _enable_gradient_checkpointing(self) -> None:
+        # The warning is about a new name for this method, which older versions of transformers do not have.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            # The non-reentrant form also works when the input needs no gradient, as with frozen embeddings.
+            self.model.gradient_checkpointing_enable({"use_reentrant": False})
 
-    def _shrink(self, batch_size: int) -> None:
+    def _reduce_memory(self, batch_size: int) -> None:
+        """After running out of memory, halve the micro-batch. If it is one row already, try gradient checkpointing."""
         rows = min(self.micro_batch, -(-batch_size // self.processes.count))
         if (
             rows == 1
             and isinstance(self.forward, StockPath)
             and self.model.supports_gradient_checkpointing
-            and not recomputes(self.model)
+            and not uses_gradient_checkpointing(self.model)
         ):
-            note("Out of memory: going on with gradient checkpointing.")
-            self._recompute()
+            note("Out of memory: continuing with gradient checkpointing.")
+            self._enable_gradient_checkpointing()
             return
         if rows == 1:
-            raise RunError("The device's memory does not hold the model and one row.")
+            raise RunError("Out of memory: the device cannot hold the model and a single row.")
         self.micro_batch = -(-rows // 2)
-        note(f"Out of memory: going on with micro-batches of {self.micro_batch} rows, which add up to the same batch.")
+        note(f"Out of memory: continuing with micro-batches of {self.micro_batch} rows. The batch size stays the same.")
         if self.graphs:
             self.graphs = GraphedBackward(self._loss, self.parameters)
             gc.collect()
             torch.cuda.empty_cache()
 
     def _sum_over_processes(self, loss: Tensor) -> Tensor:
-        """One exchange after the last micro-batch, in place of DDP's many during it.
+        """Sum the gradients and the loss over all processes, in one all-reduce after the last micro-batch.
 
-        So a process may have no rows, or retry with smaller parts, while the others need not know.
+        Unlike with DDP, which communicates during the backward pass, a process may have no rows or retry with smaller
+        micro-batches without the others knowing.
         """
         for parameter in self.parameters:
             if parameter.grad is None:
@@ -115,7 +126,7 @@ class TrainingStep:
 
 
 class GraphedBackward:
-    """Adds the gradient of `loss` to the parameters' `.grad`, replaying one graph for each shape of batch."""
+    """Adds the gradient of `loss` to the parameters' `.grad` by replaying a CUDA graph, one for each batch shape."""
 
     def __init__(self, loss: Callable[[Packed], Tensor], parameters: Sequence[Tensor]) -> None:
         self.loss, self.parameters = loss, parameters
@@ -132,8 +143,8 @@ class GraphedBackward:
         if shapes not in self.graphs:
             self.graphs[shapes] = self._capture(packed)
         graph, inputs, loss = self.graphs[shapes]
-        for fixed, fresh in zip(inputs, packed, strict=True):
-            fixed.copy_(fresh)
+        for static, current in zip(inputs, packed, strict=True):
+            static.copy_(current)
         graph.replay()
         return loss.clone()
 

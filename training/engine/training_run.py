@@ -1,4 +1,4 @@
-"""What pre-training and fine-tuning do alike with a model and a folder: claim, train, score, save, card."""
+"""The steps that pre-training and fine-tuning share: claim a folder, train, score, save, and write the card."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,8 +18,9 @@ from prelingual.runs import DIVERGED, KEPT, METRICS, Json, Outcome, Run, default
 from prelingual.training.config import TrainingConfig
 from prelingual.training.engine.checkpoints import CHECKPOINTS
 from prelingual.training.engine.logs import TRACKERS
-from prelingual.training.engine.loop import Loop, Selection, stop_requests
+from prelingual.training.engine.loop import CheckpointSelection, TrainingLoop
 from prelingual.training.engine.sampling import BatchSource
+from prelingual.training.engine.signals import stop_requests
 from prelingual.training.engine.step import TrainingStep
 from prelingual.training.model_card import model_card, own_context
 from prelingual.training.recipes.identity import recipe_of
@@ -28,79 +29,93 @@ from prelingual.training.recipes.presets import Hyperparameters
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingRun:
-    name: str
+    """A loaded model with its batches and its scoring, ready to train. `pretrain` and `finetune` each build one."""
+
+    command: str
     title: str
+    """The name of the corpus or task, for messages and for the default folder."""
     remark: str = ""
-    """What was inferred from the user's input, to be seen before the work starts."""
+    """A note on what was inferred from the user's files, printed before training starts."""
     recipe: Json
+    """The model and data, identified by content. With the flags and hyperparameters, they are the run's identity."""
     inputs: Json
-    trainee: TrainableModel
-    longest: int
-    """The most tokens in a row."""
+    """Where the model and data came from. This is recorded in `run.json`, but is not part of the identity."""
+    trainable: TrainableModel
+    max_length: int
+    """The number of tokens in the longest row, including special tokens."""
     training: Hyperparameters
     batches: BatchSource
-    selection: Selection | None = None
+    selection: CheckpointSelection | None = None
     score: Callable[[Path, Processes, Runtime, Json], Json]
-    """Its last argument is what training cost."""
-    scored_files: Sequence[str] = ()
+    """Scores the trained model. It receives the run's folder first, and the result of `TrainingLoop.train` last."""
+    prediction_files: Sequence[str] = ()
     summary: Callable[[Path, Json], str]
+    """Builds the text to print at the end from the run's folder and its result."""
 
     @property
-    def trained(self) -> int:
-        return self.trainee.model.num_parameters(only_trainable=True)
+    def trained_parameters(self) -> int:
+        return self.trainable.model.num_parameters(only_trainable=True)
 
     def run(self, config: TrainingConfig) -> Outcome:
-        processes, rows = Processes(), self.training.steps * self.training.batch_size
+        """Train, resuming an unfinished run in the same folder. A finished run only prints its summary again."""
+        processes = Processes()
+        rows = self.training.steps * self.training.batch_size
         runtime = choose_runtime(
-            self.trainee.model, processes, self.longest, config.precision, config.micro_batch, config.compile, rows
+            self.trainable.model, processes, self.max_length, config.precision, config.micro_batch, config.compile, rows
         )
         recipe = recipe_of(config, self.training, **self.recipe)
         intervals = {name: getattr(config, name) for name in ("save_every", "keep_every", "log_every")}
         run = Run(
             config.out or default_folder(self.title, recipe),
-            self.name,
+            self.command,
             recipe,
-            files=[*self.trainee.files, CARD, METRICS, *self.scored_files],
+            files=[*self.trainable.files, CARD, METRICS, *self.prediction_files],
             private=[CHECKPOINTS, KEPT, TRACKERS, DIVERGED, FINGERPRINT],
             details={"inputs": self.inputs, "runtime": runtime.describe(), "intervals": intervals},
         )
         with processes.claim(run, config.overwrite) as result:
             if processes.is_main:
-                part = f" ({self.trained:,} trained)" * (self.trained < self.trainee.parameters)
-                size = f"{self.trainee.parameters:,} parameters{part}, {self.training.steps:,} steps on {runtime}"
-                note(f"{self.name} {self.title}: {'already finished' if result else size}. {self.remark}".strip())
+                status = "already finished" if result else self._describe_work(runtime)
+                note(f"{self.command} {self.title}: {status}. {self.remark}".strip())
             result = result or self._train(run, config, processes, runtime)
             processes.on_main(lambda: remove(run.folder / CHECKPOINTS))
         if processes.is_main:
             print(self.summary(run.folder, result))
         return Outcome.of(run, result)
 
-    def _train(self, run: Run, config: TrainingConfig, processes: Processes, runtime: Runtime) -> Json:
-        def finish() -> Json:
-            self.trainee.save(run.folder, run.folder)
-            write_text(run.folder / CARD, model_card(run.recipe, result, own_context(run.recipe, self.inputs)))
-            return run.finish(result)
+    def _describe_work(self, runtime: Runtime) -> str:
+        size = f"{self.trainable.parameters:,} parameters"
+        if self.trained_parameters < self.trainable.parameters:
+            size += f" ({self.trained_parameters:,} trained)"
+        return f"{size}, {self.training.steps:,} steps on {runtime}"
 
-        # A signal after the last step is not obeyed: finishing is quicker than a checkpoint and a restart.
+    def _train(self, run: Run, config: TrainingConfig, processes: Processes, runtime: Runtime) -> Json:
+        # A stop signal after the last step is ignored, since finishing is quicker than a checkpoint and a restart.
         with stop_requests() as stop, _recording_divergence(run, processes):
-            stepper = TrainingStep(self.trainee.model, self.training, processes, runtime)
-            cost = Loop(run, stepper, config, self.trainee, self.selection).train(self.batches, stop)
-            del stepper  # scoring can use the optimiser's memory
+            training_step = TrainingStep(self.trainable.model, self.training, processes, runtime)
+            cost = TrainingLoop(run, training_step, config, self.trainable, self.selection).train(self.batches, stop)
+            del training_step  # free the optimiser's memory for scoring
             scores = self.score(run.folder, processes, runtime, cost)
             if not all(isfinite(value or 0) for split in scores["metrics"].values() for value in split.values()):
                 raise Diverged("A score is not finite, so no result was saved. Try a lower --lr.")
             result = {
                 **scores,
-                "parameters": self.trainee.parameters,
-                "trained_parameters": self.trained,
+                "parameters": self.trainable.parameters,
+                "trained_parameters": self.trained_parameters,
                 "training": cost,
             }
-            return processes.on_main(finish)
+            return processes.on_main(lambda: self._save(run, result))
+
+    def _save(self, run: Run, result: Json) -> Json:
+        """Write the model and its card, and then the result, which marks the run as finished."""
+        self.trainable.save(run.folder, run.folder)
+        write_text(run.folder / CARD, model_card(run.recipe, result, own_context(run.recipe, self.inputs)))
+        return run.finish(result)
 
 
 @contextmanager
 def _recording_divergence(run: Run, processes: Processes) -> Iterator[None]:
-    """Leave a file by which a study tells a learning rate that is too high from a run that crashed."""
+    """If training diverges, leave a file that says so. A study uses it to tell divergence from a crash."""
     if processes.is_main:
         remove(run.folder / DIVERGED)
     try:

@@ -1,1 +1,1 @@
-"""Presets, and the resolving of a config into a recipe. Nothing here loads torch."""
+"""Presets, and the code that turns a command's flags into a checked recipe. Nothing here imports torch."""

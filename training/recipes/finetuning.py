@@ -1,4 +1,4 @@
-"""From the flags of `finetune` to a checked recipe. The command and a study both go through here."""
+"""Turn the flags of `finetune` into a checked recipe. The command and studies both use this code."""
 
 from dataclasses import dataclass
 
@@ -17,12 +17,12 @@ from prelingual.training.recipes.identity import recipe_of
 from prelingual.training.recipes.presets import PRESETS, Hyperparameters
 
 DEFAULT_PRESET = "paper"
-"""For a model that `pretrain` did not make."""
+"""The preset for a model that was not made by `pretrain`, and so has none of its own."""
 
 
 @dataclass(frozen=True)
 class FinetuningRecipe:
-    """A config with its task and its model's preset."""
+    """The flags of a fine-tuning run, with its opened task and the preset that supplies its defaults."""
 
     config: FinetuneConfig
     task: Task
@@ -30,25 +30,36 @@ class FinetuningRecipe:
 
     @property
     def max_length(self) -> int:
-        """The tokens that a row of text is cut to. A language model goes on with the length of its preset's rows."""
-        usual = (
-            PRESETS[self.preset].language["max_length"] + 2 if isinstance(self.task, LanguageModeling) else POSITIONS
-        )
-        return self.config.max_length or usual
+        """The number of tokens that text is cut to. The task `lm` defaults to the preset's pre-training length."""
+        if self.config.max_length:
+            return self.config.max_length
+        if isinstance(self.task, LanguageModeling):
+            return PRESETS[self.preset].language["max_length"] + 2
+        return POSITIONS
+
+    @property
+    def reinit(self) -> str | None:
+        """Which weights are initialised anew. `--mode embeddings` implies `--reinit embeddings`."""
+        if self.config.mode == "embeddings" and not self.config.reinit:
+            return "embeddings"
+        return self.config.reinit
 
     def training(self, rows: int) -> Hyperparameters:
-        """For an epoch of this many rows."""
+        """Return the hyperparameters for a training set of this many rows."""
         return PRESETS[self.preset].finetuning_for(self.config, self.task.name, rows)
 
     def check_model(self, model: ModelDescription, reference_size: int | None) -> None:
-        """Refuse a model, and a reference of this vocabulary, that cannot be fine-tuned on the task."""
+        """Raise an error unless this model can be fine-tuned on the task.
+
+        `reference_size` is the vocabulary size of `--reference`, if one was given.
+        """
         task, config = self.task, self.config
         require(
             model.symbols in (None, task.name),
             f"{model.name} reads only the symbols of {model.symbols}. "
             "Start from the model that it was fine-tuned from.",
         )
-        # A table of positions grows to fit rows of symbols, but not rows of text.
+        # Position embeddings are extended to fit rows of symbols, but not rows of text.
         longest = MAX_POSITIONS if isinstance(task, SymbolTask) else model.positions
         require_range("--max-length", config.max_length, MIN_LENGTH, longest)
         if reference_size:
@@ -61,25 +72,28 @@ class FinetuningRecipe:
             case LanguageModeling():
                 model.require_language_model()
             case SymbolTask() if model.has_ranked_ids and not model.symbols:
-                rows = model.vocab_size - FIRST_ID
+                capacity = model.vocab_size - FIRST_ID
                 require(
-                    len(task.alphabet) <= rows,
-                    f"{task.name} has {len(task.alphabet)} symbols, but the model has rows for {rows}.",
+                    len(task.alphabet) <= capacity,
+                    f"{task.name} has {len(task.alphabet)} symbols, but the model has embedding rows for {capacity}.",
                 )
             case IntegerTask():
                 require_ranked_ids(task, model.has_ranked_ids)
                 if not task.data:  # the rows of a file are checked when they are encoded
-                    _check_drawn_integers(task, model.vocab_size, self.max_length)
+                    _check_generated_integers(task, model.vocab_size, self.max_length)
 
     def planned_training(self, available_rows: int) -> Hyperparameters:
-        """Before the rows are encoded, from the size of the training split."""
+        """Return the hyperparameters from the size of the training split alone, without encoding it."""
         rows = min(available_rows, self.config.train_rows or available_rows)
-        return self.training(rows * (1 + self.config.both_orders))
+        return self.training(2 * rows if self.config.both_orders else rows)
 
     def planned_identity(self, task: Json, available_rows: int) -> Json:
-        """The run's identity before its model exists, less that model and its tokenizer."""
+        """Return the settings by which a study identifies this run before its model exists.
+
+        The model and its tokenizer are left out. `task` is the task's own identity.
+        """
         config = self.config
-        # Stored studies name their folders after this layout, in which these four stand even at their defaults.
+        # Stored studies name their folders after this exact dictionary, which has these four even at their defaults.
         inputs = {name: getattr(config, name) for name in ("mode", "reinit", "max_length", "holdout")}
         if config.train_rows and config.train_rows < available_rows:
             inputs["train_rows"] = config.train_rows
@@ -87,13 +101,16 @@ class FinetuningRecipe:
         return recipe.pop("training") | recipe
 
     def planned_stage_identity(self, start: Json) -> Json:
-        """The same for a generated task that serves as a stage of pre-training."""
+        """Return the planned identity of a generated task that serves as an intermediate task in pre-training.
+
+        `start` is the planned identity of the model that it starts from.
+        """
         training = self.planned_training(self.task.rows["train"])
         return recipe_of(self.config, training, task=self.task.identity) | {"from": start}
 
 
 def resolve_finetuning(config: FinetuneConfig, task: Task, model_preset: str | None) -> FinetuningRecipe:
-    """Choose the preset, and refuse flags that do not suit the task."""
+    """Choose the preset, and raise an error for flags that do not suit the task."""
     check_trackers(config.track)
     if isinstance(task, ChallengeSet):
         raise InputError(f"{task.name} is a challenge set. Fine-tune on {task.trained_on}, then `prelingual evaluate`.")
@@ -107,7 +124,7 @@ def resolve_finetuning(config: FinetuneConfig, task: Task, model_preset: str | N
     )
     require(
         task.selects_checkpoint or not config.validate_every,
-        f"{task.name} reports its validation split, so --validate-every may not choose a checkpoint by it.",
+        f"{task.name} reports its validation split, so --validate-every may not use that split to choose a checkpoint.",
     )
     require(
         task.is_symmetric or not config.both_orders,
@@ -116,7 +133,7 @@ def resolve_finetuning(config: FinetuneConfig, task: Task, model_preset: str | N
     return FinetuningRecipe(config, task, config.preset or model_preset or DEFAULT_PRESET)
 
 
-def _check_drawn_integers(task: IntegerTask, vocab_size: int, max_length: int) -> None:
+def _check_generated_integers(task: IntegerTask, vocab_size: int, max_length: int) -> None:
     require(
         task.vocab_size <= vocab_size,
         f"{task.name} has {task.vocab_size:,} tokens, but the model has {vocab_size:,} embedding rows. "

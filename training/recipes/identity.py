@@ -1,4 +1,4 @@
-"""What makes two training runs the same run. No torch, so that a study can name its runs before any starts."""
+"""Decide which settings identify a training run. A study uses this to name its runs before any of them starts."""
 
 from dataclasses import asdict, fields
 
@@ -10,18 +10,19 @@ from prelingual.training.recipes.presets import Hyperparameters
 NOT_IN_THE_RECIPE = {
     # These change only where and how the run is computed and logged.
     *("out", "overwrite", "save_every", "keep_every", "log_every", "track", "micro_batch", "compile"),
-    # These have gone into its `Hyperparameters`.
+    # These are already part of the run's `Hyperparameters`.
     *("preset", "steps", "epochs", "batch_size", "lr", "dropout", "seed"),
-    # These choose its model and its rows, which the caller names by their content.
+    # These choose the model and the data, which the caller identifies by their content.
     *("model", "from_", "architecture", "objective", "reference", "language", "tokens", "fresh"),
     *("train_rows", "holdout", *(field.name for field in fields(TaskConfig))),
 }
 
 
 def recipe_of(config: TrainingConfig, training: Hyperparameters, /, **inputs: object) -> Json:
-    """Everything that decides a run's result. Its digest is the run's identity.
+    """Collect everything that decides a run's result. The digest of this dictionary is the run's identity.
 
-    Any other flag counts as soon as it is set, so a new flag tells runs apart and renames no stored run.
+    A flag outside `NOT_IN_THE_RECIPE` is included only when it differs from its default. So a newly added flag tells
+    runs apart without changing the identity of any stored run.
     """
     flags = {
         field.name: getattr(config, field.name)

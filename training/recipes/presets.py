@@ -1,4 +1,4 @@
-"""The recipes, and how flags change them."""
+"""The presets: a model size and hyperparameters for each stage, and how flags override them."""
 
 from dataclasses import dataclass, field, replace
 from math import ceil
@@ -9,32 +9,36 @@ from prelingual.training.config import FinetuneConfig, TrainingConfig
 
 @dataclass(frozen=True, kw_only=True)
 class Hyperparameters:
-    """AdamW on a schedule that rises, holds, and falls to zero."""
+    """The settings of AdamW and dropout. The learning rate warms up linearly, holds, and decays linearly to zero."""
 
     steps: int
     batch_size: int
     lr: float
     warmup: float
-    """The share of the steps over which the rate rises."""
+    """The fraction of the steps over which the learning rate rises."""
     decay: float = 1.0
-    """The share over which it falls; at most all that follows the warm-up."""
+    """The fraction of the steps over which it falls. The decay never starts before the warm-up ends."""
     betas: tuple[float, float] = (0.9, 0.999)
     epsilon: float = 1e-8
     weight_decay: float = 0.01
-    """Not on biases and norms."""
+    """It is not applied to biases and normalisation layers."""
     clip: float = 1.0
+    """The largest norm that the gradient may have."""
     dropout: float | None = 0.0
-    """None leaves the model's own."""
+    """None keeps the rates in the model's config."""
     head_dropout: float | None = 0.0
     seed: int = 0
 
     def lr_at(self, done: int) -> float:
-        """The rate of the step that follows `done` others."""
-        rising = round(self.warmup * self.steps)
-        falling = min(round(self.decay * self.steps), self.steps - rising)
-        return self.lr * (done / rising if done < rising else min(1, (self.steps - done) / max(falling, 1)))
+        """Return the learning rate of the next step, after `done` steps have been taken."""
+        warmup_steps = round(self.warmup * self.steps)
+        if done < warmup_steps:
+            return self.lr * (done / warmup_steps)
+        decay_steps = min(round(self.decay * self.steps), self.steps - warmup_steps)
+        return self.lr * min(1, (self.steps - done) / max(decay_steps, 1))
 
     def with_flags(self, config: TrainingConfig) -> Hyperparameters:
+        """Return a copy in which the flags that the user set override the preset's values."""
         flags = {name: getattr(config, name) for name in ("steps", "batch_size", "lr", "dropout", "seed")}
         flags["head_dropout"] = config.dropout
         return replace(self, **{name: value for name, value in flags.items() if value is not None})
@@ -42,23 +46,34 @@ class Hyperparameters:
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
+    """The defaults that one value of `--preset` stands for."""
+
     architecture: dict[str, float]
+    """The model's sizes, under the names that RoBERTa's config uses."""
     language: dict[str, int]
-    """For a language given by name."""
+    """The default vocabulary size and row lengths of a generated language."""
     pretraining: Hyperparameters
     finetuning: Hyperparameters
     epochs: float
-    """It decides the steps of fine-tuning."""
+    """The number of fine-tuning epochs. It replaces the `steps` of `finetuning`."""
     by_task: dict[str, Hyperparameters] = field(default_factory=dict)
-    """Recipes of their own."""
+    """Hyperparameters for particular tasks, used instead of `finetuning` and `epochs`."""
 
     def finetuning_for(self, config: FinetuneConfig, task: str, rows: int) -> Hyperparameters:
-        own = {"lm": self.pretraining, **self.by_task}
-        training = own.get(task, self.finetuning)
-        usual = BALLOUT_EPOCHS if training is BALLOUT else None if task in own else self.epochs
+        """Return the hyperparameters for a task with this many training rows, with the flags applied."""
+        by_task = {"lm": self.pretraining, **self.by_task}
+        training = by_task.get(task, self.finetuning)
+        if config.epochs is not None:
+            epochs = config.epochs
+        elif training is BALLOUT:
+            epochs = BALLOUT_EPOCHS
+        elif task in by_task:
+            epochs = None  # these hyperparameters give a number of steps
+        else:
+            epochs = self.epochs
         if config.mode != "full" and training is not BALLOUT:
             training = replace(training, lr=FROZEN_BODY_LR)
-        training, epochs = training.with_flags(config), usual if config.epochs is None else config.epochs
+        training = training.with_flags(config)
         if epochs is None or config.steps is not None:
             return training
         return replace(training, steps=ceil(epochs * rows / training.batch_size))
@@ -70,21 +85,24 @@ def _table_6(lr: float, batch_size: int, steps: int, warmup: int) -> Hyperparame
     )
 
 
-TABLE_6 = {
-    "stsb": _table_6(2e-5, 16, 3598, 214),
-    "sst2": _table_6(1e-5, 32, 20935, 1256),
-    "mnli": _table_6(3e-5, 128, 10000, 1000),
-    "qnli": _table_6(1e-5, 32, 33112, 1986),
-    "qqp": _table_6(5e-5, 128, 14000, 1000),
-    "mrpc": _table_6(2e-5, 32, 800, 200),
-}
+# The fine-tuning hyperparameters of Chiang and Lee 2022, Table 6.
+TABLE_6 = frozendict(
+    {
+        "stsb": _table_6(2e-5, 16, 3598, 214),
+        "sst2": _table_6(1e-5, 32, 20935, 1256),
+        "mnli": _table_6(3e-5, 128, 10000, 1000),
+        "qnli": _table_6(1e-5, 32, 33112, 1986),
+        "qqp": _table_6(5e-5, 128, 14000, 1000),
+        "mrpc": _table_6(2e-5, 32, 800, 200),
+    }
+)
 
-# Ballout et al. 2023, who take it from Nogueira et al.
+# The hyperparameters of Ballout et al. 2023, who take them from Nogueira et al.
 BALLOUT = Hyperparameters(
     steps=0, batch_size=128, lr=3e-4, warmup=0, decay=0, weight_decay=5e-5, dropout=None, head_dropout=None
 )
 BALLOUT_EPOCHS = 20
-FROZEN_BODY_LR = 1e-3  # at Table 6's rates, norms and new embeddings would hardly move
+FROZEN_BODY_LR = 1e-3  # at the learning rates of Table 6, norms and new embeddings would hardly move
 
 TINY = Preset(
     architecture={
@@ -101,20 +119,27 @@ TINY = Preset(
     epochs=3,
 )
 
-PRESETS = {
-    "tiny": TINY,
-    "small": replace(TINY, architecture={**TINY.architecture, "num_hidden_layers": 3}),
-    # Chiang and Lee 2022: section A.1, and Tables 3 and 6.
-    "paper": Preset(
-        architecture={"num_hidden_layers": 8, "hidden_size": 512, "num_attention_heads": 8, "intermediate_size": 2048},
-        language={"vocab_size": PAPER_VOCAB_SIZE, "min_length": 100, "max_length": 124},
-        pretraining=Hyperparameters(steps=100_000, batch_size=300, lr=5e-5, warmup=0.05, dropout=0.1),
-        finetuning=TABLE_6["stsb"],  # which is 10 epochs, and so serves the tasks that the paper leaves out
-        epochs=10,
-        by_task={
-            **TABLE_6,
-            "overlap": TABLE_6["stsb"],
-            **dict.fromkeys(("listops", "cifar10", "remote-homology"), BALLOUT),
-        },
-    ),
-}
+PRESETS = frozendict(
+    {
+        "tiny": TINY,
+        "small": replace(TINY, architecture={**TINY.architecture, "num_hidden_layers": 3}),
+        # Chiang and Lee 2022: section A.1, and Tables 3 and 6.
+        "paper": Preset(
+            architecture={
+                "num_hidden_layers": 8,
+                "hidden_size": 512,
+                "num_attention_heads": 8,
+                "intermediate_size": 2048,
+            },
+            language={"vocab_size": PAPER_VOCAB_SIZE, "min_length": 100, "max_length": 124},
+            pretraining=Hyperparameters(steps=100_000, batch_size=300, lr=5e-5, warmup=0.05, dropout=0.1),
+            finetuning=TABLE_6["stsb"],  # STS-B's steps come to 10 epochs, which we use for tasks outside the paper
+            epochs=10,
+            by_task={
+                **TABLE_6,
+                "overlap": TABLE_6["stsb"],
+                **dict.fromkeys(("listops", "cifar10", "remote-homology"), BALLOUT),
+            },
+        ),
+    }
+)

@@ -1,4 +1,4 @@
-"""From the flags of `pretrain` to a checked recipe. The command and a study both go through here."""
+"""Turn the flags of `pretrain` into a checked recipe. The command and studies both use this code."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,7 +26,7 @@ DEFAULT_PRESET = "tiny"
 
 @dataclass(frozen=True)
 class PretrainingRecipe:
-    """A config with every default filled in."""
+    """The flags of a pre-training run, with every default filled in."""
 
     config: PretrainConfig
     start: ModelDescription | None
@@ -38,13 +38,16 @@ class PretrainingRecipe:
 
     @property
     def language_defaults(self) -> dict[str, int]:
-        """The vocabulary and row lengths of a language whose name does not give them."""
-        return {**PRESETS[self.preset].language, **({"vocab_size": self.start.vocab_size} if self.start else {})}
+        """The vocabulary size and row lengths to use where `--language` does not give them."""
+        defaults = dict(PRESETS[self.preset].language)
+        if self.start:
+            defaults["vocab_size"] = self.start.vocab_size
+        return defaults
 
     def open_corpus(self, reference: Reference | None, tokenizer: Tokenizer | None = None) -> Corpus:
-        """`tokenizer` is that of the model which the run continues, for a text with no reference."""
+        """Open and check the corpus. Without a reference, text is encoded by `tokenizer`, the `--from` model's."""
         config = self.config
-        with_tokens = partial(
+        open_with = partial(
             open_corpus,
             config.language,
             reference=reference,
@@ -52,17 +55,21 @@ class PretrainingRecipe:
             defaults=self.language_defaults,
             tokenizer=tokenizer,
         )
-        corpus = with_tokens(tokens=self.fresh_tokens(with_tokens(tokens=1).longest) if config.fresh else config.tokens)
+        tokens = config.tokens
+        if config.fresh:  # the smallest corpus is enough to find the length of the longest row
+            tokens = self.fresh_tokens(open_with(tokens=1).longest)
+        corpus = open_with(tokens=tokens)
         self.check_corpus(corpus.title, corpus.vocab_size, corpus.longest)
         return corpus
 
     def fresh_tokens(self, longest: int) -> int:
-        """For `--fresh`: enough tokens that the run ends within its first epoch."""
+        """Return the corpus size for `--fresh`: enough tokens for the run to end within its first epoch."""
         tokens = max(1, self.training.steps * self.training.batch_size * longest)
         require(tokens <= MAX_TOKENS, f"--fresh would draw up to {tokens:,} tokens, and the limit is {MAX_TOKENS:,}.")
         return tokens
 
     def check_corpus(self, name: str, vocab_size: int, longest: int) -> None:
+        """Raise an error if a corpus with this vocabulary size and longest row does not fit the model."""
         require(longest <= MAX_SYMBOLS, f"Pre-training takes rows of up to {MAX_SYMBOLS:,} tokens, not {longest:,}.")
         if not (start := self.start):
             return
@@ -77,7 +84,7 @@ class PretrainingRecipe:
         )
 
     def describe_model(self, name: str, vocab_size: int, longest: int) -> ModelDescription:
-        """The model that this run will leave, given its corpus's vocabulary and longest row."""
+        """Describe the model that this run will produce, given its corpus's vocabulary size and longest row."""
         if self.start:
             return replace(self.start, name=name, objective=self.objective, preset=self.preset)
         return ModelDescription(
@@ -90,7 +97,10 @@ class PretrainingRecipe:
         )
 
     def planned_identity(self, corpus: Json, start: Json | None) -> Json:
-        """The run's identity before its inputs exist. They are named by their own planned identities."""
+        """Return the settings by which a study identifies this run before its inputs exist.
+
+        `corpus` and `start` are the planned identities of the corpus and of the model that the run continues.
+        """
         inputs: Json = {"corpus": corpus, "architecture": PRESETS[self.preset].architecture}
         if self.config.fresh:
             inputs["fresh"] = self.fresh_tokens(corpus["parameters"]["max_length"])
@@ -102,26 +112,27 @@ class PretrainingRecipe:
 
 
 def resolve_pretraining(config: PretrainConfig, start: ModelDescription | None = None) -> PretrainingRecipe:
-    """Fill in the defaults, and refuse whatever can be refused before the corpus is known."""
+    """Fill in the defaults, and run every check that does not need the corpus."""
     check_trackers(config.track)
     if config.fresh:
         require_drawn(config.language)
-    asked = OBJECTIVES[config.objective] if config.objective else None
+    requested = OBJECTIVES[config.objective] if config.objective else None
     if start:
         start.require_language_model()
         require(
             config.architecture in (None, start.architecture),
             f"{start.name} is a {start.architecture} model. Leave the architecture out.",
         )
-        architecture, objective = start.architecture, asked or start.objective
+        architecture, objective = start.architecture, requested or start.objective
     else:
-        architecture = config.architecture or (asked or MASKED).default_architecture
-        objective = asked or ARCHITECTURES[architecture].objectives[0]
-    possible = ARCHITECTURES[architecture].objectives
+        architecture = config.architecture or (requested or MASKED).default_architecture
+        objective = requested or ARCHITECTURES[architecture].objectives[0]
+    supported = ARCHITECTURES[architecture].objectives
     require(
-        objective in possible,
-        f"{architecture} cannot be trained with the objective {objective.name}. It takes {possible[0].name}.",
+        objective in supported,
+        f"{architecture} cannot be trained with the objective {objective.name}. It takes {supported[0].name}.",
     )
-    preset = config.preset or (start and start.preset) or DEFAULT_PRESET
+    start_preset = start.preset if start else None
+    preset = config.preset or start_preset or DEFAULT_PRESET
     training = PRESETS[preset].pretraining.with_flags(config)
     return PretrainingRecipe(config, start, preset, architecture, objective, training)

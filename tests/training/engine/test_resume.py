@@ -1,4 +1,4 @@
-"""Stopping and going on, in this process. test_kills.py does the same with real kills."""
+"""Stopping and resuming within this process. test_resume_after_kill.py does the same with real kills."""
 
 import errno
 import os
@@ -10,7 +10,6 @@ from support.commands import SMALL, curve, fails, read, run, same_weights, snaps
 
 from prelingual.training.engine import checkpoints
 from prelingual.training.engine.step import TrainingStep
-from prelingual.training.finetune import finetune
 
 # About 25 rows at 8 a step: step 5 is inside the second epoch, and step 12 inside the fourth.
 PRETRAIN = f"pretrain {SMALL} --tokens 300 --steps 12 --dropout 0.1 --log-every 3"
@@ -51,7 +50,7 @@ def saved():
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1, signal.SIGINT])
-def test_a_signal_saves_and_the_same_command_goes_on(number, steps, unbroken):
+def test_a_signal_saves_and_the_same_command_resumes(number, steps, unbroken):
     steps.at[5] = lambda: os.kill(os.getpid(), number)
     assert "Stopped after step 5" in fails(PRETRAIN, "--out model", status=1)
     assert "has not finished" in fails("finetune --model model --task overlap")
@@ -113,19 +112,19 @@ def test_a_change_of_runtime_is_recorded(steps):
     steps.at[5] = lambda: os.kill(os.getpid(), signal.SIGTERM)
     fails(PRETRAIN, "--micro-batch 2 --out model", status=1)
     run(PRETRAIN, "--micro-batch 4 --out model")
-    record = read("model", "run.json")
-    assert [runtime["micro_batch"] for runtime in (*record["earlier_runtimes"], record["runtime"])] == [2, 4]
+    run_file = read("model", "run.json")
+    assert [runtime["micro_batch"] for runtime in (*run_file["earlier_runtimes"], run_file["runtime"])] == [2, 4]
 
 
 @pytest.mark.parametrize("mode", ["full", "layernorm"])
 def test_the_best_validated_step_is_the_one_tested_also_after_a_stop(mode, steps, checkpoint, sequences, monkeypatch):
-    monkeypatch.setattr(finetune, "measure", lambda *_: {2: 0.1, 4: 0.9, 6: 0.9, 8: 0.5}[steps[-1]])
+    monkeypatch.setattr("prelingual.training.finetune.measure", lambda *_: {2: 0.1, 4: 0.9, 6: 0.9, 8: 0.5}[steps[-1]])
     command = f"finetune --task cifar10 --mode {mode} --batch-size 2 --lr 0.01 --data"
-    given = sequences, "--model", checkpoint("bert")
+    inputs = sequences, "--model", checkpoint("bert")
     steps.at[7] = lambda: os.kill(os.getpid(), signal.SIGTERM)
-    fails(command, *given, "--steps 8 --validate-every 2 --out model", status=1)
-    run(command, *given, "--steps 8 --validate-every 2 --out model")
-    run(command, *given, "--steps 4 --out shorter")  # the rate is constant, so it is the same run as far as it goes
+    fails(command, *inputs, "--steps 8 --validate-every 2 --out model", status=1)
+    run(command, *inputs, "--steps 8 --validate-every 2 --out model")
+    run(command, *inputs, "--steps 4 --out shorter")  # the rate is constant, so it is the same run as far as it goes
     assert read("model")["training"]["best_step"] == 4
     tested, shorter = (
         {name: data for name, data in snapshot(folder).items() if name.endswith((".safetensors", ".csv"))}

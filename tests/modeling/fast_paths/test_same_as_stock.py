@@ -1,4 +1,4 @@
-"""The tuned path against the stock models, on the CPU and on a GPU if there is one."""
+"""The fast forward passes match the stock models, on the CPU and on a GPU if there is one."""
 
 import copy
 from dataclasses import replace
@@ -17,7 +17,7 @@ from prelingual.modeling.objectives import CAUSAL, MASKED
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import choose_runtime
 from prelingual.modeling.saving import new_model
-from prelingual.training.engine.sampling import language_modelling
+from prelingual.training.engine.sampling import language_modeling_batches
 from prelingual.training.engine.step import TrainingStep
 from prelingual.training.recipes.presets import PRESETS, Hyperparameters
 
@@ -57,7 +57,7 @@ def stock_loss(model, batch):
     return model(input_ids=ids, attention_mask=real.long(), labels=labels).loss
 
 
-def stepper_for(model, precision="fp32", micro_batch=8, compilation="off", training=TRAINING):
+def training_step_for(model, precision="fp32", micro_batch=8, compilation="off", training=TRAINING):
     processes = Processes()
     return TrainingStep(
         model, training, processes, choose_runtime(model, processes, 128, precision, micro_batch, compilation)
@@ -72,7 +72,7 @@ def gradient(model):
 @pytest.mark.parametrize(("preset", "micro_batch"), [("tiny", 8), ("tiny", 4), ("tiny", 1), ("paper", 8)])
 def test_loss_and_every_gradient_equal_stock_in_fp32(objective, preset, micro_batch):
     model, batch = model_and_batch(objective, preset=preset)
-    loss = stepper_for(model, micro_batch=micro_batch).backward(batch, 0)
+    loss = training_step_for(model, micro_batch=micro_batch).backward(batch, 0)
     stock = copy.deepcopy(model)
     stock.zero_grad()
     expected = stock_loss(stock, batch)
@@ -86,22 +86,22 @@ def test_loss_and_every_gradient_equal_stock_in_fp32(objective, preset, micro_ba
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_a_loss_taken_in_parts_changes_no_bit(objective, precision, monkeypatch):
     model, batch = model_and_batch(objective, dropout=0.1)
-    stepper = stepper_for(model, precision)
-    whole, gradients = stepper.backward(batch, 0), gradient(model)
+    training_step = training_step_for(model, precision)
+    whole, gradients = training_step.backward(batch, 0), gradient(model)
     monkeypatch.setattr("prelingual.modeling.fast_paths.base.CPU_LOGITS_AT_ONCE", 7 * VOCAB)
     assert len(batch.targets) > 2 * 7
-    assert torch.equal(stepper.backward(batch, 0), whole) and torch.equal(gradient(model), gradients)
+    assert torch.equal(training_step.backward(batch, 0), whole) and torch.equal(gradient(model), gradients)
 
 
 @pytest.mark.parametrize("objective", ["mlm", "regression", *DECODERS])
 @pytest.mark.parametrize("compilation", ["off", pytest.param("on", marks=GPU)])
 def test_bf16_is_within_rounding_of_stock_fp32(objective, compilation):
     model, _ = model_and_batch(objective)
-    stepper = stepper_for(model, "bf16", micro_batch=4, compilation=compilation)
+    training_step = training_step_for(model, "bf16", micro_batch=4, compilation=compilation)
     stock = copy.deepcopy(model)
     for seed in (0, 1, 0):  # on a GPU, the third replays the graphs of the first
         _, batch = model_and_batch(objective, seed)
-        loss = stepper.backward(batch, seed)
+        loss = training_step.backward(batch, seed)
         stock.zero_grad()
         expected = stock_loss(stock, batch)
         expected.backward()
@@ -112,14 +112,14 @@ def test_bf16_is_within_rounding_of_stock_fp32(objective, compilation):
 def test_steps_equal_stock_adamw_with_clipping_and_no_decay_on_biases_and_norms():
     model, batch = model_and_batch("mlm")
     training = replace(TRAINING, weight_decay=10.0, epsilon=1e-4)
-    stepper = stepper_for(model, training=training)
+    training_step = training_step_for(model, training=training)
     stock = copy.deepcopy(model)
     spared = {name for name, _ in stock.named_parameters() if "bias" in name or "norm" in name.lower()}
     groups = [{"params": [p], "weight_decay": 0 if name in spared else 10.0} for name, p in stock.named_parameters()]
     optimizer = torch.optim.AdamW(groups, 1e-3, eps=1e-4)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, 10)
     for step in range(3):
-        stepper(batch, step)
+        training_step(batch, step)
         optimizer.zero_grad()
         stock_loss(stock, batch).backward()
         assert torch.nn.utils.clip_grad_norm_(stock.parameters(), 1) > 1
@@ -135,9 +135,9 @@ def test_steps_equal_stock_adamw_with_clipping_and_no_decay_on_biases_and_norms(
 def test_dropout_follows_the_step_and_is_distributed_as_stock(precision, compilation):
     model, batch = model_and_batch("regression", dropout=0.3)
     batch = batch.slice(1, 4)
-    stepper = stepper_for(model, precision, compilation=compilation)
-    ours = np.array([stepper.backward(batch, step).item() for step in range(150)])
-    assert stepper.backward(batch, 0).item() == ours[0] != ours[1]
+    training_step = training_step_for(model, precision, compilation=compilation)
+    ours = np.array([training_step.backward(batch, step).item() for step in range(150)])
+    assert training_step.backward(batch, 0).item() == ours[0] != ours[1]
     with torch.no_grad():
         theirs = np.array([stock_loss(model, batch).item() for _ in range(150)])
     assert abs(ours.mean() - theirs.mean()) < 4 * theirs.std() * (2 / 150) ** 0.5
@@ -147,8 +147,8 @@ def test_dropout_follows_the_step_and_is_distributed_as_stock(precision, compila
 @pytest.mark.parametrize("objective", ["gpt2", "gpt-neox"])
 def test_a_decoder_drops_out_as_much_as_stock(objective):
     model, batch = model_and_batch(objective, dropout=0.4)
-    batch, stepper = batch.slice(1, 3), stepper_for(model)
-    ours = np.array([stepper.backward(batch, step).item() for step in range(150)])
+    batch, training_step = batch.slice(1, 3), training_step_for(model)
+    ours = np.array([training_step.backward(batch, step).item() for step in range(150)])
     with torch.no_grad():
         theirs = np.array([stock_loss(model, batch).item() for _ in range(150)])
     assert abs(ours.mean() - theirs.mean()) < 4 * theirs.std() * (2 / 150) ** 0.5
@@ -183,18 +183,18 @@ def test_filler_gives_few_shapes_and_weighs_nothing():
 
 def test_running_out_of_memory_splits_the_batch_and_keeps_the_gradient():
     model, batch = model_and_batch("mlm")
-    stepper = stepper_for(model)
-    stepper.backward(batch, 0)
-    expected, losses = gradient(model), stepper.forward.losses
+    training_step = training_step_for(model)
+    training_step.backward(batch, 0)
+    expected, losses = gradient(model), training_step.forward.losses
 
     def cramped(packed):
         if len(packed.ids) > 256:
             raise torch.OutOfMemoryError
         return losses(packed)
 
-    stepper.forward.losses = cramped
-    stepper.backward(batch, 0)
-    assert stepper.micro_batch < 8
+    training_step.forward.losses = cramped
+    training_step.backward(batch, 0)
+    assert training_step.micro_batch < 8
     torch.testing.assert_close(gradient(model), expected)
 
 
@@ -203,18 +203,18 @@ def test_300_steps_in_the_default_precision_follow_the_stock_fp32_curve(objectiv
     model, _ = model_and_batch(objective)
     training = replace(TRAINING, steps=300, batch_size=16, weight_decay=0)
     corpus = open_corpus(f"flat-parentheses:L2,vocab_size={VOCAB},min_length=4,max_length=12", tokens=50_000)
-    batches = language_modelling(
+    batches = language_modeling_batches(
         [len(rows := corpus.block("train", 0))],
         lambda _: rows,
         VOCAB,
         training,
         MASKED if objective == "mlm" else CAUSAL,
     )
-    stepper = stepper_for(model, "auto", 16, training=training)
+    training_step = training_step_for(model, "auto", 16, training=training)
     stock = copy.deepcopy(model)
     optimizer, ours, theirs = torch.optim.AdamW(stock.parameters(), weight_decay=0), [], []
     for step in range(training.steps):
-        ours.append(stepper(batches(step), step).item())
+        ours.append(training_step(batches(step), step).item())
         optimizer.zero_grad()
         optimizer.param_groups[0]["lr"] = training.lr_at(step)
         (loss := stock_loss(stock, batches(step))).backward()

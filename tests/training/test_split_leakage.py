@@ -1,4 +1,7 @@
-"""Labels that only a row's relatives give away must score at chance on the splits that prelingual makes."""
+"""Near-duplicate rows must not leak labels across the splits that prelingual makes.
+
+The labels here are random for each family of near-duplicates, so a score above chance is a leak.
+"""
 
 import csv
 import random
@@ -84,7 +87,7 @@ def test_overlap_of_the_users_own_splits_is_stored_printed_and_on_the_card(pretr
     assert "60.0% of the validation rows have a relative" in Path("tuned/README.md").read_text()
 
 
-def test_finetune_and_baselines_meet_the_same_rows(pretrained):
+def test_finetune_and_baselines_use_the_same_rows(pretrained):
     write_table("rows.csv", families("phrases", 40))
     run("baselines --task custom --data rows.csv --train-rows 99 --out shortcuts")
     run("finetune --task custom --data rows.csv --train-rows 99 --steps 0 --out tuned --model", pretrained)

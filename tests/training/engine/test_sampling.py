@@ -1,17 +1,14 @@
-"""The order of rows, the masks and the schedule."""
+"""The order of the rows, and the masking of tokens."""
 
 from functools import partial
 
 import numpy as np
 import pytest
-import torch
-from transformers import get_linear_schedule_with_warmup
 
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.modeling.objectives import MASKED
-from prelingual.modeling.saving import new_model
-from prelingual.training.config import FinetuneConfig, PretrainConfig
-from prelingual.training.engine.sampling import BLOCKS_PER_WINDOW, RowOrder, language_modelling
+from prelingual.training.config import PretrainConfig
+from prelingual.training.engine.sampling import BLOCKS_PER_WINDOW, RowOrder, language_modeling_batches
 from prelingual.training.recipes.presets import PRESETS
 from prelingual.training.recipes.pretraining import resolve_pretraining
 
@@ -45,7 +42,7 @@ def test_a_batch_depends_on_the_seed_and_step_alone():
     def objective(seed):
         config = PretrainConfig(tokens=5000, seed=seed)
         corpus, training = resolve_pretraining(config).open_corpus(None), PRESETS["tiny"].pretraining.with_flags(config)
-        return language_modelling(
+        return language_modeling_batches(
             corpus.block_sizes("train"), partial(corpus.block, "train"), corpus.vocab_size, training, MASKED
         )
 
@@ -65,23 +62,3 @@ def test_masks_have_their_stated_shares_and_spare_the_special_tokens():
     assert shown.min() == 4 and batch.labels.min() >= 5
     batch.rows.ids[batch.targets] = batch.labels
     assert batch.rows.to_lists() == [[0, *row, 2] for row in rows.to_lists()]
-
-
-def test_the_paper_preset_is_tables_3_and_6():
-    paper = PRESETS["paper"]
-    tuning = paper.finetuning_for(FinetuneConfig(model="m", task="stsb"), "stsb", 5749)
-    assert (paper.pretraining.batch_size, paper.pretraining.dropout, paper.pretraining.weight_decay) == (300, 0.1, 0.01)
-    assert (tuning.batch_size, tuning.dropout, tuning.head_dropout) == (16, 0, 0.1)
-    for training, lr, warmup, steps in [(paper.pretraining, 5e-5, 5000, 100_000), (tuning, 2e-5, 214, 3598)]:
-        stock = get_linear_schedule_with_warmup(torch.optim.SGD([torch.zeros(1)]), warmup, steps).lr_lambdas[0]
-        assert training.steps == steps
-        np.testing.assert_allclose([training.lr_at(n) for n in range(steps)], [lr * stock(n) for n in range(steps)])
-    model = new_model(
-        "roberta", MASKED, {**paper.architecture, "vocab_size": paper.language["vocab_size"]}, 0.1, "paper", 0
-    )
-    assert round(model.num_parameters() / 1e6) == 41
-
-
-def test_the_tiny_schedule_rises_holds_and_falls():
-    training = PRESETS["tiny"].pretraining.with_flags(PretrainConfig(steps=1000, lr=1.0))
-    assert [training.lr_at(n) for n in (0, 30, 60, 700, 850)] == [0, 0.5, 1, 1, 0.5]

@@ -12,7 +12,7 @@ from prelingual.evaluation.analyses.rule_learning import LEVELS, missed_its_rule
 
 BY_POSITION = """
 def row(rng, length, tokens):
-    return [4 * place + int(rng.integers(4)) for place in range(8)]
+    return [4 * position + int(rng.integers(4)) for position in range(8)]
 """
 ONE_TOKEN_A_ROW = """
 def row(rng, length, tokens):
@@ -45,7 +45,7 @@ def test_repeats_beat_the_entropy_and_are_not_order(objective):
     assert scores["masked_loss"] < 0.95 * scores["unigram_entropy"]
     assert learned == "repeats" and "but not order" in summary and "missed" not in summary
 
-    # Nested rows bring each twin sooner, which helps a causal model even if it ignores order.
+    # Nested rows bring matching tokens closer, which helps a causal model even if it ignores order.
     summary, _, learned = pretrain("nesting-parentheses", "--from model --steps 1 --lr 1e-9", out="nested")
     assert learned == "repeats" and "missed the rule" in summary and "more --steps" in summary
     assert "missed the rule" in Path("nested/README.md").read_text()

@@ -72,7 +72,7 @@ def test_two_processes_finetune_and_score_23_rows_as_23(pretrained, stsb):
     np.testing.assert_allclose(tables[1:], [tables[0]] * 2, atol=1e-4)
 
 
-def test_two_processes_stop_together_and_one_goes_on():
+def test_two_processes_stop_together_and_one_can_resume():
     flags = words(SMALL, EXACT, "--steps 150")
     launcher = subprocess.Popen([*TWO, ROOT / "training/pretrain.py", *flags, "--out", "model"])
     metrics_log = Path("model/metrics.jsonl")

@@ -1,4 +1,4 @@
-"""Each architecture on each task without language: what it receives, and that grouping changes no gradient."""
+"""Each architecture on each task of symbols: the ids that it receives, and the gradients that it computes."""
 
 import copy
 from dataclasses import replace
@@ -24,7 +24,8 @@ from prelingual.modeling.runtime import choose_runtime
 from prelingual.modeling.stock_path import StockPath
 from prelingual.training.config import FinetuneConfig
 from prelingual.training.engine.step import TrainingStep
-from prelingual.training.finetune import read_inputs
+from prelingual.training.finetune import encode_task
+from prelingual.training.recipes.finetuning import resolve_finetuning
 from prelingual.training.recipes.presets import Hyperparameters
 
 
@@ -54,8 +55,8 @@ def test_the_published_listops_reach_the_model_whole(name, checkpoint, real_data
     stored, task = open_model(str(checkpoint(name))), open_task(config)
     published = open_task(replace(config, data=real_data)).load("test")
     task.load = lambda split: published
-    inputs = read_inputs(config, task, stored)
-    texts = inputs.spelling.tokenizer.decode_batch(inputs.scored["test"].rows.to_lists())
+    inputs = encode_task(resolve_finetuning(config, task, stored.preset), stored, None)
+    texts = inputs.tokenizer.decode_batch(inputs.scored["test"].rows.to_lists())
     assert [value_of(text.split()) for text in texts] == [int(line[0]) for line in file.read_text().splitlines()]
 
 
@@ -84,7 +85,7 @@ def test_grouped_long_rows_give_the_gradient_of_one_row_at_a_time(name, readout,
         "prelingual_readout": readout,
         "use_cache": False,
     }
-    model = Preparation(stored, settings, 0, length=400)().model
+    model = Preparation(stored, settings, 0, max_length=400)().model
     rng = np.random.default_rng(0)
     rows = [[*rng.integers(10, 100, length), stored.config.eos_token_id or 2] for length in (399, 5, 150, 7, 140, 380)]
     labels, stock = rng.integers(3, size=6), copy.deepcopy(model)
@@ -103,7 +104,7 @@ def test_grouped_long_rows_give_the_gradient_of_one_row_at_a_time(name, readout,
         assert (ours.grad - theirs.grad).norm() <= 1e-3 * theirs.grad.norm() + 1e-6, key
 
 
-def test_scratch_owes_nothing_to_the_checkpoint(checkpoint, sequences):
+def test_reinit_all_keeps_no_weight_of_the_checkpoint(checkpoint, sequences):
     run(
         "finetune --task listops --steps 0 --seed 1 --reinit all --out out --data",
         sequences,

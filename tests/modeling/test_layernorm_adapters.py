@@ -32,13 +32,15 @@ print(json.dumps(results))
 
 @pytest.fixture
 def watched(monkeypatch):
-    """The last run's stepper, with a copy of its weights from before the first step."""
+    """The last run's training_step, with a copy of its weights from before the first step."""
     seen = {}
 
     class Watched(TrainingStep):
         def __init__(self, model, *rest):
             super().__init__(model, *rest)
-            seen.update(stepper=self, before={name: each.detach().clone() for name, each in model.named_parameters()})
+            seen.update(
+                training_step=self, before={name: each.detach().clone() for name, each in model.named_parameters()}
+            )
 
     monkeypatch.setattr(training_run, "TrainingStep", Watched)
     return seen
@@ -49,15 +51,15 @@ def test_frozen_tensors_stay_and_a_new_process_predicts_the_same(name, checkpoin
     cases, expected = [], []
     for number, (task, flags) in enumerate([*CASES, *[("listops", "--readout mean")] * ("t5" in name)]):
         run(TUNE, f"--task {task} {flags} --out {number} --data", sequences, "--model", checkpoint(name))
-        stepper, before, result = watched["stepper"], watched["before"], read(str(number))
-        parameters = dict(stepper.model.named_parameters())
+        training_step, before, result = watched["training_step"], watched["before"], read(str(number))
+        parameters = dict(training_step.model.named_parameters())
         trained = {key for key, each in parameters.items() if each.requires_grad}
         assert all(
             torch.equal(each, before[key]) and each.grad is None
             for key, each in parameters.items()
             if key not in trained
         )
-        assert set(stepper.optimizer.state) == {parameters[key] for key in trained}
+        assert set(training_step.optimizer.state) == {parameters[key] for key in trained}
         assert all(re.search(r"ln_tuning_layers|modules_to_save|\.rows$", key) for key in trained)
         assert result["trained_parameters"] == sum(parameters[key].numel() for key in trained)
         norms = [key for key in trained if "ln_tuning_layers" in key and key.endswith("weight")]
@@ -71,7 +73,7 @@ def test_frozen_tensors_stay_and_a_new_process_predicts_the_same(name, checkpoin
         card = blocks(Path(f"{number}/README.md").read_text(), "python")[0]
         cases.append((card.replace("path/to/this/model", str(number)), texts))
         with torch.no_grad():
-            tokenizer, model = AutoTokenizer.from_pretrained(str(number)), stepper.model.eval()
+            tokenizer, model = AutoTokenizer.from_pretrained(str(number)), training_step.model.eval()
             logits = [model(input_ids=tokenizer(text, return_tensors="pt").input_ids).logits for text in texts]
         expected.append(torch.stack([each.view(-1, each.shape[-1]).mean(0) for each in logits]))
         run(f"evaluate --model {number} --task {task} --split test --out scored-{number} --data", sequences)
