@@ -9,7 +9,7 @@ lazy from prelingual.datasets_scripts.inspection import Inspection as Inspection
 lazy from prelingual.errors import InputError as InputError
 lazy from prelingual.errors import RunError as RunError
 lazy from prelingual.runs import Outcome as Outcome
-lazy from prelingual.studies.report.results import Report as Report
+lazy from prelingual.studies.report.write_report import Report as Report
 
 TYPES = ("Outcome", "Inspection", "Report", "InputError", "RunError")
 """What the commands return and raise as Python functions."""

@@ -7,7 +7,7 @@ from prelingual.datasets_scripts.inspection import Inspection as Inspection
 from prelingual.errors import InputError as InputError
 from prelingual.errors import RunError as RunError
 from prelingual.runs import Outcome as Outcome
-from prelingual.studies.report.results import Report as Report
+from prelingual.studies.report.write_report import Report as Report
 
 __version__: str
 _Path = str | PathLike[str]

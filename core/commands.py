@@ -25,7 +25,7 @@ lazy from prelingual.evaluation.scoring import evaluate
 lazy from prelingual.publishing.command import publish
 lazy from prelingual.publishing.config import PublishConfig
 lazy from prelingual.studies.config import ReportConfig, StudyConfig
-lazy from prelingual.studies.report.write import report
+lazy from prelingual.studies.report.write_report import report
 lazy from prelingual.studies.study import study
 lazy from prelingual.training.config import FinetuneConfig, PretrainConfig
 lazy from prelingual.training.finetune import finetune

@@ -18,12 +18,9 @@ from prelingual.publishing.contents import Files, Publisher, Release, Repository
 from prelingual.publishing.generated_datasets import GeneratedDatasets
 from prelingual.publishing.model_release import model_packages, weights_tag
 from prelingual.runs import Json
-from prelingual.studies.report.comparisons import metric_name
-from prelingual.studies.report.differences import against_control
-from prelingual.studies.report.record import Finished, Row, StoredStudy
-from prelingual.studies.report.results import RESULTS
-from prelingual.studies.report.scores import Column, score_columns
-from prelingual.studies.report.write import FIGURES, open_study, write_report
+from prelingual.studies.report.comparisons import Column, against_control, metric_name, score_columns
+from prelingual.studies.report.stored_study import Finished, Row, StoredStudy
+from prelingual.studies.report.write_report import FIGURES, RESULTS, open_study, write_report
 from prelingual.studies.spec.study_file import BUILT_IN
 
 LONGEST_NAME = 90  # the Hub takes 96, and a base adds five

@@ -19,8 +19,7 @@ from prelingual.studies.planning.folders import is_before_0_4
 from prelingual.studies.planning.jobs import LOGS, PREPARED, STAGES, Job
 from prelingual.studies.planning.plan import Plan, plan_of
 from prelingual.studies.planning.study_tasks import lacks_a_source
-from prelingual.studies.report.results import Report
-from prelingual.studies.report.write import REPORT_FILES, report
+from prelingual.studies.report.write_report import REPORT_FILES, Report, report
 from prelingual.studies.spec.data_sources import DataSources
 from prelingual.studies.spec.keys import within
 from prelingual.studies.spec.study_file import read_study_file

@@ -1,1 +1,1 @@
-"""From the runs of a study to its report."""
+"""Turn the runs of a study into its report. Start at `write_report.py`."""

@@ -1,256 +1,308 @@
-"""What a reader must know before trusting the tables. Each caution follows from the runs' own files."""
+"""The report's first section: what a reader must know before trusting the tables.
+
+Each check reads the files of the runs, and yields a caution for every problem that it finds.
+"""
 
 from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from itertools import count, islice, product
 from statistics import fmean
 
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.evaluation.analyses.rule_learning import missed_its_rule
 from prelingual.runs import Json
-from prelingual.studies.report.differences import Comparison, compared_pairs
-from prelingual.studies.report.document import listed
-from prelingual.studies.report.provenance import amount, overlaps, variants
-from prelingual.studies.report.record import Row, StoredStudy
-from prelingual.studies.report.scores import Column
-from prelingual.studies.report.settings import Recipes
+from prelingual.studies.report.arm_settings import ArmSettings
+from prelingual.studies.report.comparisons import Column, Comparison
+from prelingual.studies.report.document import listed, short_count, unique
+from prelingual.studies.report.report_tables import OVERLAP_MEANS
+from prelingual.studies.report.stored_study import Finished, Row, StoredStudy
 from prelingual.training.recipes.presets import PRESETS
 
 ENOUGH_SEEDS = 3
-MOST_OVERLAP = 0.01
-# Two corpora count as unlike in their tokens beyond either of these.
-VOCABULARY_RATIO, ENTROPY_GAP = 1.25, 0.25
+MAX_OVERLAP = 0.01
+# Two corpora count as having different token frequencies if they exceed either of these limits.
+MAX_VOCABULARY_RATIO = 1.25
+MAX_ENTROPY_GAP = 0.25  # in nats
+MODEL_SIZES = ("num_hidden_layers", "hidden_size", "vocab_size")
 
-Pairs = dict[tuple[Row, Row], list[str]]
+type Pairs = dict[tuple[Row, Row], list[str]]
+"""Each arm and an arm that it is compared against, with the tasks on which they are compared."""
 
 
 def cautions(
-    record: StoredStudy, columns: list[Column], comparisons: Sequence[Comparison], recipes: Recipes
+    study: StoredStudy, columns: list[Column], comparisons: Sequence[Comparison], settings: ArmSettings
 ) -> list[str]:
-    pairs = compared_pairs(comparisons)
+    pairs = _compared_pairs(comparisons)
     return [
-        *_unfinished(record),
-        *_seeds(record),
-        *_pretraining(record),
-        *_settings(recipes, pairs),
-        *_controls(record, pairs),
-        *_data(record),
-        *_scale(record),
-        *_epochs(record),
-        *_scores(record, columns),
+        *_unfinished_runs(study),
+        *_too_few_seeds(study),
+        *_rules_not_learned(study),
+        *_unequal_settings(settings, pairs),
+        *_unmatched_controls(study, pairs),
+        *_overlap_with_training(study),
+        *_incomplete_data(study),
+        *_smaller_than_the_paper(study),
+        *_selected_checkpoints(study),
+        *_beaten_by_shortcuts(columns),
+        *_undefined_scores(study),
+        *_rates_at_the_edge(study),
     ]
 
 
-def _all(names: Sequence[str]) -> str:
-    return listed(list(dict.fromkeys(names)), len(names))
+def _compared_pairs(comparisons: Sequence[Comparison]) -> Pairs:
+    pairs: Pairs = {}
+    for comparison in comparisons:
+        for pair in product(comparison.arms, comparison.against):
+            pairs.setdefault(pair, []).extend(comparison.column.tasks)
+    return {pair: unique(tasks) for pair, tasks in pairs.items()}
 
 
-def _unfinished(record: StoredStudy) -> Iterator[str]:
-    if record.holes:
-        yield f"The figures leave out {len(record.holes):,} of the study's runs, which did not finish."
-    if arms := [row.title for row in record.rows if any(row.diverged.values())]:
+def _in_full(names: Sequence[str]) -> str:
+    return listed(names, most=None)
+
+
+def _unfinished_runs(study: StoredStudy) -> Iterator[str]:
+    if study.holes:
+        yield f"The results leave out {len(study.holes):,} of the study's runs, which did not finish."
+    if arms := [row.title for row in study.rows if any(row.diverged.values())]:
         yield (
-            f"Training diverged in {_all(arms)}. A mean without the runs that diverged flatters its arm, so it has no "
-            "interval and no verdict."
+            f"Training diverged in {_in_full(arms)}. A mean that leaves out diverged runs flatters its arm, so it has "
+            "no interval and no verdict."
         )
 
 
-def _seeds(record: StoredStudy) -> Iterator[str]:
-    """Which arms have too few units, and the line of the study file that gives them enough."""
+def _too_few_seeds(study: StoredStudy) -> Iterator[str]:
+    """Name the arms with too few independent repeats, and the line of the study file that would give them enough."""
     arms: dict[tuple[int, bool, tuple[int, ...]], list[str]] = {}
-    for row, task in ((each, task) for each in record.rows for task in each.runs):
-        units, pretrained = len(record.units(row, task)), record.is_pretrained(row, task)
-        planned = sorted({(before or 0) if pretrained else after for before, after in row.runs[task]})
-        if 0 < units < ENOUGH_SEEDS and not row.diverged[task]:
-            arms.setdefault((units, pretrained, tuple(planned)), []).append(row.arm["name"])
-    for (units, pretrained, seeds), names in arms.items():
+    for row in study.rows:
+        for task, runs in row.runs.items():
+            repeats = len(study.repeats(row, task))
+            if 0 < repeats < ENOUGH_SEEDS and not row.diverged[task]:
+                pretrained = study.is_pretrained(row, task)
+                planned = {seed or 0 for seed, _ in runs} if pretrained else {seed for _, seed in runs}
+                arms.setdefault((repeats, pretrained, tuple(sorted(planned))), []).append(row.arm["name"])
+    for (repeats, pretrained, seeds), names in arms.items():
         stage, key = ("pre-training", "pretrain_seeds") if pretrained else ("fine-tuning", "finetune_seeds")
         if len(seeds) < ENOUGH_SEEDS:
             added = islice((seed for seed in count() if seed not in seeds), ENOUGH_SEEDS - len(seeds))
             where = "the study file" if pretrained else "the study file or in the arm's own table"
-            advice = f"Set {key} = {sorted([*seeds, *added])} in {where}, and run it again."
+            advice = f"Set {key} = {sorted([*seeds, *added])} in {where}, and run the study again."
         else:
             advice = "Run the study again to finish the other seeds."
-        if units == 1:
+        if repeats == 1:
             yield (
-                f"No interval and no verdict for {_all(names)}: one {stage} seed cannot show how much seeds differ. "
-                f"{advice}"
+                f"There is no interval and no verdict for {_in_full(names)}: one {stage} seed cannot show how much "
+                f"the result varies between seeds. {advice}"
             )
         else:
-            yield f"Intervals for {_all(names)} rest on two {stage} seeds, and may miss even a large effect. {advice}"
+            yield (
+                f"The intervals for {_in_full(names)} rest on only two {stage} seeds, so they may be too wide to "
+                f"detect even a large effect. {advice}"
+            )
 
 
-def _settings(recipes: Recipes, pairs: Pairs) -> Iterator[str]:
+def _rules_not_learned(study: StoredStudy) -> Iterator[str]:
+    arms = []
+    for name, runs in study.models.items():
+        variants = study.variants(runs)
+        notes = []
+        for variant in unique(variants.values()):
+            missed = [missed_its_rule(run.recipe, run.result) for run in runs if variants[run] == variant]
+            if any(missed):
+                seeds = "" if all(missed) else f"{sum(missed)} of {len(missed)} seeds"
+                notes.append(", ".join(filter(None, [variant, seeds])))
+        if notes:
+            arms.append(f"{name} ({'; '.join(notes)})" if any(notes) else name)
+    if arms:
+        yield (
+            f"Pre-training did not learn the language's rule for {_in_full(arms)}. Those scores do not show the "
+            'effect of learning the rule, so differences that involve them are marked "not tested". More pre-training '
+            "steps may help."
+        )
+
+
+def _unequal_settings(settings: ArmSettings, pairs: Pairs) -> Iterator[str]:
     arms: dict[tuple[str, str], list[str]] = {}
-    for (row, other), tasks in pairs.items():
+    other_rate: dict[str, list[str]] = {}
+    for (row, control), tasks in pairs.items():
         found: dict[str, list[str]] = {}
         for task in tasks:
-            for difference in recipes.differences(row, other, task):
+            for difference in settings.differences(row, control, task):
                 found.setdefault(difference, []).append(task)
         if found:
-            settings = [each if own == tasks else f"{each} on {_all(own)}" for each, own in found.items()]
-            arms.setdefault((other.title, "; ".join(settings)), []).append(row.title)
-    for (control, differences), names in arms.items():
-        yield f"Compared with {control}, other settings were used for {_all(names)}: {differences}."
-    chose = [pair for pair, tasks in pairs.items() if any(recipes.chose_different_rates(*pair, task) for task in tasks)]
-    if chose:
+            texts = [text if where == tasks else f"{text} on {_in_full(where)}" for text, where in found.items()]
+            arms.setdefault((control.title, "; ".join(texts)), []).append(row.title)
+        if any(settings.chose_different_rates(row, control, task) for task in tasks):
+            other_rate.setdefault(control.title, []).append(row.title)
+    for (title, differences), names in arms.items():
+        yield f"Compared with {title}, other settings were used for {_in_full(names)}: {differences}."
+    if other_rate:
+        clauses = [f"for {_in_full(names)} than for {title}" for title, names in other_rate.items()]
         yield (
-            f"The fine-tuning learning rate differs among {_all([row.title for pair in chose for row in pair])}, which "
-            "each chose their own from the same list."
+            "Each arm chose its own fine-tuning learning rate from the same list. On at least one task, the trials "
+            f"chose another rate {'; and '.join(clauses)}."
         )
 
 
-def _controls(record: StoredStudy, pairs: Pairs) -> Iterator[str]:
-    """What a difference does not show, where the control is scratch or has other token frequencies."""
-    unlike: dict[str, dict[str, None]] = {}
-    pretrained, controlled = dict[str, None](), set[str]()
-    for (row, other), tasks in pairs.items():
+def _unmatched_controls(study: StoredStudy, pairs: Pairs) -> Iterator[str]:
+    """Warn that a difference is no test of structure, if the control is scratch or has other token frequencies."""
+    unmatched: dict[str, list[str]] = {}
+    structured: list[str] = []
+    matched: set[str] = set()
+    for (row, control), tasks in pairs.items():
+        name, control_name = row.arm["name"], control.arm["name"]
         for task in tasks:
-            ours, theirs = record.languages_of(row, task), record.languages_of(other, task)
-            if ours and not any("control" in _first_part(run.recipe["corpus"]) for run in ours[0]):
-                pretrained[row.arm["name"]] = None
+            ours, theirs = study.languages_of(row, task), study.languages_of(control, task)
+            if ours and _has_structure(ours[0]):
+                structured.append(name)
             if ours and theirs:
-                if gap := _token_gap([runs[-1].result for runs in ours], [runs[-1].result for runs in theirs]):
-                    unlike.setdefault(other.arm["name"], {})[f"{row.arm['name']} ({gap})"] = None
+                if gap := _frequency_gap([runs[-1].result for runs in ours], [runs[-1].result for runs in theirs]):
+                    unmatched.setdefault(control_name, []).append(f"{name} ({gap})")
                 else:
-                    controlled |= {row.arm["name"], other.arm["name"]}
-    for control, arms in unlike.items():
+                    matched |= {name, control_name}
+    for control_name, arms in unmatched.items():
         yield (
-            f"As a control, {control} is not matched in its tokens to {_all(list(arms))}. A difference may come from "
-            "the vocabulary or the token frequencies, so it does not show that a language's structure matters."
+            f"The control {control_name} has other token frequencies than {_in_full(arms)}. A difference may come "
+            "from the vocabulary or the frequencies, so it does not show that a language's structure matters."
         )
-    if names := [name for name in pretrained if name not in controlled and name not in unlike]:
+    if names := [name for name in structured if name not in matched and name not in unmatched]:
         yield (
-            f"No control with the same token frequencies is compared with {_all(names)}. A difference from scratch "
-            "shows what pre-training did as a whole, and not that a language's structure helped. To test that, "
-            'give the language\'s arm matched = ["shuffled"].'
+            f"No control with the same token frequencies is compared with {_in_full(names)}. A difference from "
+            "scratch shows the effect of pre-training as a whole, and not that a language's structure helped. To test "
+            'that, add matched = ["shuffled"] to the arm in the study file.'
         )
 
 
-def _first_part(corpus: Json) -> Json:
-    return corpus if "control" in corpus else corpus.get("parts", [corpus])[0]
+def _has_structure(stages: list[Finished]) -> bool:
+    """Whether these stages have a rule beyond token frequencies, and none of them is itself a matched control."""
+    corpora = [run.recipe["corpus"] for run in stages]
+    if any("control" in corpus or "control" in corpus.get("parts", [corpus])[0] for corpus in corpora):
+        return False
+    # A language has a rule exactly if a model that learned nothing would have missed it.
+    return any(missed_its_rule(run.recipe, {"learned": "nothing"}) for run in stages)
 
 
-def _token_gap(ours: list[Json], theirs: list[Json]) -> str:
-    """How two arms' corpora differ in their tokens, from each seed's pre-training result. Empty if they are alike."""
+def _frequency_gap(ours: list[Json], theirs: list[Json]) -> str:
+    """Say how two arms' token frequencies differ, given each seed's pre-training result. Empty if they are alike."""
     gaps = []
     if all("corpus" in result for result in [*ours, *theirs]):  # version 0.1 did not count the tokens used
         used = [fmean(result["corpus"]["vocabulary_used"] for result in side) for side in (ours, theirs)]
-        if max(used) > VOCABULARY_RATIO * min(used):
+        if max(used) > MAX_VOCABULARY_RATIO * min(used):
             gaps.append(f"{used[0]:.0%} of the vocabulary used against {used[1]:.0%}")
     entropy = [fmean(result["metrics"]["validation"]["unigram_entropy"] for result in side) for side in (ours, theirs)]
-    if abs(entropy[0] - entropy[1]) > ENTROPY_GAP:
+    if abs(entropy[0] - entropy[1]) > MAX_ENTROPY_GAP:
         gaps.append(f"uni-gram entropy {entropy[0]:.2f} against {entropy[1]:.2f}")
     return ", ".join(gaps)
 
 
-def _data(record: StoredStudy) -> Iterator[str]:
-    parts: dict[str, dict[str, None]] = {"trained on": {}, "scored on": {}}
-    for task in record.tasks:
-        for run in (run for row in record.rows for run in row.finished(task["name"]).values()):
+def _overlap_with_training(study: StoredStudy) -> Iterator[str]:
+    for task in study.tasks:
+        for split in task["splits"]:
+            if (share := max(study.overlaps(task, split), default=0)) > MAX_OVERLAP:
+                yield (
+                    f"In {task['name']}, up to {share:.1%} of the {split} rows also occur among the training rows, as "
+                    f"{OVERLAP_MEANS}. A model can answer those from memory."
+                )
+
+
+def _incomplete_data(study: StoredStudy) -> Iterator[str]:
+    partial: dict[str, list[str]] = {"trained on": [], "scored on": []}
+    for task in study.tasks:
+        for run in study.runs_on(task["name"]):
             for split, used in run.recipe["task"]["splits"].items():
                 if used["rows"] < task["whole"].get(split, used["rows"]):
-                    parts["trained on" if split == "train" else "scored on"][task["name"]] = None
-        for split in task["splits"]:
-            if (share := max(overlaps(record, task, split), default=0)) > MOST_OVERLAP:
-                yield (
-                    f"In {task['name']}, up to {share:.1%} of the {split} rows have a copy, a mirrored pair or a "
-                    "containing sentence among the training rows. A model can score on those from memory."
-                )
-    if found := [f"{how} only a part of {listed(list(names))}" for how, names in parts.items() if names]:
+                    partial["trained on" if split == "train" else "scored on"].append(task["name"])
+    if found := [f"{how} only a part of {listed(names)}" for how, names in partial.items() if names]:
         yield f"Some or all runs were {', and '.join(found)}: do not compare the scores with published ones."
-    for name in record.plan["left_out"]:
+    for name in study.plan["left_out"]:
         yield f"{name} was left out, since it is not on the Hub and no file was given."
 
 
-def _scale(record: StoredStudy) -> Iterator[str]:
-    if not record.paper or "preset" not in record.paper:
+def _smaller_than_the_paper(study: StoredStudy) -> Iterator[str]:
+    """Compare the model, the corpus and the length of training with those of the paper's preset."""
+    if not study.paper or "preset" not in study.paper:
         return
-    paper, found = PRESETS[record.paper["preset"]], dict[str, None]()
-    for arm in record.arms:
-        for run in record.models.get(arm["name"], ()):
-            ours, theirs = run.recipe["architecture"], {**paper.architecture, **paper.language}
-            if any(ours[key] < theirs[key] for key in ("num_hidden_layers", "hidden_size", "vocab_size")):
-                found[f"{_shape(ours)} against {_shape(theirs)}"] = None
-            training, full = run.recipe["training"], paper.pretraining
-            if training["steps"] * training["batch_size"] < full.steps * full.batch_size:
+    preset = PRESETS[study.paper["preset"]]
+    paper_sizes, paper_training = {**preset.architecture, **preset.language}, preset.pretraining
+    found = []
+    for arm in study.arms:
+        paper_tokens = study.paper["tokens"].get(arm["published"], PAPER_TOKENS)
+        for run in study.models.get(arm["name"], ()):
+            sizes, training = run.recipe["architecture"], run.recipe["training"]
+            if any(sizes[key] < paper_sizes[key] for key in MODEL_SIZES):
+                found.append(f"{_model_size(sizes)} against {_model_size(paper_sizes)}")
+            if _rows_trained(run) < paper_training.steps * paper_training.batch_size:
                 length = f"{training['steps']:,} steps of {training['batch_size']} rows"
-                found[f"{length} against {full.steps:,} of {full.batch_size}"] = None
-            tokens, whole = run.recipe["corpus"]["tokens"], record.paper["tokens"].get(arm["published"], PAPER_TOKENS)
-            if tokens < whole:
-                found[f"a corpus of {amount(tokens)} tokens for {arm['name']} against {amount(whole)}"] = None
-    for task in record.tasks:
-        full_length = paper.by_task.get(task["task"])
-        for run in (run for row in record.rows for run in row.finished(task["name"]).values() if full_length):
-            training = run.recipe["training"]
-            if full_length and training["steps"] * training["batch_size"] < full_length.steps * full_length.batch_size:
-                found["shorter fine-tuning"] = None
+                found.append(f"{length} against {paper_training.steps:,} of {paper_training.batch_size}")
+            if (tokens := run.recipe["corpus"]["tokens"]) < paper_tokens:
+                corpus = f"a corpus of {short_count(tokens)} tokens for {arm['name']}"
+                found.append(f"{corpus} against {short_count(paper_tokens)}")
+    for task in study.tasks:
+        full = preset.by_task.get(task["task"])
+        if full and any(_rows_trained(run) < full.steps * full.batch_size for run in study.runs_on(task["name"])):
+            found.append("shorter fine-tuning")
     if found:
-        yield f"This is smaller than the paper's experiment: {'; '.join(found)}."
+        yield f"This study is smaller than the paper's experiment: {'; '.join(unique(found))}."
 
 
-def _epochs(record: StoredStudy) -> Iterator[str]:
+def _selected_checkpoints(study: StoredStudy) -> Iterator[str]:
+    """For tasks that keep their best checkpoint: warn of that selection, and of fewer epochs than in the paper."""
     runs = [
         run
-        for row in record.rows
-        for task in record.tasks
+        for row in study.rows
+        for task in study.tasks
         if task.get("selects")
         for run in row.finished(task["name"]).values()
     ]
-    if selected := [run.recipe["task"]["name"] for run in runs if "validate_every" in run.recipe]:
+    if tasks := [run.recipe["task"]["name"] for run in runs if "validate_every" in run.recipe]:
         yield (
-            f"Runs on {_all(selected)} keep their best checkpoint on the validation split, which flatters that "
-            "split. Read the test split's scores."
+            f"Runs on {_in_full(tasks)} keep the checkpoint that scores best on the validation split, so the "
+            "validation scores are optimistic. Use the test scores."
         )
-    if record.paper and (whole := record.paper.get("epochs")):
-        met = [
-            run.recipe["training"]["steps"]
-            * run.recipe["training"]["batch_size"]
-            / run.recipe["task"]["splits"]["train"]["rows"]
-            for run in runs
-        ]
-        if min(met, default=whole) < whole:
-            yield f"This is smaller than the paper's experiment: as few as {min(met):.2g} epochs against {whole}."
+    if runs and study.paper and (paper_epochs := study.paper.get("epochs")):
+        fewest = min(_rows_trained(run) / run.recipe["task"]["splits"]["train"]["rows"] for run in runs)
+        if fewest < paper_epochs:
+            yield (
+                f"This study is smaller than the paper's experiment: as few as {fewest:.2g} epochs against "
+                f"{paper_epochs}."
+            )
 
 
-def _shape(architecture: Json) -> str:
-    layers, width, tokens = (architecture[key] for key in ("num_hidden_layers", "hidden_size", "vocab_size"))
-    return f"{layers} layers of width {width} with a vocabulary of {tokens:,}"
+def _rows_trained(run: Finished) -> int:
+    return run.recipe["training"]["steps"] * run.recipe["training"]["batch_size"]
 
 
-def _pretraining(record: StoredStudy) -> Iterator[str]:
-    unlearned = []
-    for name, runs in record.models.items():
-        kinds = variants(record, runs)
-        notes = []
-        for kind in dict.fromkeys(kinds.values()):
-            missed = [missed_its_rule(run.recipe, run.result) for run in runs if kinds[run] == kind]
-            if any(missed):
-                seeds = "" if all(missed) else f"{sum(missed)} of {len(missed)} seeds"
-                notes.append(", ".join(filter(None, [kind, seeds])))
-        if notes:
-            unlearned.append(f"{name} ({'; '.join(notes)})" if any(notes) else name)
-    if unlearned:
-        yield (
-            f"Pre-training did not learn the language's rule for {_all(unlearned)}. Those scores do not show what the "
-            'rule would teach, so a difference that rests on one reads "not tested". More pre-training steps may help.'
-        )
+def _model_size(architecture: Json) -> str:
+    layers, width, vocabulary = (architecture[key] for key in MODEL_SIZES)
+    return f"{layers} layers of width {width} with a vocabulary of {vocabulary:,}"
 
 
-def _scores(record: StoredStudy, columns: list[Column]) -> Iterator[str]:
+def _beaten_by_shortcuts(columns: list[Column]) -> Iterator[str]:
     def best(scores: dict) -> float:
         return max(estimate.value for estimate in scores.values())
 
-    usual = [column for column in columns if column.shortcuts and column.scores and not column.is_challenge]
-    if beaten := [column.title for column in usual if best(column.shortcuts) >= best(column.scores)]:
-        yield f"A shortcut with no transformer scored at least as high as every arm's mean on {listed(beaten)}."
-    undefined, at_edge = False, dict[str, None]()
-    for row, task in ((row, task) for row in record.rows for task in record.tasks):
-        rates = record.trial_scores(row, task["name"])
-        for run in row.finished(task["name"]).values():
-            undefined |= run.result["metrics"][task["splits"][0]].get(task["metrics"][0], 0) is None
-            if rates and run.recipe["training"]["lr"] in (min(rates), max(rates)):
-                at_edge[row.title] = None
-    if undefined:
-        yield "An undefined score means constant predictions, and counts as 0 in a mean."
-    if at_edge:
-        yield f"The best learning rate lay at an end of the grid for {listed(list(at_edge))}."
+    checked = [column for column in columns if column.shortcuts and column.scores and not column.is_challenge]
+    if beaten := [column.title for column in checked if best(column.shortcuts) >= best(column.scores)]:
+        yield f"On {listed(beaten)}, no arm's mean score beats the best shortcut baseline, which uses no transformer."
+
+
+def _undefined_scores(study: StoredStudy) -> Iterator[str]:
+    if any(
+        run.result["metrics"][task["splits"][0]].get(task["metrics"][0], 0) is None
+        for task in study.tasks
+        for run in study.runs_on(task["name"])
+    ):
+        yield "At least one run made constant predictions, so its score is undefined. It counts as 0 in the means."
+
+
+def _rates_at_the_edge(study: StoredStudy) -> Iterator[str]:
+    arms = []
+    for row, task in product(study.rows, study.tasks):
+        rates = study.trial_scores(row, task["name"])
+        runs = row.finished(task["name"]).values()
+        if rates and any(run.recipe["training"]["lr"] in (min(rates), max(rates)) for run in runs):
+            arms.append(row.title)
+    if arms:
+        yield (
+            f"For {listed(arms)}, the best learning rate was the lowest or the highest one tried. A rate outside that "
+            "range might score better."
+        )

@@ -1,138 +1,260 @@
-"""The tables of scores, of differences from each arm's control, and of the study's own contrasts."""
+"""Compute each arm's scores, and compare arms: each against its control, and in the study's contrasts.
 
-from collections.abc import Callable, Sequence
-from statistics import fmean
+Tables, plots, `differences.csv` and model cards all take their scores, differences and verdicts from here.
+"""
 
-from prelingual.model_cards.markdown import points, signed
-from prelingual.studies.report.differences import NOISE, against_control, contrast, contrast_sides, contrast_tasks
-from prelingual.studies.report.document import Cell, Table, listed
-from prelingual.studies.report.record import DIVERGED, Row, StoredStudy
-from prelingual.studies.report.scores import Column
-from prelingual.studies.report.uncertainty import Estimate
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean, stdev
 
-AT_CONSTANT = "†"
-METRIC_NAMES = {"spearmanr": "Spearman", "pearson": "Pearson", "f1": "F1", "matthews_correlation": "Matthews"}
+import numpy as np
 
+from prelingual.allocator import keep_freed_memory
+from prelingual.errors import require
+from prelingual.evaluation.metrics import best_constant, measure
+from prelingual.model_cards.markdown import shown, signed
+from prelingual.runs import Json
+from prelingual.studies.report.document import listed, unique
+from prelingual.studies.report.stored_study import Row, StoredStudy
+from prelingual.studies.report.uncertainty import Estimate, resampled_scores, seed_noise
 
-def scores_table(record: StoredStudy, columns: list[Column]) -> Table:
-    def score(row: Row, column: Column) -> Cell:
-        if row not in column.scores:
-            return [_why_absent([row], column.tasks)]
-        estimate = column.scores[row]
-        main = _with_spread(
-            estimate.value, column.deviations.get(row), column.show
-        ) + f" {AT_CONSTANT}" * column.at_constant(estimate.value)
-        return [main, *_interval(estimate, column.show), *published(row.arm["published"], column)]
-
-    def published(name: str, column: Column, prefix: str = "paper ") -> Cell:
-        if name not in column.published:
-            return []
-        same_rows = column.task and column.rows == column.task["whole"].get(column.split)
-        mark = (
-            f" {AT_CONSTANT}" if same_rows and column.at_constant(round(column.published[name][0], 3) - 0.0005) else ""
-        )
-        return [prefix + _with_spread(*column.published[name]) + mark]
-
-    def shortcut(name: str, column: Column) -> Cell:
-        found = column.shortcuts.get(name)
-        return [points(found.value), *_interval(found, points)] if found else [""]
-
-    arms = [[[row.title], *(score(row, column) for column in columns)] for row in record.rows]
-    constants: list[Cell] = [["" if column.constant is None else points(column.constant)] for column in columns]
-    names = {name: None for column in columns for name in column.shortcuts}
-    shortcuts = [[[name], *(shortcut(name, column) for column in columns)] for name in names]
-    quoted = [
-        [[name, "quoted by the paper"], *(published(name, column, "") or [""] for column in columns)]
-        for name in (record.paper or {}).get("quoted", ())
-        if any(name in column.published for column in columns)
-    ]
-    spread = (
-        "the mean over seeds, the standard deviation of the runs in brackets, and a 95% interval if the seeds allow."
-    )
-    if columns[0].is_loss:
-        return Table(f"Loss in nats a token: {spread}", _header(columns), [arms])
-    caption = f"Scores × 100: {spread} {AT_CONSTANT} marks a mean no higher than the best constant answer's score."
-    baselines: list[list[Cell]] = [[["best constant"], *constants], *shortcuts]
-    return Table(caption, _header(columns), [arms, baselines, quoted] if quoted else [arms, baselines])
+METRIC_NAMES = frozendict(spearmanr="Spearman", pearson="Pearson", f1="F1", matthews_correlation="Matthews")
+WITHIN_NOISE = "≈"
 
 
-def differences_table(record: StoredStudy, columns: list[Column]) -> Table | None:
-    def difference(row: Row, control: Row, column: Column) -> Cell:
-        if not (found := against_control(record, row, column)):
-            return [_why_absent([row, control], column.tasks)]
-        cell = [column.signed(found.estimate.value) + f" {NOISE}" * found.is_noise, found.shown_interval]
-        ours, theirs = (column.published.get(each.arm["published"]) for each in (row, control))
-        return [*cell, f"paper {signed(ours[0] - theirs[0])}"] if ours and theirs else cell
+@dataclass(eq=False)
+class Column:
+    """A column of the score tables: every arm's score on one split of one task, or on the average of several tasks."""
 
-    pairs = {row: control for row in record.rows if (control := record.control_of(row))}
-    if not pairs:
-        return None
-    controls = list({control.title: None for control in pairs.values()})
-    rows = [
-        [
-            [row.title, *[f"minus {control.title}"] * (len(controls) > 1)],
-            *(difference(row, control, column) for column in columns),
-        ]
-        for row, control in pairs.items()
-    ]
-    caption = (
-        f"Differences from {controls[0] if len(controls) == 1 else 'the control of each arm'}. The 95% intervals are "
-        f"not corrected for their number. {NOISE} marks an interval that holds 0, which does not show that the arms "
-        "are equal."
-    )
-    if any(record.missed_rule(row, task) for row in record.rows for column in columns for task in column.tasks):
-        caption += ' "Not tested" means that the arm or its control did not learn its language\'s rule.'
-    return Table(caption, _header(columns), [rows])
+    title: str
+    metric: str
+    tasks: list[str]
+    """The name of its task, or the names of the tasks that it averages."""
+    task: Json | None = None
+    """The task's entry in the plan. None for an average."""
+    split: str = ""
+    evaluation_rows: int = 0
+    scores: dict[Row, Estimate] = field(default_factory=dict)
+    deviations: dict[Row, float] = field(default_factory=dict)
+    """The standard deviation of each arm's fine-tuning runs, if it has more than one."""
+    constant: float | None = None
+    """The score of the best constant answer."""
+    shortcuts: dict[str, Estimate] = field(default_factory=dict)
+    """The scores of the baselines that use no transformer."""
+    published: dict[str, tuple[float, float | None]] = field(default_factory=dict)
+    """The paper's mean and standard deviation, by the paper's name for the arm."""
 
+    @property
+    def is_first_split(self) -> bool:
+        """Whether this is its task's first split, which is the one that averages and contrasts use."""
+        return self.task is not None and self.split == self.task["splits"][0]
 
-def contrasts_table(record: StoredStudy, columns: list[Column]) -> Table | None:
-    contrasts, rows = record.plan["contrasts"], list[list[Cell]]()
-    for name, names in contrasts.items():
-        tasks, sides = contrast_tasks(record, name), contrast_sides(record, name)
-        title = [
-            name,
-            f"{listed(names['arms'], 4)}, minus {listed(names['against'], 4)}",
-            *[f"on {listed(tasks)}"] * (tasks != contrast_tasks(record)),
-        ]
-        if not (found := contrast(record, columns, name)):
-            rows.append([title, [_why_absent([*sides[0], *sides[1]], tasks) or "missing"], [""]])
-            continue
-        column = found.column
-        cell = [column.signed(found.estimate.value), *[found.shown_interval] * bool(found.interval)]
-        if all(row.arm["published"] in column.published for side in sides for row in side):
-            theirs = [fmean(column.published[row.arm["published"]][0] for row in side) for side in sides]
-            cell.append(f"paper {signed(theirs[0] - theirs[1])}")
-        rows.append([title, cell, found.verdict])
-    caption = (
-        "Differences between the means of two sets of arms, averaged over tasks, with 95% intervals if the runs allow."
-    )
-    if len(contrasts) > 1:
-        caption += f" Bonferroni's rule widens them for {len(contrasts)} contrasts, so that all hold at once."
-    if any(task["metrics"][0] == "loss" for task in record.tasks):
-        caption += " For a loss, lower is better."
-    return Table(caption, [["Contrast"], ["Difference"], ["Verdict"]], [rows]) if rows else None
+    @property
+    def is_headline(self) -> bool:
+        """Whether this is a task's first split or an average."""
+        return self.is_first_split or not self.task
+
+    @property
+    def is_challenge(self) -> bool:
+        return bool(self.task and self.task["tests"])
+
+    @property
+    def is_loss(self) -> bool:
+        return self.metric == "loss"
+
+    def show(self, value: float) -> str:
+        """Format a score × 100, or a loss in nats."""
+        return shown(value, self.metric)
+
+    def signed(self, difference: float) -> str:
+        """Format a difference like a score, but always with its sign."""
+        return signed(difference, self.metric)
+
+    def at_most_constant(self, score: float) -> bool:
+        """Whether a score on a task is no higher than that of the best constant answer."""
+        return self.task is not None and self.constant is not None and score <= self.constant + 1e-9
 
 
 def metric_name(column: Column) -> str:
     return METRIC_NAMES.get(column.metric, column.metric)
 
 
-def _header(columns: list[Column]) -> list[Cell]:
-    return [["Arm"], *([column.title, metric_name(column)] if column.task else [column.title] for column in columns)]
+def score_columns(study: StoredStudy) -> list[Column]:
+    """Score every split of every task, and end with the average if there are several tasks to average.
+
+    The average takes the first split of each task, and leaves out challenge sets and losses.
+    """
+    keep_freed_memory()
+    columns = [_score_split(study, task, split) for task in study.tasks for split in task["splits"]]
+    # A split with no labels has no score.
+    columns = [column for column in columns if column.evaluation_rows or column.is_first_split]
+    averaged = [column for column in columns if column.is_first_split and not (column.is_challenge or column.is_loss)]
+    return [*columns, _average(averaged)] if len(averaged) > 1 else columns
 
 
-def _with_spread(value: float, deviation: float | None, show: Callable[[float], str] = points) -> str:
-    return show(value) if deviation is None else f"{show(value)} ({show(deviation)})"
+def _score_split(study: StoredStudy, task: Json, split: str) -> Column:
+    name, metric = task["name"], task["metrics"][0]
+    title = name if len(task["splits"]) == 1 else f"{name} {split.removeprefix('validation_').replace('_', ' ')}"
+    column = Column(title, metric, [name], task, split)
+    if study.paper and column.is_first_split:
+        key = f"{task['task']}:{task['config']}".removesuffix(":default")
+        column.published = {arm: scores[key] for arm, scores in study.paper["scores"].items() if key in scores}
+
+    # A source of predictions is a run's folder or a shortcut's name.
+    runs = {run.folder: run for run in study.runs_on(name)}
+    stored: dict[object, tuple[np.ndarray, np.ndarray]] = {path: run.predictions(split) for path, run in runs.items()}
+    shortcuts = []
+    if baselines := study.open(task["baselines"]):
+        shortcuts = [
+            key for key, splits in baselines.result["baselines"].items() if key != "constant" and split in splits
+        ]
+        stored |= {shortcut: baselines.predictions(split, shortcut) for shortcut in shortcuts}
+    labels = next((labels for labels, _ in stored.values()), np.empty(0))
+    if not len(labels):
+        return column
+    predictions = {}
+    for source, (its_labels, predicted) in stored.items():
+        require(
+            np.array_equal(its_labels, labels),
+            f"{source} was scored on other rows of {name} than the rest of the study.",
+        )
+        predictions[source] = predicted
+
+    # Constant predictions have no correlation. Such a run counts as 0, since leaving it out would flatter its arm.
+    values = {source: measure(metric, labels, predicted) or 0.0 for source, predicted in predictions.items()}
+    resampled = resampled_scores(title, metric, labels, list(predictions.values()))
+    row_noise = {source: scores - values[source] for source, scores in zip(predictions, resampled, strict=True)}
+    column.evaluation_rows = len(labels)
+    if not column.is_loss:
+        column.constant = measure(metric, labels, np.full(len(labels), best_constant(metric, labels))) or 0.0
+    column.shortcuts = {shortcut: Estimate(values[shortcut], row_noise[shortcut]) for shortcut in shortcuts}
+    for row in study.rows:
+        repeats = {seed: [run.folder for run in runs] for seed, runs in study.repeats(row, name).items()}
+        if not repeats:
+            continue
+        means = {seed: fmean(values[run] for run in repeat) for seed, repeat in repeats.items()}
+        column.scores[row] = Estimate(
+            fmean(means.values()),
+            np.mean([np.mean([row_noise[run] for run in repeat], 0) for repeat in repeats.values()], 0),
+            {study.pairing_group(row, name): seed_noise(means)},
+            diverged=bool(row.diverged[name]),
+        )
+        run_scores = [values[run] for repeat in repeats.values() for run in repeat]
+        if len(run_scores) > 1:
+            column.deviations[row] = stdev(run_scores)
+    return column
 
 
-def _interval(estimate: Estimate, show: Callable[[float], str]) -> list[str]:
-    if interval := estimate.interval():
-        return [" to ".join(map(show, interval))]
-    return ["a run diverged"] * estimate.diverged
+def _average(columns: list[Column]) -> Column:
+    """Average several columns. An arm gets an average only if it has a score in all of them."""
+
+    def in_all[K, V](tables: list[dict[K, V]]) -> dict[K, list[V]]:
+        return {key: [table[key] for table in tables] for key in tables[0] if all(key in table for table in tables)}
+
+    metric = "loss" if all(column.is_loss for column in columns) else "mean"
+    mean = Column("Average", metric, [task for column in columns for task in column.tasks])
+    mean.scores = {row: Estimate.mean(parts) for row, parts in in_all([column.scores for column in columns]).items()}
+    mean.published = {
+        arm: (fmean(value for value, _ in parts), None)
+        for arm, parts in in_all([column.published for column in columns]).items()
+    }
+    constants = [column.constant for column in columns if column.constant is not None]
+    if len(constants) == len(columns):
+        mean.constant = fmean(constants)
+    return mean
 
 
-def _why_absent(rows: Sequence[Row], tasks: Sequence[str]) -> str:
-    """Nothing, if the study never planned the score."""
-    if not all(task in row.runs for row in rows for task in tasks):
-        return ""
-    return DIVERGED if any(row.diverged[task] for row in rows for task in tasks) else "missing"
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The mean score of `arms` minus the mean score of `against` in one column, with its interval and verdict."""
+
+    name: str
+    arms: Sequence[Row]
+    against: Sequence[Row]
+    column: Column
+    estimate: Estimate
+    missed_rule: Sequence[str]
+    """The arms, on either side, whose pre-training did not learn the rule of their language."""
+    among: int = 1
+    """The number of comparisons that the interval is Bonferroni-corrected for."""
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        """The 95% interval, or None if the runs allow no verdict."""
+        return None if self.missed_rule else self.estimate.interval(self.among)
+
+    @property
+    def is_within_noise(self) -> bool:
+        return self.interval is not None and self.interval[0] <= 0 <= self.interval[1]
+
+    @property
+    def verdict(self) -> list[str]:
+        """The verdict as the lines of a table cell. If there is no verdict, the second line says why."""
+        if self.missed_rule:
+            return ["not tested", f"rule not learned by {listed(self.missed_rule, 4)}"]
+        if self.interval is None:
+            return ["no verdict", "a run diverged" if self.estimate.diverged else "too few seeds"]
+        if self.is_within_noise:
+            return ["within noise"]
+        return ["higher" if self.estimate.value > 0 else "lower"]
+
+    @property
+    def shown_interval(self) -> str:
+        """The interval as text, or a few words that say why there is none."""
+        if self.interval:
+            return " to ".join(map(self.column.signed, self.interval))
+        return "not tested" if self.missed_rule else ": ".join(self.verdict)
+
+    def marked(self, text: str) -> str:
+        """Add "≈" to the text of the difference if its interval includes 0."""
+        return f"{text} {WITHIN_NOISE}" if self.is_within_noise else text
+
+
+def all_comparisons(study: StoredStudy, columns: list[Column]) -> list[Comparison]:
+    """Compare each arm with its control, on each task's first split and on the average. The contrasts follow."""
+    found = [against_control(study, row, column) for column in columns if column.is_headline for row in study.rows]
+    found += [contrast(study, columns, name) for name in study.plan["contrasts"]]
+    return [comparison for comparison in found if comparison]
+
+
+def against_control(study: StoredStudy, row: Row, column: Column) -> Comparison | None:
+    """Compare an arm with its control. Return None if it has no control, or if either lacks a score."""
+    control = study.control_of(row)
+    return _compare(study, row.arm["name"], [row], [control], column) if control else None
+
+
+def contrast(study: StoredStudy, columns: list[Column], name: str) -> Comparison | None:
+    """Compute one of the study file's contrasts. Return None if a score that it needs is missing."""
+    tasks = contrast_tasks(study, name)
+    chosen = [column for column in columns if column.is_first_split and column.tasks[0] in tasks]
+    if len(chosen) < len(tasks):
+        return None
+    column = chosen[0] if len(chosen) == 1 else _average(chosen)
+    return _compare(study, name, *contrast_sides(study, name), column, len(study.plan["contrasts"]))
+
+
+def contrast_sides(study: StoredStudy, name: str) -> tuple[list[Row], list[Row]]:
+    """The rows of a contrast's `arms`, and the rows of its `against`."""
+    sides = study.plan["contrasts"][name]
+    arms, against = ([row for row in study.rows if row.arm["name"] in sides[side]] for side in ("arms", "against"))
+    return arms, against
+
+
+def contrast_tasks(study: StoredStudy, name: str | None = None) -> list[str]:
+    """The tasks that a contrast averages: those that it lists, or by default all but the challenge sets."""
+    requested = study.plan["contrasts"].get(name, {}).get("tasks")
+    names = requested or [task["name"] for task in study.tasks if not task["tests"]]
+    losses = [task["name"] for task in study.tasks if task["metrics"][0] == "loss"]
+    return [task for task in names if task not in losses] or names  # a loss is never averaged with a score
+
+
+def _compare(
+    study: StoredStudy, name: str, arms: Sequence[Row], against: Sequence[Row], column: Column, among: int = 1
+) -> Comparison | None:
+    rows = [*arms, *against]
+    if not all(row in column.scores for row in rows):
+        return None
+    first, second = (Estimate.mean([column.scores[row] for row in side]) for side in (arms, against))
+    missed = unique(row.arm["name"] for row in rows for task in column.tasks if study.missed_rule(row, task))
+    return Comparison(name, arms, against, column, first - second, missed, among)

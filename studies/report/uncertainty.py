@@ -1,7 +1,8 @@
-"""The one model of uncertainty behind every interval: variance between units, plus variance between scored rows.
+"""The confidence intervals of the report, from two sources of variance: the seeds and the evaluation rows.
 
-A unit is an independent repeat of an arm. It is a pre-trained model, scored as the mean of its fine-tuning runs.
-Where the study pre-trained nothing, it is one fine-tuning run.
+The variance from seeds is measured between an arm's independent repeats. A repeat is a pre-trained model, scored as
+the mean of its fine-tuning runs. For an arm that the study did not pre-train, it is one fine-tuning run. Below, P is
+the number of repeats and s² is their sample variance. The variance from the rows is measured by a bootstrap.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -17,16 +18,16 @@ from prelingual.seeds import stream
 
 LEVEL = 0.95
 RESAMPLES = 2000
-COUNTS_AT_ONCE = 120_000  # which the processor's cache can hold
-RESAMPLES_AT_ONCE = 16  # at least, since a metric reads each run's predictions anew for them
-DIGITS = 12  # so that rounding error never sets an interval of no width apart from 0
+COUNTS_AT_ONCE = 120_000  # a batch of resamples × rows that fits in the processor's cache
+RESAMPLES_AT_ONCE = 16  # the smallest batch, since a metric reads every run's predictions again for each batch
+DIGITS = 12  # intervals are rounded, so that floating-point error cannot make one of zero width exclude 0
 
 
 class SeedNoise(NamedTuple):
-    """What one set of units adds to an estimate's variance."""
+    """The variance that one group of repeats adds to an estimate."""
 
     deviations: dict[int, float]
-    """By seed, scaled so that their squares sum to s²/P. Those of one seed are added before they are squared."""
+    """Each seed's deviation, scaled so that the squares sum to s²/P. Paired estimates add theirs before squaring."""
     freedom: int
     """Degrees of freedom: P − 1."""
 
@@ -37,13 +38,15 @@ class SeedNoise(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """A score, or a weighted sum of scores, with what is needed to give it an interval."""
+
     value: float
     row_noise: np.ndarray
     """How far each resample of the rows moves the value, with the runs held fixed. All arms share the resamples."""
     seed_noise: Mapping[Hashable, SeedNoise] = field(default_factory=dict)
-    """By group of units. Estimates from one group are paired by seed, and those from two are independent."""
+    """The noise of each group of repeats. Within a group they are paired by seed, and groups are independent."""
     diverged: bool = False
-    """Whether it leaves out a run that diverged. That flatters it, so it gets no interval."""
+    """Whether the value leaves out a run that diverged. That flatters it, so it gets no interval."""
 
     @classmethod
     def weighted_sum(cls, terms: Sequence[tuple[float, Estimate]]) -> Estimate:
@@ -69,41 +72,47 @@ class Estimate:
         return Estimate.weighted_sum([(1, self), (-1, other)])
 
     def interval(self, among: int = 1) -> tuple[float, float] | None:
-        """None where an arm has one unit. Bonferroni's correction lets `among` intervals all hold at once."""
+        """The 95% interval, Bonferroni-corrected for `among` comparisons.
+
+        Return None if a run diverged, or if an arm has only one repeat.
+        """
         parts = [(noise.variance, float(noise.freedom)) for noise in self.seed_noise.values()]
         if self.diverged or any(freedom == 0 for _, freedom in parts):
             return None
         variances, freedoms = np.array([*parts, (self.row_noise.var(), inf)]).T
         quantile = 1 - (1 - LEVEL) / 2 / among
-        if freedoms.min() == 1:  # Banerjee's interval, since Satterthwaite's is too narrow with two units
+        if freedoms.min() == 1:  # Banerjee's interval, since Satterthwaite's is too narrow with two repeats
             half_width = sqrt(stdtrit(freedoms, quantile) ** 2 @ variances)
-        else:
+        else:  # Student's t, with Satterthwaite's degrees of freedom
             total, spread = variances.sum(), (variances**2 / freedoms).sum()
             half_width = float(stdtrit(total**2 / spread if spread else inf, quantile)) * sqrt(total)
         return round(self.value - half_width, DIGITS), round(self.value + half_width, DIGITS)
 
 
 def seed_noise(
-    units: Mapping[int, float] | Mapping[int, np.ndarray], statistic: Callable[[np.ndarray], float] = float
+    repeats: Mapping[int, float] | Mapping[int, np.ndarray], statistic: Callable[[np.ndarray], float] = float
 ) -> SeedNoise:
-    """The noise in `statistic` of the units' mean, by the jackknife. For the mean itself that is exactly s²/P."""
-    values, count = np.array(list(units.values())), len(units)
+    """Estimate the variance of `statistic(mean of the repeats)` by the jackknife. For the plain mean it is s²/P."""
+    values = np.array(list(repeats.values()))
+    count = len(values)
     if count == 1:
         return SeedNoise({}, 0)
     left_out = np.array([statistic(rest) for rest in (values.sum(0) - values) / (count - 1)])
     deviations = (left_out.mean() - left_out) * sqrt((count - 1) / count)
-    return SeedNoise(dict(zip(units, deviations.tolist(), strict=True)), count - 1)
+    return SeedNoise(dict(zip(repeats, deviations.tolist(), strict=True)), count - 1)
 
 
 def resampled_scores(name: str, metric: str, labels: np.ndarray, runs: Sequence[np.ndarray]) -> np.ndarray:
-    """Each run's score in each bootstrap resample of the rows. An undefined one counts as 0.
+    """Score each run's predictions on each bootstrap resample of the rows. An undefined score counts as 0.
 
-    The draws depend on `name` alone, so a report repeats exactly, and a new arm moves no other's figures.
+    The resamples are seeded by `name` alone. So a report is reproducible, and adding an arm changes no other interval.
     """
-    rng, rows = stream(0, f"rows of {name}"), len(labels)
-    step, scores = max(RESAMPLES_AT_ONCE, COUNTS_AT_ONCE // rows), np.empty((len(runs), RESAMPLES))
-    for first in range(0, RESAMPLES, step):
-        drawn = rng.integers(rows, size=(min(step, RESAMPLES - first), rows))
+    rng = stream(0, f"rows of {name}")
+    rows = len(labels)
+    batch = max(RESAMPLES_AT_ONCE, COUNTS_AT_ONCE // rows)
+    scores = np.empty((len(runs), RESAMPLES))
+    for first in range(0, RESAMPLES, batch):
+        drawn = rng.integers(rows, size=(min(batch, RESAMPLES - first), rows))
         counts = np.array([np.bincount(resample, minlength=rows) for resample in drawn], float)
-        scores[:, first : first + step] = list(map(scorer(metric, counts, labels), runs))
+        scores[:, first : first + batch] = list(map(scorer(metric, counts, labels), runs))
     return np.nan_to_num(scores)

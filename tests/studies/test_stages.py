@@ -8,7 +8,7 @@ from support.commands import fails, read, run
 from support.languages import TWINS, write_language
 from support.studies import finished, results, write_study
 
-from prelingual.studies.report.savings import saved
+from prelingual.studies.report.tokens_saved import saved
 
 STAGED = """
 tasks = ["overlap,vocab_size=200,train=40"]

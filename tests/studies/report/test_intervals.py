@@ -1,4 +1,4 @@
-"""The model of uncertainty, on scores whose noise is known."""
+"""The confidence intervals, checked on simulated scores whose noise is known."""
 
 import numpy as np
 import pytest
@@ -12,8 +12,8 @@ NOISES = {"pre-training": (7, 2, 0.5), "fine-tuning": (1, 7, 0.5), "rows": (0.5,
 STANDARD = stats.zscore(np.random.default_rng(0).normal(size=(2, 200)), axis=1)
 
 
-def arm(name, units, row_noise=np.zeros(2)):  # noqa: B008
-    return Estimate(float(np.mean(units)), row_noise, {name: seed_noise(dict(enumerate(units)))})
+def arm(name, repeats, row_noise=np.zeros(2)):  # noqa: B008
+    return Estimate(float(np.mean(repeats)), row_noise, {name: seed_noise(dict(enumerate(repeats)))})
 
 
 def simulate(models, runs, noise, against, effect=0):
@@ -22,29 +22,29 @@ def simulate(models, runs, noise, against, effect=0):
 
     def draw(number, scratch, mean):
         scores = mean + rng.normal(0, rows) + rng.normal(0, finetuning, (models, runs))
-        units = scores[0] if scratch else scores.mean(1) + rng.normal(0, pretraining, models)
-        return arm(number, units, rows * STANDARD[number])
+        repeats = scores[0] if scratch else scores.mean(1) + rng.normal(0, pretraining, models)
+        return arm(number, repeats, rows * STANDARD[number])
 
     return [(draw(0, False, effect) - draw(1, against == "scratch", 0)).interval() for _ in range(STUDIES)]
 
 
-def share_apart_from_zero(intervals):
+def share_excluding_zero(intervals):
     return np.mean([interval is not None and not interval[0] <= 0 <= interval[1] for interval in intervals])
 
 
 @pytest.mark.parametrize("against", ["scratch", "pre-trained"])
 @pytest.mark.parametrize("noise", NOISES)
 @pytest.mark.parametrize("models, runs", [(1, 1), (1, 3), (2, 3), (3, 3)])
-def test_equal_arms_are_parted_at_most_8_times_in_100(models, runs, noise, against):
+def test_the_false_positive_rate_is_at_most_8_percent(models, runs, noise, against):
     intervals = simulate(models, runs, noise, against)
     assert {interval is None for interval in intervals} == {models == 1}
-    assert share_apart_from_zero(intervals) <= 0.08
+    assert share_excluding_zero(intervals) <= 0.08
 
 
 @pytest.mark.parametrize("against", ["scratch", "pre-trained"])
 @pytest.mark.parametrize("noise", ["pre-training", "fine-tuning", "rows"])
 def test_three_by_three_seeds_find_an_effect_of_25_points(noise, against):
-    assert share_apart_from_zero(simulate(3, 3, noise, against, effect=25)) >= 0.8
+    assert share_excluding_zero(simulate(3, 3, noise, against, effect=25)) >= 0.8
 
 
 def test_without_noise_in_the_rows_it_is_welchs_interval_or_the_paired_one():
@@ -57,7 +57,7 @@ def test_without_noise_in_the_rows_it_is_welchs_interval_or_the_paired_one():
     assert paired.interval() == pytest.approx(tuple(stats.ttest_rel(first, second).confidence_interval()))
 
 
-def test_two_units_give_banerjees_interval():
+def test_two_repeats_give_banerjees_interval():
     gain = arm("first", [60, 64], 2 * STANDARD[0]) - arm("second", [50, 53, 56], 0 * STANDARD[0])
     half_width = np.sqrt(12.706**2 * 4 + 4.303**2 * 3 + 1.96**2 * 4)
     assert gain.interval() == pytest.approx((9 - half_width, 9 + half_width), abs=0.01)
@@ -71,7 +71,7 @@ def test_equal_scores_with_no_variance_do_not_differ():
 def test_rows_give_the_binomial_error_and_are_paired():
     labels = np.zeros(1000)
     first, second = (np.arange(1000) >= 700).astype(float), (np.arange(1000) >= 690).astype(float)
-    [one], [other] = (resampled_scores("task", "accuracy", labels, [said]) for said in (first, second))
+    [one], [other] = (resampled_scores("task", "accuracy", labels, [predicted]) for predicted in (first, second))
     assert one.std() == pytest.approx((0.7 * 0.3 / 1000) ** 0.5, rel=0.05)
     # The arms differ in ten rows. Unpaired, the error would be 0.02 and hide that.
     assert (one - other).std() == pytest.approx((0.01 * 0.99 / 1000) ** 0.5, rel=0.05)

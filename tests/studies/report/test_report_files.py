@@ -1,4 +1,4 @@
-"""The report of one small study that has every part."""
+"""The files that `report` writes, for small studies that are really trained."""
 
 import csv
 import os
@@ -100,7 +100,7 @@ def test_a_challenge_set_scores_the_models_of_its_task(study):
     assert parents == trained and len(parents) == 6
 
 
-def test_the_report_repeats_from_a_copy_of_the_folder_alone(study):
+def test_the_report_is_reproduced_from_a_copy_of_the_folder_alone(study):
     shutil.copytree(study, "moved", ignore=shutil.ignore_patterns("report.*", "figures", "results.csv", "diff*"))
     run("report moved")
     assert snapshot("moved") == snapshot(study)
@@ -145,7 +145,7 @@ def test_unequal_arms_are_named_and_published_with_no_verdict(hub):
 
 
 @pytest.mark.slow
-def test_the_page_in_a_browser(study):
+def test_the_page_fits_a_phone_fetches_nothing_and_keeps_names_as_text(study):
     from playwright.sync_api import sync_playwright
 
     if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):

@@ -26,7 +26,7 @@ def half_width(line):
 
 
 @pytest.mark.parametrize("models, runs", [(1, 3), (2, 3), (3, 3)])
-def test_a_report_seldom_parts_equal_arms(models, runs):
+def test_a_report_seldom_finds_a_difference_between_equal_arms(models, runs):
     rng, study = np.random.default_rng(0), SimulatedStudy(rows=400)
     for number in range(80):
         accuracy = 0.7 + rng.normal(0, 0.07, (models, 1)) + rng.normal(0, 0.01, (models, runs))
@@ -35,16 +35,16 @@ def test_a_report_seldom_parts_equal_arms(models, runs):
         arm["pretrain"] = []  # which spares the test 79 plots of the loss
     study.write()
     table = report().partition("Differences from")[2].partition("##")[0]
-    parted = [line for line in table.splitlines() if " to " in line and line.startswith("| a") and "≈" not in line]
-    assert len(parted) <= 0.08 * 80
+    significant = [line for line in table.splitlines() if " to " in line and line.startswith("| a") and "≈" not in line]
+    assert len(significant) <= 0.08 * 80
     lines = differences().values()
     assert len(lines) == 80 and {line["low"] == "" for line in lines} == {models == 1}
-    assert len(parted) == sum(bool(line["low"]) and float(line["low"]) * float(line["high"]) > 0 for line in lines)
+    assert len(significant) == sum(bool(line["low"]) and float(line["low"]) * float(line["high"]) > 0 for line in lines)
 
 
 @pytest.mark.filterwarnings("ignore:constrained_layout")  # a legend of 100 arms
 @pytest.mark.parametrize("gain, least, most", [(0, 0, 0.08), (0.3, 0.8, 1)])
-def test_tokens_saved_part_arms_only_if_they_differ(gain, least, most):
+def test_tokens_saved_are_significant_only_if_the_arms_differ(gain, least, most):
     rng, study = np.random.default_rng(0), SimulatedStudy(rows=2)
     for number in range(50):
         study.arm(f"control{number}", [[1]] * 3).arm(f"arm{number}", [[1]] * 3, control=f"control{number}")
@@ -92,7 +92,7 @@ def test_differences_are_stored_for_programs_and_replace_no_file_of_the_users():
     assert [list(map(str, line)) for line in in_python] == [list(line.values()) for line in lines.values()]
 
 
-def test_shared_models_and_more_tasks_are_no_more_units():
+def test_shared_models_and_extra_tasks_do_not_count_as_more_repeats():
     scores, others = [[0.3], [0.6], [0.9]], [[0.5]] * 3
     study = SimulatedStudy(("first", "second"), rows=4000).arm("scratch", [[0.5] * 3]).arm("nesting", scores)
     study.arm("again", scores, models="nesting").arm("flat", others)
@@ -122,7 +122,7 @@ def test_a_control_with_other_tokens_is_no_test_of_structure():
     study.arm("strings", MIDDLE, language="unigram", entropy=4.85, used=0.06)
     study.write(copies=(["copy"], ["strings"]), brackets=(["dyck"], ["strings"]))
     text = report()
-    assert "strings is not matched in its tokens to copy (100% of the vocabulary used against 6%, uni-gram" in text
+    assert "strings has other token frequencies than copy (100% of the vocabulary used against 6%, uni-gram" in text
     assert "No control with the same token frequencies is compared with copy. " in text and "dyck (" not in text
 
 
@@ -140,19 +140,19 @@ def test_each_setting_in_which_compared_arms_differ_is_named():
     assert "| scratch; flat | tiny | 2 | 128 | 2,000 |" in text and "| nesting | tiny | 3 | 128 | 2,000 |" in text
 
 
-def test_a_diverged_trial_is_shown_and_leaves_no_hole():
+def test_a_diverged_trial_is_shown_but_not_counted_as_unfinished():
     SimulatedStudy().arm("scratch", LOW).arm("nesting", HIGH, trials=[1e-4, 1e-3, 1e6]).write()
     diverge("out/trials/nesting-task-1000000.0")
     text = report()
     assert "| nesting<br>task | 50.0 | 50.0 | diverged |" in text and differences()["nesting", "task"]["low"]
-    assert "not finish" not in text and "end of the grid" not in text
+    assert "not finish" not in text and "highest one tried" not in text
 
 
 @pytest.mark.parametrize("stage", ["finetune/nesting-task-2-0", "pretrain/nesting-2"])
 def test_an_arm_with_a_diverged_run_gets_no_verdict(stage):
     SimulatedStudy().arm("scratch", LOW).arm("nesting", HIGH).arm("flat", MIDDLE).write(c=(["nesting"], ["flat"]))
-    for after in "01":
-        Path(f"out/finetune/nesting-task-2-{after}/result.json").rename(f"{after}.json")
+    for seed in "01":
+        Path(f"out/finetune/nesting-task-2-{seed}/result.json").rename(f"{seed}.json")
     assert "finish the other seeds" in report() and all(line["low"] for line in differences().values())
     Path("out", stage, "result.json").touch()
     diverge(Path("out", stage))
@@ -163,10 +163,26 @@ def test_an_arm_with_a_diverged_run_gets_no_verdict(stage):
 
 
 @pytest.mark.parametrize("share, cautioned", [(0.002, False), (0.89, True)])
-def test_scored_rows_with_relatives_in_training_are_shown(share, cautioned):
+def test_overlap_with_the_training_rows_is_shown(share, cautioned):
     SimulatedStudy().arm("scratch", LOW).write()
     assert "Overlap" not in report()
     for file in Path("out").glob("finetune/*/result.json"):
         edit(file, lambda result: result.update(overlap={"validation": share}))
     text = report()
     assert f" | {share:.1%} |\n" in text and (f"In task, up to {share:.1%} of the validation rows" in text) == cautioned
+
+
+def test_a_language_with_no_structure_is_not_told_to_add_a_matched_control():
+    study = SimulatedStudy().arm("scratch", LOW).arm("nesting", HIGH)
+    study.arm("unigram", MIDDLE, language="unigram", loss=MISSED).write()
+    assert "No control with the same token frequencies is compared with nesting. " in report()
+
+
+def test_arms_that_chose_another_learning_rate_than_their_control_are_named():
+    study, rates = SimulatedStudy(), [1e-4, 3e-4, 1e-3]
+    study.arm("scratch", LOW, trials=rates).arm("nesting", HIGH, trials=rates).arm("flat", MIDDLE, trials=rates).write()
+    for file in Path("out").glob("finetune/flat-*/run.json"):
+        edit(file, lambda run: run["recipe"]["training"].update(lr=3e-4))
+    text = report()
+    assert "chose another rate for flat than for scratch." in text and "other settings" not in text
+    assert "For scratch and nesting, the best learning rate was the lowest or the highest one tried." in text
