@@ -138,8 +138,8 @@ def _unequal_settings(settings: ArmSettings, pairs: Pairs) -> Iterator[str]:
     if other_rate:
         clauses = [f"for {_in_full(names)} than for {title}" for title, names in other_rate.items()]
         yield (
-            "Each arm chose its own fine-tuning learning rate from the same list. On at least one task, the trials "
-            f"chose another rate {'; and '.join(clauses)}."
+            f"On at least one task, the fine-tuning trials chose another rate {'; and '.join(clauses)}. Both sides "
+            "tried the same learning rates, and each took its best."
         )
 
 

@@ -243,9 +243,9 @@ def trials_table(study: StoredStudy) -> Table:
         if by_row
     ]
     caption = (
-        "The score of one trial run at each learning rate. Each arm took its best rate. Trials are scored on held-out "
-        "training rows, so the evaluation rows had no part in the choice, and these scores cannot be compared with "
-        "those above."
+        "The score of one trial run at each learning rate. Each of these arms took its best rate. Trials are scored on "
+        "held-out training rows, so the evaluation rows had no part in the choice, and these scores cannot be compared "
+        "with those above."
     )
     return Table(caption, [["Arm"], *([f"{rate:g}"] for rate in rates)], groups)
 
