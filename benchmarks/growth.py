@@ -1,6 +1,6 @@
-"""Does any command grow faster than its job? Each runs on an input, and on ten times as much.
+"""Check that no command's time or memory grows faster than its input, by running each at two sizes, 10x apart.
 
-It prints the table of docs/speed.md, and writes 3 GB to a temporary folder. Name commands to run only those.
+This prints the table in docs/speed.md, and writes 3 GB to a temporary folder. Pass names of commands to run only those.
 """
 
 import json
@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from contests import OURS, Workshop
+from cases import OURS, SharedInputs
 from speed import measure
 
 LANGUAGE = "flat-parentheses:L10,vocab_size=7000,min_length=20,max_length=90"
@@ -24,49 +24,51 @@ arms.echo.language = "echo"
 """
 
 
-def text(shop, words):
-    """Made-up words by Zipf's law, so that a longer text has more kinds of them, as a real one does."""
-    path, rng = shop.folder / f"text-{words}.txt", np.random.default_rng(0)
-    kinds, letters = min(words // 10, 10**6), np.frombuffer(b"eeettaaooiinnsshrdlcumwfgypb", np.uint8)
-    spellings = (rng.choice(letters, 1 + len(str(rank))).tobytes().decode() for rank in range(kinds))
-    lexicon = np.fromiter(spellings, object)
+def write_text(inputs, words):
+    """Write a text of made-up words that follow Zipf's law. Like a real text, a longer one has more distinct words."""
+    path, rng = inputs.folder / f"text-{words}.txt", np.random.default_rng(0)
+    vocab_size, letters = min(words // 10, 10**6), np.frombuffer(b"eeettaaooiinnsshrdlcumwfgypb", np.uint8)
+    word_forms = (rng.choice(letters, 1 + len(str(rank))).tobytes().decode() for rank in range(vocab_size))
+    lexicon = np.fromiter(word_forms, object)
     with path.open("w") as file:
         for _ in range(words // 10**5):
-            ranks = (kinds ** rng.random((1000, 100))).astype(int) - 1
+            ranks = (vocab_size ** rng.random((1000, 100))).astype(int) - 1
             file.writelines(" ".join(line) + "\n" for line in lexicon[ranks].tolist())
     return path
 
 
-def study_file(shop, runs):
-    (path := shop.folder / f"runs-{runs}.toml").write_text(STUDY.format(list(range(runs // 2))))
+def study_file(inputs, runs):
+    (path := inputs.folder / f"runs-{runs}.toml").write_text(STUDY.format(list(range(runs // 2))))
     return path
 
 
-def finished_study(shop, runs):
-    """Two real runs, each copied under many seeds."""
-    folder = shutil.copytree(shop.make("study", "study", study_file(shop, 2)), shop.folder / f"study-{runs}")
-    record = json.loads((folder / "run.json").read_text())
-    for cell in record["plan"]["cells"]:
-        [[before, _, place]] = cell["runs"]
+def finished_study(inputs, runs):
+    """Make a finished study with this many runs, by copying two real runs under many seeds."""
+    folder = shutil.copytree(inputs.make("study", "study", study_file(inputs, 2)), inputs.folder / f"study-{runs}")
+    run_json = json.loads((folder / "run.json").read_text())
+    for cell in run_json["plan"]["cells"]:
+        [[pretrain_seed, _, run_folder]] = cell["runs"]
         for seed in range(1, runs // 2):
-            shutil.copytree(folder / place, folder / f"{place}-{seed}", ignore=shutil.ignore_patterns("*.safetensors"))
-            cell["runs"].append([before, seed, f"{place}-{seed}"])
-            record["children"].append(f"{place}-{seed}")
-    (folder / "run.json").write_text(json.dumps(record))
+            shutil.copytree(
+                folder / run_folder, folder / f"{run_folder}-{seed}", ignore=shutil.ignore_patterns("*.safetensors")
+            )
+            cell["runs"].append([pretrain_seed, seed, f"{run_folder}-{seed}"])
+            run_json["children"].append(f"{run_folder}-{seed}")
+    (folder / "run.json").write_text(json.dumps(run_json))
     return folder
 
 
-def works(shop):
-    """For each: its title, the smaller size, and the command for a size."""
+def workloads(inputs):
+    """Yield each workload's title, its smaller size, and a function that gives the command for a size."""
 
     def built(tokens):
-        return shop.make(f"corpus-{tokens}", "build", LANGUAGE, "--tokens", tokens)
+        return inputs.make(f"corpus-{tokens}", "build", LANGUAGE, "--tokens", tokens)
 
     def model():
-        return shop.make("model", "pretrain", "--steps", 0)
+        return inputs.make("model", "pretrain", "--steps", 0)
 
     def tuned():
-        return shop.make("tuned", "finetune", "--model", model(), "--task", "overlap", "--steps", 0)
+        return inputs.make("tuned", "finetune", "--model", model(), "--task", "overlap", "--steps", 0)
 
     def pretrain(language, batch=16):
         return ["pretrain", "--language", language, "--steps", 50, "--batch-size", batch, "--out", "OUT"]
@@ -74,7 +76,7 @@ def works(shop):
     def overlap(command, rows, *flags):
         return [command, *flags, "--task", f"overlap,train={rows}", "--out", "OUT"]
 
-    yield "`reference`, words", 10**7, lambda n: ["reference", "--corpus", text(shop, n), "--out", "OUT"]
+    yield "`reference`, words", 10**7, lambda n: ["reference", "--corpus", write_text(inputs, n), "--out", "OUT"]
     yield "`build`, tokens", 10**8, lambda n: ["build", LANGUAGE, "--tokens", n, "--out", "OUT"]
     yield (
         "`build`, tokens in a row",
@@ -92,20 +94,20 @@ def works(shop):
     yield (
         "`probe`, passages",
         10,
-        lambda n: ["probe", "--model", model(), "--data", text(shop, 10**5), "--passages", n, "--out", "OUT"],
+        lambda n: ["probe", "--model", model(), "--data", write_text(inputs, 10**5), "--passages", n, "--out", "OUT"],
     )
-    yield "`study --dry-run`, runs", 1000, lambda n: ["study", study_file(shop, n), "--dry-run", "--out", "OUT"]
-    yield "`report`, runs", 100, lambda n: ["report", finished_study(shop, n)]
+    yield "`study --dry-run`, runs", 1000, lambda n: ["study", study_file(inputs, n), "--dry-run", "--out", "OUT"]
+    yield "`report`, runs", 100, lambda n: ["report", finished_study(inputs, n)]
     yield "`publish --dry-run`, tokens", 10**8, lambda n: ["publish", built(n), "--repo", "org/rows", "--dry-run"]
 
 
 def main():
     print("| Command, and what grows | From | Seconds | At ten times | MB | At ten times |\n|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as work:
-        for title, size, command in works(Workshop(Path(work), None)):
+        for title, size, command in workloads(SharedInputs(Path(work), None)):
             if not sys.argv[1:] or any(title.startswith(f"`{name}") for name in sys.argv[1:]):
-                found = [measure([*OURS, *command(n)], {}, Path(work, "out")) for n in (size, 10 * size)]
-                cells = [*(f"{each['s']:.1f}" for each in found), *(f"{each['MB']:,.0f}" for each in found)]
+                measured = [measure([*OURS, *command(n)], {}, Path(work, "out")) for n in (size, 10 * size)]
+                cells = [*(f"{each['s']:.1f}" for each in measured), *(f"{each['MB']:,.0f}" for each in measured)]
                 print(f"| {title} | {size:,} | {' | '.join(cells)} |", flush=True)
 
 

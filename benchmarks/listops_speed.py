@@ -1,4 +1,4 @@
-"""Time the drawing and labelling of long ListOps beside a plain recursive generator with rejection."""
+"""Time our generator of long ListOps rows against a plain recursive one that uses rejection sampling."""
 
 import random
 import statistics
@@ -6,16 +6,16 @@ import time
 
 from prelingual.datasets_scripts.tasks.listops import draw_distinct, values_of
 
-ABOVE, BELOW = 500, 2000
+ABOVE, BELOW = 500, 2000  # the length of a row lies strictly between these
 OPERATORS = {"[MIN": min, "[MAX": max, "[MED": lambda xs: int(statistics.median(xs)), "[SM": lambda xs: sum(xs) % 10}
 NAMES = list(OPERATORS)
 
 
-def tree(rng, depth):
-    """With its length, so that a tree that is rejected is never spelled or evaluated."""
+def random_tree(rng, depth):
+    """Return a random expression and its length, so that it can be rejected without being written out or evaluated."""
     if depth == 10 or rng.random() > 0.25:
         return rng.randrange(10), 1
-    children = [tree(rng, depth + 1) for _ in range(rng.randint(2, 10))]
+    children = [random_tree(rng, depth + 1) for _ in range(rng.randint(2, 10))]
     return (rng.choice(NAMES), [child for child, _ in children]), 2 + sum(length for _, length in children)
 
 
@@ -23,16 +23,16 @@ def value(node):
     return node if isinstance(node, int) else OPERATORS[node[0]]([value(child) for child in node[1]])
 
 
-def spell(node):
-    return str(node) if isinstance(node, int) else f"{node[0]} {' '.join(map(spell, node[1]))} ]"
+def to_text(node):
+    return str(node) if isinstance(node, int) else f"{node[0]} {' '.join(map(to_text, node[1]))} ]"
 
 
 def plain(count, seed):
     rng, rows = random.Random(seed), {}
     while len(rows) < count:
-        node, length = tree(rng, 1)
+        node, length = random_tree(rng, 1)
         if ABOVE < length < BELOW:
-            rows[spell(node)] = value(node)
+            rows[to_text(node)] = value(node)
 
 
 def ours(count, seed):

@@ -1,4 +1,4 @@
-"""Peak memory of two steps at batch 2, for each model of Ballout et al. on each task's longest rows."""
+"""Measure the peak memory of two steps at batch size 2, for Ballout et al.'s models on each task's longest rows."""
 
 import argparse
 import io
@@ -24,7 +24,7 @@ MODELS = [
 
 
 def write_data(root):
-    """Memory depends on the rows' length alone: 1,999 symbols, 1,024 pixels, and TAPE's longest protein."""
+    """Write each task's longest row: 1,999 symbols, 1,024 pixels, or TAPE's longest protein. Only length matters."""
     Image.effect_noise((32, 32), 64).save(picture := io.BytesIO(), "PNG")
     inputs = {
         "listops": {"expression": f"[MAX {'1 ' * 1997}]"},
@@ -45,8 +45,8 @@ def measure(model, task, data):
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             return "failed"
-        recomputed = json.loads(Path(out, "run.json").read_text())["runtime"].get("checkpointing")
-    return f"{usage.ru_maxrss / 2**20:.1f}{' *' if recomputed else ''}"
+        checkpointing = json.loads(Path(out, "run.json").read_text())["runtime"].get("checkpointing")
+    return f"{usage.ru_maxrss / 2**20:.1f}{' *' if checkpointing else ''}"
 
 
 def main():

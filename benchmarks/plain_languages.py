@@ -1,4 +1,8 @@
-"""The peers of `build`, timed without their start-up: a row at a time with NumPy, or writing rows that are ready."""
+"""The peers of `build`, timed without their start-up.
+
+`--draw` generates a language one row at a time with NumPy. `--write` only writes the rows of a built dataset to
+Parquet.
+"""
 
 import argparse
 import json
@@ -19,7 +23,7 @@ class RowByRow:
     """Each method draws one row of the language's default config."""
 
     def __init__(self, frequencies):
-        self.rng, self.chain = np.random.default_rng(0), frequencies.bigrams
+        self.rng, self.bigrams = np.random.default_rng(0), frequencies.bigrams
         self.shares = frequencies.unigrams / frequencies.unigrams.sum()
 
     def uniform(self, length):
@@ -31,10 +35,10 @@ class RowByRow:
     def bigram(self, length):
         row = [*self.unigram(1)]
         while len(row) < length:
-            span = slice(*self.chain.indptr[row[-1] : row[-1] + 2])
-            counts = self.chain.data[span]
+            span = slice(*self.bigrams.indptr[row[-1] : row[-1] + 2])
+            counts = self.bigrams.data[span]
             row.append(
-                self.rng.choice(self.chain.indices[span], p=counts / counts.sum())
+                self.rng.choice(self.bigrams.indices[span], p=counts / counts.sum())
                 if len(counts)
                 else self.unigram(1)[0]
             )
@@ -60,7 +64,7 @@ class RowByRow:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draw", help="a language")
+    parser.add_argument("--draw", help="the language to generate")
     for name in ("reference", "write", "out"):
         parser.add_argument(f"--{name}", type=Path)
     args = parser.parse_args()
@@ -68,11 +72,11 @@ def main():
     if args.write:
         table = pq.read_table(sorted(args.write.glob("*/train-*")))
     else:
-        maker = RowByRow(Reference.load(args.reference).frequencies if args.reference else Frequencies.zipf(29_995))
+        generator = RowByRow(Reference.load(args.reference).frequencies if args.reference else Frequencies.zipf(29_995))
     started, rows = time.monotonic(), []
     if args.draw:
         while time.monotonic() < started + SECONDS:
-            rows.append(getattr(maker, args.draw.replace("-", "_"))(2 * maker.rng.integers(50, 63)))
+            rows.append(getattr(generator, args.draw.replace("-", "_"))(2 * generator.rng.integers(50, 63)))
         table = pa.table({"input_ids": pa.array(rows, pa.list_(pa.uint16()))})
     pq.write_table(table, args.out / "train.parquet", row_group_size=4096, compression="zstd", use_dictionary=False)
     tokens = sum(len(chunk.flatten()) for chunk in table["input_ids"].chunks)

@@ -1,4 +1,4 @@
-"""The peers of `evaluate` and `probe`: stock forward passes in fp32, in batches of like length."""
+"""The peers of `evaluate` and `probe`: stock forward passes in fp32, on batches of rows of similar length."""
 
 import argparse
 from itertools import islice
@@ -33,15 +33,15 @@ def probe(args, tokenizer):
     passages = (tokenizer(text, truncation=True).input_ids for text in read_passages(args.data, None))
     for ids in islice((ids for ids in passages if len(ids) >= 87), args.passages):
         centre = len(ids) // 2
-        places = torch.tensor([place for place in range(centre - 40, centre + 41) if place != centre]).repeat(2)
-        rows = torch.tensor(ids).repeat(len(places), 1)
-        rows[range(len(places)), places] = rows[len(places) // 2 :, centre] = tokenizer.mask_token_id
+        positions = torch.tensor([place for place in range(centre - 40, centre + 41) if place != centre]).repeat(2)
+        rows = torch.tensor(ids).repeat(len(positions), 1)
+        rows[range(len(positions)), positions] = rows[len(positions) // 2 :, centre] = tokenizer.mask_token_id
         entropies = [
             torch.special.entr(model(part.to(DEVICE)).logits[range(len(at)), at].softmax(-1)).sum(-1)
-            for part, at in zip(rows.split(BATCH), places.split(BATCH), strict=True)
+            for part, at in zip(rows.split(BATCH), positions.split(BATCH), strict=True)
         ]
         alone, with_centre = torch.cat(entropies).view(2, -1)
-        print(int(places[int((with_centre - alone).argmax())]) - centre)
+        print(int(positions[int((with_centre - alone).argmax())]) - centre)
 
 
 def main():

@@ -1,6 +1,6 @@
-"""The peer: `transformers.Trainer` on the model, rows and recipe of a prelingual run.
+"""The peer of `pretrain` and `finetune`: `transformers.Trainer` with the same model, rows and recipe.
 
-It writes `metrics.jsonl` in prelingual's form, so that one piece of code times both sides.
+It writes `metrics.jsonl` in prelingual's format, so that the same code times both sides.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 import transformers
 from datasets import Dataset, load_dataset
+lazy from peft import LNTuningConfig, get_peft_model
 
 from prelingual.allocator import keep_freed_memory, restart_tuned
 from prelingual.datasets_scripts.config import TaskConfig
@@ -22,7 +23,7 @@ from prelingual.training.recipes.presets import PRESETS
 
 
 class Clock(transformers.TrainerCallback):
-    """Counts the real tokens of the batches that have been trained on."""
+    """Logs the elapsed time and the number of tokens trained on so far, not counting padding."""
 
     def __init__(self, out, every):
         self.file, self.every = (out / "metrics.jsonl").open("w", buffering=1), every
@@ -30,7 +31,7 @@ class Clock(transformers.TrainerCallback):
 
     def on_step_end(self, args, state, control, **kwargs):
         if state.global_step % self.every == 0:
-            line = {"step": state.global_step, "tokens": int(self.tokens)}  # which waits for the GPU
+            line = {"step": state.global_step, "tokens": int(self.tokens)}  # int() waits for the GPU
             print(json.dumps({**line, "seconds": time.monotonic() - self.started}), file=self.file)
 
 
@@ -62,8 +63,6 @@ def finetuning(args, tokenizer, recipe):
     config.pad_token_id = tokenizer.pad_token_id
     model = transformers.AutoModelForSequenceClassification.from_pretrained(args.model, config=config)
     if args.mode == "layernorm":
-        from peft import LNTuningConfig, get_peft_model
-
         norms = [name for name, module in model.named_modules() if is_norm(module)]
         tuning = LNTuningConfig(task_type="SEQ_CLS", target_modules=norms, modules_to_save=head_names(model))
         model = get_peft_model(model, tuning)
@@ -85,7 +84,8 @@ def main():
     if args.tune_allocator:
         restart_tuned()
         keep_freed_memory()
-    tokenizer, gpu = transformers.AutoTokenizer.from_pretrained(args.model), torch.cuda.is_available()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(args.model)
+    gpu = torch.cuda.is_available()
     recipe = PRESETS[args.preset].pretraining if args.corpus else PRESETS[args.preset].finetuning
     model, rows, collator = pretraining(args, tokenizer) if args.corpus else finetuning(args, tokenizer, recipe)
     settings = transformers.TrainingArguments(
@@ -98,10 +98,10 @@ def main():
         bf16=args.precision == "bf16",
         use_cpu=not gpu,
         torch_compile=args.compile,
-        dataloader_num_workers=8 * gpu,
+        dataloader_num_workers=8 if gpu else 0,
         dataloader_persistent_workers=gpu,
         dataloader_drop_last=True,
-        logging_nan_inf_filter=False,  # which would wait for the GPU at every step
+        logging_nan_inf_filter=False,  # the filter would wait for the GPU at every step
         save_strategy="no",
         disable_tqdm=True,
     )

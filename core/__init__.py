@@ -12,11 +12,12 @@ lazy from prelingual.runs import Outcome as Outcome
 lazy from prelingual.studies.report.results import Report as Report
 
 TYPES = ("Outcome", "Inspection", "Report", "InputError", "RunError")
-"""What the commands return and raise as Python functions."""
+"""The classes that the Python functions return and raise."""
 __all__ = [*COMMANDS, *TYPES]
 
 
 def __getattr__(name: str) -> Any:
+    """Create the function for a command, such as `prelingual.pretrain`, when it is first used."""
     if name == "__version__":
         return version("prelingual")
     if name not in COMMANDS:

@@ -1,4 +1,4 @@
-"""The start of a `prelingual` process."""
+"""The entry point of a `prelingual` process: tune the allocator, run the command, and exit quickly."""
 
 import atexit
 import os
@@ -7,11 +7,11 @@ import sys
 from prelingual.allocator import restart_tuned
 from prelingual.cli import main
 
-TRAINING = {"pretrain", "finetune", "study"}
+TRAINING_COMMANDS = {"pretrain", "finetune", "study"}
 
 
 def start() -> None:
-    if TRAINING.intersection(sys.argv[1:2]):
+    if len(sys.argv) > 1 and sys.argv[1] in TRAINING_COMMANDS:
         restart_tuned()
     atexit.register(_exit_at_once)  # registered first, so it runs after every library's own clean-up
     try:
@@ -22,7 +22,7 @@ def start() -> None:
 
 
 def _exit_at_once() -> None:
-    """Python would spend two more seconds freeing the objects of torch and transformers."""
+    """Skip the interpreter's shutdown, which spends two seconds freeing the objects of torch and transformers."""
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)

@@ -11,34 +11,42 @@ from prelingual.errors import require_type, unknown
 
 
 def as_function(name: str) -> Callable[..., Any]:
-    """It takes the fields of the command's config, and loads torch and the like only when it is called."""
-    kind = COMMANDS[name].config()
-    parameters, hints = signature(kind), get_type_hints(kind)
+    """Wrap a command as a function whose arguments are the fields of its config.
+
+    Heavy libraries such as torch are loaded only when the function is called.
+    """
+    config_class = COMMANDS[name].config()
+    parameters = signature(config_class)
+    hints = get_type_hints(config_class)
 
     def function(*arguments: Any, **settings: Any) -> Any:
         for key in settings.keys() - hints.keys():
             raise unknown(f"setting of {name}", key, hints)
-        given = parameters.bind(*arguments, **settings).arguments
-        config = kind(**{key: _converted(key, value, hints[key]) for key, value in given.items()})
+        passed = parameters.bind(*arguments, **settings).arguments
+        config = config_class(**{key: _convert(key, value, hints[key]) for key, value in passed.items()})
         return COMMANDS[name].function()(config)
 
     function.__name__ = function.__qualname__ = name
-    function.__module__, function.__doc__ = (
-        "prelingual",
-        f"{kind.__doc__}\n\n`prelingual {name} --help` explains each setting.",
-    )
+    function.__module__ = "prelingual"
+    function.__doc__ = f"{config_class.__doc__}\n\n`prelingual {name} --help` explains each setting."
     vars(function)["__signature__"] = parameters.replace(return_annotation=parameters.empty)
     return function
 
 
-def _converted(key: str, value: Any, hint: Any) -> Any:
-    """As the command line would have it. A path may be text, and an earlier outcome stands for its folder."""
-    kinds = get_args(hint) or (hint,)
+def _convert(key: str, value: Any, hint: Any) -> Any:
+    """Convert an argument to the type that the command line would give it, and check that type.
+
+    A path may be passed as a string, and the `Outcome` of an earlier run may be passed in place of its folder.
+    """
+    allowed = get_args(hint) or (hint,)
     if get_origin(hint) is tuple:
-        value = (value,) if isinstance(value, str) else tuple(value) if isinstance(value, list) else value
-    elif isinstance(value, str | os.PathLike) and (Path in kinds or str in kinds):
-        value = Path(value) if Path in kinds else os.fspath(value)
-    elif float in kinds and type(value) is int:  # or the same run would get another identity
+        if isinstance(value, str):
+            value = (value,)
+        elif isinstance(value, list):
+            value = tuple(value)
+    elif isinstance(value, str | os.PathLike) and (Path in allowed or str in allowed):
+        value = Path(value) if Path in allowed else os.fspath(value)
+    elif float in allowed and type(value) is int:  # 0 and 0.0 would give the same run two identities
         value = float(value)
     require_type(key, value, hint)
     return value

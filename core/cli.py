@@ -1,4 +1,7 @@
-"""The `prelingual` command. Exit status: 0 done, 2 wrong input, 1 anything else."""
+"""The `prelingual` command line.
+
+The exit status is 0 on success, 2 for wrong input, and 1 for any other failure.
+"""
 
 import gc
 import io
@@ -14,9 +17,10 @@ from prelingual.errors import InputError, RunError, unknown
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command. An expected error is printed as one message, with no traceback."""
     name, *flags = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a table must not be lost to an ASCII terminal
+        sys.stdout.reconfigure(errors="backslashreplace")  # so that tables still print on an ASCII terminal
     try:
         if name in ("-h", "--help"):
             print(_overview())
@@ -40,7 +44,7 @@ def _run(name: str, flags: list[str]) -> None:
     command = COMMANDS[name]
     style = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
     config = tyro.cli(command.config(), args=flags, prog=f"prelingual {name}", config=style)
-    gc.disable()  # these imports make half a million objects, and hardly any garbage
+    gc.disable()  # importing the command creates half a million objects and hardly any garbage
     try:
         function = command.function()
     finally:

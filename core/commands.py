@@ -34,9 +34,11 @@ lazy from prelingual.training.pretrain import pretrain
 
 class Command(NamedTuple):
     summary: str
+    """The command's line in `prelingual --help`."""
     config: Callable[[], Any]
-    """Imports its config class, and returns it."""
+    """Call this to import and get the command's config class."""
     function: Callable[[], Callable[..., Any]]
+    """Call this to import and get the function that runs the command."""
 
 
 COMMANDS = frozendict(
@@ -51,9 +53,13 @@ COMMANDS = frozendict(
     pretrain=Command("Pre-train a model on a language", lambda: PretrainConfig, lambda: pretrain),
     finetune=Command("Fine-tune a model on a task, and score it", lambda: FinetuneConfig, lambda: finetune),
     evaluate=Command("Score a fine-tuned model", lambda: EvaluateConfig, lambda: evaluate),
-    baselines=Command("Score a task's constant answer and shortcuts", lambda: BaselinesConfig, lambda: baselines),
-    probe=Command("Find how far a pre-trained model's predictions reach", lambda: ProbeConfig, lambda: probe),
+    baselines=Command(
+        "Score simple baselines on a task, such as a constant answer", lambda: BaselinesConfig, lambda: baselines
+    ),
+    probe=Command(
+        "Measure how far apart the tokens are that a pre-trained model relates", lambda: ProbeConfig, lambda: probe
+    ),
     study=Command("Run arms × tasks × seeds, and report them", lambda: StudyConfig, lambda: study),
     report=Command("Write a study's report as HTML, Markdown and LaTeX", lambda: ReportConfig, lambda: report),
-    publish=Command("Put a dataset, a model or a study on the Hub", lambda: PublishConfig, lambda: publish),
+    publish=Command("Upload a dataset, a model or a study to the Hub", lambda: PublishConfig, lambda: publish),
 )

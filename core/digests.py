@@ -1,20 +1,21 @@
-"""Names for things by their content."""
+"""Short content hashes, which identify runs, datasets and models."""
 
 import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
-LENGTH = 16  # hex digits of SHA-256: these tell runs apart, and are no defence against forgery
+LENGTH = 16
+"""How many hex digits of SHA-256 are kept. That is enough to tell runs apart, but no defence against forgery."""
 
 
 def digest(value: Any) -> str:
-    """Of anything that JSON can hold, whatever the order of its keys."""
+    """Hash any value that JSON can hold. The order of a dictionary's keys does not matter."""
     return digest_bytes(json.dumps(value, sort_keys=True).encode())
 
 
 def digest_bytes(*parts: Any) -> str:
-    """Of bytes or contiguous arrays, one after another."""
+    """Hash the concatenation of byte strings or contiguous arrays."""
     state = hashlib.sha256()
     for part in parts:
         state.update(part)

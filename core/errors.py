@@ -1,4 +1,4 @@
-"""Errors that reach the user as one message, with no traceback."""
+"""Errors that reach the user as one message with no traceback, and the checks that raise them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -13,51 +13,55 @@ class InputError(Exception):
 
 
 class RunError(Exception):
-    """Work stopped, for a reason that the message gives in full."""
+    """The work stopped after it had begun. The message explains why."""
 
 
 class Interrupted(RunError):
-    """A signal stopped the work, which the same command will resume."""
+    """A signal stopped the work. Running the same command again resumes it."""
 
 
 class Diverged(RunError):
-    """The loss, weights or outputs stopped being finite. With the same settings they would again."""
+    """The loss, weights or outputs became NaN or infinite. Running again with the same settings would not help."""
 
 
 def require(condition: object, message: str) -> None:
+    """Raise an `InputError` with this message unless the condition holds."""
     if not condition:
         raise InputError(message)
 
 
 def require_range(name: str, value: float | None, low: float, high: float = inf) -> None:
-    """Refuse a value outside [low, high]. None stands for a default, and passes."""
+    """Raise an `InputError` unless the value is finite and in [low, high]. None means the default, and passes."""
     if value is not None and not (low <= value <= high and value != inf):
         bounds = f"at least {low:,}" if high == inf else f"from {low:,} to {high:,}"
         raise InputError(f"{name} must be {bounds}, not {value:,}.")
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or nothing if none is near."""
+    """Return " Did you mean ...?" with the closest choice, or an empty string if no choice is close."""
     by_case = {choice.casefold(): choice for choice in choices}
     wanted = name.casefold()
-    near = [choice for choice in by_case if wanted and choice.startswith(wanted)] or get_close_matches(wanted, by_case)
+    completions = [choice for choice in by_case if wanted and choice.startswith(wanted)]
+    near = completions or get_close_matches(wanted, by_case)
     return f" Did you mean {by_case[near[0]]!r}?" if near else ""
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """Build the error for a name that is not among the choices."""
     choices = list(choices)
     return InputError(f"Unknown {kind} {name!r}.{suggestion(name, choices)} Choices: {', '.join(choices) or 'none'}.")
 
 
 def first_line(error: BaseException) -> str:
-    """What a library's error says, short enough to quote in ours."""
+    """Return the first line of a library's error, to quote in one of our messages."""
     return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
 def require_type(key: str, value: Any, hint: Any) -> None:
+    """Raise an `InputError` unless the value of a setting matches its type hint."""
     try:
         check_type(value, hint, collection_check_strategy=CollectionCheckStrategy.ALL_ITEMS)
-        fits = not isinstance(value, bool) or "bool" in str(hint)  # to Python, True is a number
+        fits = not isinstance(value, bool) or "bool" in str(hint)  # Python would accept True as an int
     except TypeCheckError:
         fits = False
     wanted = hint.__name__ if type(hint) is type else str(hint)

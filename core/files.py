@@ -1,4 +1,4 @@
-"""Reading files, and writing them so that a crash leaves the old content or the new, never a part."""
+"""Reading files, and writing them atomically, so that a crash leaves either the old content or the new."""
 
 import csv
 import gzip
@@ -16,7 +16,10 @@ from prelingual.errors import InputError, first_line
 
 @contextmanager
 def scratch(path: Path) -> Iterator[Path]:
-    """A hidden name beside `path`, cleared before and after use. The caller holds the folder's lock."""
+    """Yield a hidden temporary path beside `path`, and delete whatever is there before and after use.
+
+    The name is fixed, so the caller must hold the folder's lock.
+    """
     partial = path.with_name(f".{path.name}.partial")
     remove(partial)
     try:
@@ -27,7 +30,7 @@ def scratch(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch name; the file or folder made there becomes `path` once it is on the disk."""
+    """Yield a temporary path. The file or folder written there is flushed to disk and then renamed to `path`."""
     with scratch(path) as partial:
         yield partial
         for written in [*partial.rglob("*"), partial]:
@@ -55,13 +58,14 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def escape_formula(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    runs = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.]+", text)
-    return f"'{text}" if runs else text
+    """Put an apostrophe before a CSV cell that a spreadsheet would otherwise run as a formula."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.]+", text)
+    return f"'{text}" if is_formula else text
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[IO[str]]:
+    """Open a UTF-8 text file, which may be gzipped. A failure to read or decode it becomes an `InputError`."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
@@ -80,6 +84,7 @@ def read_json(path: Path) -> Any:
 
 
 def remove(path: Path) -> None:
+    """Delete a file, link or folder, if it exists."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
@@ -87,11 +92,12 @@ def remove(path: Path) -> None:
 
 
 def slug(text: str) -> str:
-    """The user's text as a short, harmless file name."""
+    """Turn the user's text into a short name that is safe for a file."""
     return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")[:48] or "x"
 
 
 def sync(path: Path) -> None:
+    """Flush a file or folder to disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

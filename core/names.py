@@ -1,4 +1,4 @@
-"""The one syntax for naming a language or a task: NAME[:CONFIG][,key=value...]."""
+"""The syntax for naming a language or a task: NAME[:CONFIG][,key=value...]."""
 
 import os
 import re
@@ -10,11 +10,14 @@ from prelingual.errors import InputError, unknown
 
 
 class Name(NamedTuple):
+    """A parsed name. In `dyck:K4,vocab_size=90`, the base is `dyck` and the config is `K4`."""
+
     base: str
     config: str | None
     settings: dict[str, str]
 
     def integers(self, keys: Collection[str]) -> dict[str, int]:
+        """Return the settings as integers. Only the given keys are allowed."""
         values = {}
         for key, value in self.settings.items():
             if key not in keys:
@@ -27,15 +30,23 @@ class Name(NamedTuple):
 
 
 def parse_name(text: str) -> Name:
-    folder = leading_path(text)
-    head, *pairs = text[len(folder) :].split(",")
+    path = leading_path(text)
+    head, *pairs = text[len(path) :].split(",")
     base, _, config = head.partition(":")
     settings = {key.strip(): value for key, _, value in (pair.partition("=") for pair in pairs)}
-    return Name(folder + base.strip(), config.strip() or None, settings)
+    return Name(path + base.strip(), config.strip() or None, settings)
+
+
+def format_weight(weight: float) -> str:
+    """Write the `weight=` of a part of a mixture, with at most six decimals and no trailing zeros."""
+    return f"{weight:f}".rstrip("0").rstrip(".")
 
 
 def leading_path(text: str, home: Path = Path()) -> str:
-    """The longest start of a name that exists, since a path may itself hold a colon, a comma or a plus."""
+    """Return the longest prefix of a name that is an existing path under `home`, or "" if there is none.
+
+    The prefix must not be split further, because a path may itself contain a colon, a comma or a plus.
+    """
     ends = [len(text), *reversed([match.start() for match in re.finditer("[:,+]", text)])]
-    exists = os.path.exists  # Path's own raises on a name that is too long for a file
+    exists = os.path.exists  # Path.exists raises on a name that is too long for a file
     return next((text[:end] for end in ends if exists(home / text[:end])), "")

@@ -1,4 +1,4 @@
-"""A run's folder: who may write there, what was asked (`run.json`) and what came of it (`result.json`)."""
+"""A run's folder: its lock, its settings (`run.json`), its result (`result.json`) and its metrics log."""
 
 import json
 import platform
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
+from math import ceil
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
@@ -17,10 +18,14 @@ from prelingual.errors import InputError, require
 from prelingual.files import read_json, remove, slug, write_json
 
 FORMAT = 1
-RUN, RESULT, METRICS = "run.json", "result.json", "metrics.jsonl"
+"""The version of the layout of `run.json`."""
+RUN = "run.json"
+RESULT = "result.json"
+METRICS = "metrics.jsonl"
 KEPT = "kept"
+"""The sub-folder for the models that `--keep-every` saves during training."""
 DIVERGED = "diverged.json"
-"""In place of a result, where the loss or the weights stopped being finite."""
+"""Written in place of a result when the loss or the weights became NaN or infinite."""
 LIBRARIES = (
     "prelingual",
     "torch",
@@ -33,67 +38,68 @@ LIBRARIES = (
     "scipy",
     "scikit-learn",
 )
+"""The libraries whose versions each run stores."""
 
 Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Run:
+    """One run of a stage, and the folder that it writes to."""
+
     folder: Path
     stage: str
     recipe: Json
-    """Everything that decides the result, with inputs named by content. Its digest is the run's identity."""
+    """Everything that decides the result, with inputs given as digests. Its own digest is the run's identity."""
     files: Sequence[str]
-    """What the run writes that is fit to share."""
+    """The names of the files that the run writes and that may be published."""
     private: Sequence[str] = ()
-    """The other files and folders that it writes."""
+    """The names of the other files and folders that the run writes."""
     details: Json = field(default_factory=dict)
-    """Recorded, but no part of the identity: the runtime, and where the inputs lay."""
+    """Stored in `run.json` but not part of the identity, such as the runtime settings and the inputs' paths."""
     grows: bool = False
-    """Whether a later recipe may add or drop settings, so long as it changes none."""
+    """Whether the folder may be reused with a recipe that adds or drops settings, as long as it changes none."""
 
     def check(self, overwrite: bool = False) -> None:
-        """Refuse a folder that holds another run, or files that are not ours. Writes nothing."""
+        """Raise an `InputError` if the folder holds another run, or files that we did not write. Writes nothing."""
         old = read_run(self.folder)
         if old is None:
             require_unused(self.folder)
             return
         require(old["stage"] == self.stage, f"{self.folder} already holds a {old['stage']} run. Choose another --out.")
-        _require_ours(self.folder, old, self._names)
+        _require_no_foreign_files(self.folder, old, [*self.files, *self.private])
         if overwrite:
             return
         advice = "Choose another --out, or replace it with --overwrite."
-        changes = differences(_comparable(old, self.recipe), self.recipe, shared_only=self.grows)
+        changes = differences(_comparable_recipe(old, self.recipe), self.recipe, shared_only=self.grows)
         require(not changes, f"{self.folder} holds a run with other settings ({'; '.join(changes)}). {advice}")
 
     @contextmanager
     def claim(self, overwrite: bool = False) -> Iterator[Json | None]:
-        """Hold the folder for this run. Yields the result if the run has already finished."""
+        """Lock the folder and write `run.json`. Yields the result if the run has already finished, or else None."""
         self.check(overwrite)
         with lock(self.folder):
-            self.check(overwrite)  # another command may have come between
+            self.check(overwrite)  # another command may have written here before we got the lock
             old = read_run(self.folder)
             if self.grows:
                 remove(self.folder / RESULT)
             elif old and overwrite:
-                for name in [RESULT, *_names(old)]:
+                for name in [RESULT, *_owned_names(old)]:
                     remove(self.folder / name)
                 old = None
             result = read_result(self.folder)
             if result is None:
-                write_json(self.folder / RUN, self._record(old))
+                write_json(self.folder / RUN, self._run_json(old))
             yield result
 
     def finish(self, result: Json) -> Json:
+        """Write `result.json`, which marks the run as finished."""
         write_json(self.folder / RESULT, result)
         return result
 
-    @property
-    def _names(self) -> list[str]:
-        return [*self.files, *self.private]
-
-    def _record(self, old: Json | None) -> Json:
-        record = {
+    def _run_json(self, old: Json | None) -> Json:
+        """Build the contents of `run.json`. `old` is the stored one, if the run is being resumed."""
+        run_json = {
             "format": FORMAT,
             "stage": self.stage,
             "id": digest(self.recipe),
@@ -103,52 +109,100 @@ class Run:
             "files": list(self.files),
             "private": sorted({*self.private, *(old["private"] if old else ())}),
         }
-        if old and "runtime" in old:  # a resumed run may have been computed in more than one way
+        if old and "runtime" in old:  # a run may be resumed with other runtime settings, so keep them all
             earlier = [*old.get("earlier_runtimes", []), old["runtime"]]
-            if earlier := [runtime for runtime in earlier if runtime != record["runtime"]]:
-                record["earlier_runtimes"] = earlier
-        return record
+            if earlier := [runtime for runtime in earlier if runtime != run_json["runtime"]]:
+                run_json["earlier_runtimes"] = earlier
+        return run_json
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A finished run, as the Python functions return it. It can be passed wherever its folder's path is expected."""
+
+    folder: Path
+    recipe: Json = field(repr=False)
+    """Every setting that decided the result, as stored in `run.json`."""
+    result: Json = field(repr=False)
+    """The contents of `result.json`."""
+
+    @classmethod
+    def of(cls, run: Run, result: Json) -> Self:
+        return cls(run.folder, run.recipe, result)
+
+    @classmethod
+    def open(cls, folder: Path | str) -> Self:
+        """Open the folder of a run that finished earlier."""
+        run, result = read_run(Path(folder)), read_result(Path(folder))
+        if run is None or result is None:
+            raise InputError(f"{folder} holds no finished run.")
+        return cls(Path(folder), run["recipe"], result)
+
+    @property
+    def metrics(self) -> dict[str, dict[str, float | None]]:
+        """The scores, keyed by split and then by metric."""
+        return self.result.get("metrics", {})
+
+    @property
+    def history(self) -> list[Json]:
+        """The metrics log of training: one dictionary for each line of `metrics.jsonl`."""
+        return read_metrics(self.folder)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        metrics = f", metrics={self.metrics}" if self.metrics else ""
+        return f"{type(self).__name__}({str(self.folder)!r}{metrics})"
 
 
 def amend(folder: Path, files: Sequence[str], **details: Any) -> Json:
-    """Let a stored run have these files and details too, as a migration does."""
+    """Add file names and details to the `run.json` of a stored run, and return its new contents."""
     with lock(folder):
-        record = read_json(folder / RUN)
-        _require_ours(folder, record, files)
-        record |= {**details, "files": list(dict.fromkeys([*record["files"], *files]))}
-        write_json(folder / RUN, record)
-    return record
+        run_json = read_json(folder / RUN)
+        _require_no_foreign_files(folder, run_json, files)
+        run_json |= {**details, "files": list(dict.fromkeys([*run_json["files"], *files]))}
+        write_json(folder / RUN, run_json)
+    return run_json
 
 
 def default_folder(name: str, recipe: Json) -> Path:
-    """Named after the recipe, so that the same command finds its run again and no other does."""
+    """Choose the folder of a run that has no `--out`.
 
-    def named(recipe: Json) -> Path:
+    Its name ends in the recipe's digest, so the same command finds its run again and a different command does not.
+    """
+
+    def folder_for(recipe: Json) -> Path:
         return Path("runs") / f"{slug(name)}-{digest(recipe)[:8]}"
 
-    # Before version 0.4, a precision that the user set was no part of the name.
-    earlier = named({key: value for key, value in recipe.items() if key != "precision"})
-    stored = read_run(earlier) if "precision" in recipe and not named(recipe).exists() else None
-    return earlier if stored and precision_of(stored) == recipe["precision"] else named(recipe)
+    folder = folder_for(recipe)
+    if "precision" not in recipe or folder.exists():
+        return folder
+    # Before version 0.4, a precision that the user set was not part of the name. Find such a run too.
+    earlier = folder_for({key: value for key, value in recipe.items() if key != "precision"})
+    stored = read_run(earlier)
+    return earlier if stored and precision_of(stored) == recipe["precision"] else folder
 
 
-def precision_of(record: Json) -> str | None:
-    """The precision that a stored run was computed in, or None if a resume changed it."""
-    used = {runtime["precision"] for runtime in [record["runtime"], *record.get("earlier_runtimes", [])]}
+def precision_of(run_json: Json) -> str | None:
+    """Return the precision that a stored run was computed in, or None if it was resumed in another one."""
+    used = {runtime["precision"] for runtime in [run_json["runtime"], *run_json.get("earlier_runtimes", [])]}
     return used.pop() if len(used) == 1 else None
 
 
 def read_run(folder: Path) -> Json | None:
+    """Read a folder's `run.json`. Returns None if it has none that prelingual wrote."""
     if not (folder / RUN).is_file():
         return None
-    record = read_json(folder / RUN)
-    if not isinstance(record, dict) or not {"format", "stage", "recipe"} <= record.keys():
+    run_json = read_json(folder / RUN)
+    if not isinstance(run_json, dict) or not {"format", "stage", "recipe"} <= run_json.keys():
         return None  # some other program's run.json
-    require(record["format"] <= FORMAT, f"{folder} was written by a newer prelingual. Upgrade to open it.")
-    return record
+    require(run_json["format"] <= FORMAT, f"{folder} was written by a newer prelingual. Upgrade to open it.")
+    return run_json
 
 
 def read_result(folder: Path) -> Json | None:
+    """Read a folder's `result.json`. Returns None if the run has not finished."""
     return read_json(folder / RESULT) if (folder / RESULT).is_file() else None
 
 
@@ -161,14 +215,15 @@ def read_metrics(folder: Path) -> list[Json]:
 
 
 def loss_curve(folder: Path, points: int = 100) -> tuple[list[int], list[float]]:
-    """Steps and losses, as means over even spans, so that a plot does not grow with the run."""
+    """Return the steps and training losses to plot, averaged over equal spans to give at most `points` of each."""
     lines = read_metrics(folder)
-    size = max(1, -(-len(lines) // points))
+    size = max(1, ceil(len(lines) / points))
     spans = [lines[first : first + size] for first in range(0, len(lines), size)]
     return [span[-1]["step"] for span in spans], [fmean(line["loss"] for line in span) for span in spans]
 
 
 def require_unused(folder: Path) -> None:
+    """Raise an `InputError` unless the folder is new or empty. Hidden files do not count."""
     require(folder.is_dir() or not folder.exists(), f"{folder} is a file, but --out needs a folder.")
     if found := sorted(path.name for path in folder.glob("[!.]*")):
         raise InputError(
@@ -179,11 +234,11 @@ def require_unused(folder: Path) -> None:
 
 @contextmanager
 def lock(folder: Path) -> Iterator[None]:
-    """Make the folder, and keep other commands out of it. The system frees the lock if we are killed."""
-    guard = FileLock(folder / ".lock")
+    """Create the folder and keep other commands from writing to it. The system frees the lock if we are killed."""
+    file_lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        guard.acquire(timeout=2)
+        file_lock.acquire(timeout=2)
     except Timeout:
         raise InputError(f"Another command is writing to {folder}. Wait for it, or choose another --out.") from None
     except OSError as error:
@@ -191,33 +246,45 @@ def lock(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        guard.release()
+        file_lock.release()
 
 
 def differences(old: Json, new: Json, shared_only: bool = False, prefix: str = "") -> list[str]:
+    """Describe each setting that differs between two recipes. `shared_only` skips keys that only one of them has."""
     found = []
     for key in sorted(old.keys() & new.keys() if shared_only else old.keys() | new.keys()):
-        before, after = old.get(key), new.get(key)
-        if isinstance(before, dict) and isinstance(after, dict):
-            found += differences(before, after, shared_only, f"{prefix}{key}.")
-        elif digest(before) != digest(after):  # as JSON, where a tuple is a list
-            found.append(f"{prefix}{key} is {before} there and {after} here")
+        old_value, new_value = old.get(key), new.get(key)
+        if isinstance(old_value, dict) and isinstance(new_value, dict):
+            found += differences(old_value, new_value, shared_only, f"{prefix}{key}.")
+        elif digest(old_value) != digest(new_value):  # compared as JSON, so that a tuple equals a list
+            found.append(f"{prefix}{key} is {old_value} there and {new_value} here")
     return found
 
 
-def _comparable(record: Json, asked: Json) -> Json:
-    """A stored recipe that names no precision equals one that names the precision in which it was computed."""
-    return {"precision": precision_of(record), **record["recipe"]} if "precision" in asked else record["recipe"]
+def _comparable_recipe(run_json: Json, recipe: Json) -> Json:
+    """Return the stored recipe to compare with `recipe`.
+
+    If only `recipe` names a precision, the stored one gets the precision that its run was computed in.
+    """
+    if "precision" in recipe:
+        return {"precision": precision_of(run_json), **run_json["recipe"]}
+    return run_json["recipe"]
 
 
-def _require_ours(folder: Path, record: Json, names: Sequence[str]) -> None:
-    foreign = [name for name in names if name not in _names(record) and (folder / name).exists()]
+def _require_no_foreign_files(folder: Path, run_json: Json, names: Sequence[str]) -> None:
+    """Raise an `InputError` if writing these names would replace something that the stored run did not write."""
+    foreign = [name for name in names if name not in _owned_names(run_json) and (folder / name).exists()]
     require(not foreign, f"{folder} holds {', '.join(foreign)}, which prelingual did not write. Move it away.")
 
 
-def _names(record: Json) -> list[str]:
-    # A run.json may come from anyone, and its names get deleted: none may lead out of its folder.
-    return [name for name in [*record["files"], *record["private"]] if Path(name).name == name not in ("", "..")]
+def _owned_names(run_json: Json) -> list[str]:
+    """List the files and folders that a stored run wrote.
+
+    A `run.json` may come from anyone, and `--overwrite` deletes these names. So names that lead out of the folder are
+    dropped.
+    """
+    names = [*run_json["files"], *run_json["private"]]
+    return [name for name in names if Path(name).name == name and name not in ("", "..")]
 
 
 def _versions() -> dict[str, str]:
@@ -226,42 +293,3 @@ def _versions() -> dict[str, str]:
         with suppress(PackageNotFoundError):
             found[library] = version(library)
     return found
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """It stands for its folder wherever a path is taken."""
-
-    folder: Path
-    recipe: Json = field(repr=False)
-    """Every setting that decided it, as in `run.json`."""
-    result: Json = field(repr=False)
-    """As in `result.json`."""
-
-    @classmethod
-    def of(cls, run: Run, result: Json) -> Self:
-        return cls(run.folder, run.recipe, result)
-
-    @classmethod
-    def open(cls, folder: Path | str) -> Self:
-        """A run that finished earlier."""
-        run, result = read_run(Path(folder)), read_result(Path(folder))
-        if run is None or result is None:
-            raise InputError(f"{folder} holds no finished run.")
-        return cls(Path(folder), run["recipe"], result)
-
-    @property
-    def metrics(self) -> dict[str, dict[str, float | None]]:
-        """By split and metric."""
-        return self.result.get("metrics", {})
-
-    @property
-    def history(self) -> list[Json]:
-        """Of training: the lines of `metrics.jsonl`."""
-        return read_metrics(self.folder)
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({str(self.folder)!r}{f', metrics={self.metrics}' if self.metrics else ''})"

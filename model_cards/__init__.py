@@ -1,1 +1,1 @@
-"""Plain data in, cards out."""
+"""Hub cards and plots, made from plain data such as the contents of a run's JSON files."""

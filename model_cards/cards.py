@@ -1,4 +1,7 @@
-"""The README.md of a dataset, a model or a study, from its run files alone."""
+"""The README.md of a dataset, a model or a study, written from its run files.
+
+Each card ends in a checksum, which shows whether someone has edited it since.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,38 +14,49 @@ from prelingual.model_cards.markdown import render
 from prelingual.model_cards.reproduce import build_command, finetune_command, pretrain_command, task_name
 from prelingual.runs import Json
 
-PICTURE, CURVE = "dependencies.svg", "loss.svg"
-TAGS = ["prelingual", "artificial-language"]
+CARD = "README.md"
+PICTURE = "dependencies.svg"
+CURVE = "loss.svg"
+TAG = "prelingual"
+LANGUAGE_TAG = "artificial-language"
+CHECKSUM_PREFIX = "\n<!-- Written by prelingual: "
 
 
 class Comparison(NamedTuple):
+    """A table that compares a model's scores with those of training from scratch."""
+
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
 
 class Context(NamedTuple):
-    """What a model's own files do not say. Without a repository, the card is that of a local folder."""
+    """The facts for a model's card that its run files do not hold. With no `repo`, the card is for a local folder."""
 
     repo: str | None = None
     licence: str | None = None
     start: str | None = None
-    """The published model that it was fine-tuned from, as ORG/NAME[@REVISION]."""
+    """The published model that training started from, as ORG/NAME[@REVISION]."""
     base: str | None = None
     """The repository that an adapter is loaded onto."""
     dataset: str | None = None
-    """Its published data, as ORG/NAME[@REVISION][:CONFIG]."""
+    """The published dataset that the model was trained on, as ORG/NAME[@REVISION][:CONFIG]."""
     data: str | None = None
-    """For the command that remakes it, as is the next."""
+    """The value of `--data` in the reproduce command."""
     reference: str | None = None
+    """The value of `--reference` in the reproduce command."""
     comparison: Comparison | None = None
     study: str | None = None
+    """The repository with the results of the study that the model belongs to."""
     revisions: Sequence[str] = ()
+    """The branches that hold the model at earlier steps."""
     curve: bool = False
+    """Whether the repository has a plot of the training loss."""
 
 
 def dataset_card(configs: list[Json], repo: str | None = None, licence: str | None = None) -> str:
-    listed = [
+    """Write the card of a dataset. `configs` holds the result of `describe_config` for each of its configs."""
+    hub_configs = [
         {
             "config_name": config["config"],
             "version": config["version"],
@@ -53,27 +67,37 @@ def dataset_card(configs: list[Json], repo: str | None = None, licence: str | No
         for config in configs
     ]
     first = configs[0]
-    tags = TAGS[:1] if "text" in first else [*TAGS[: 1 if first["columns"] else 2], "synthetic"]
+    if "text" in first:
+        tags = [TAG]
+    elif first["columns"]:  # only a generated task describes its columns
+        tags = [TAG, "synthetic"]
+    else:
+        tags = [TAG, LANGUAGE_TAG, "synthetic"]
     commands = [
         build_command(each, f"{repo}:{each['config']}" if repo else f"{each['config']}/reference") for each in configs
     ]
-    metadata = {"pretty_name": first["name"], "license": licence, "tags": tags, "configs": listed}
+    metadata = {"pretty_name": first["name"], "license": licence, "tags": tags, "configs": hub_configs}
     return _card(metadata, "dataset", configs=configs, first=first, commands=commands, repo=repo, licence=licence)
 
 
 def pretrained_card(recipe: Json, result: Json, context: Context, facts: Json) -> str:
-    """`facts` are what the layers above know: the architecture's `title`, the `objective`'s wording, the `verdict` on
-    what was learned, and the `finetuning` recipe and `classifier_arguments` that `finetune` would use on STS-B."""
-    corpus, pipeline = recipe["corpus"], facts["objective"]["pipeline"]
-    # One name and version cover corpora of any size, so the scores are listed under a name that has the sizes.
+    """Write the card of a pre-trained model.
+
+    `facts` holds what this package cannot import: the architecture's `title`, the wording for the `objective`, the
+    `verdict` on what was learned, and the `finetuning` recipe and `classifier_arguments` that `finetune` would use on
+    STS-B.
+    """
+    corpus = recipe["corpus"]
+    pipeline = facts["objective"]["pipeline"]
+    # Corpora of different sizes share a name and version, so the scores are listed under a name with the sizes.
     sizes = "".join(f",{key}={corpus['parameters'][key]}" for key in ("vocab_size", "min_length", "max_length"))
     metadata = {
         "library_name": "transformers",
         "pipeline_tag": pipeline,
         "license": context.licence,
-        "tags": TAGS[: 1 if "text" in corpus else None],
-        "datasets": _repos(context.dataset),
-        "base_model": next(iter(_repos(context.start)), None),
+        "tags": [TAG] if "text" in corpus else [TAG, LANGUAGE_TAG],
+        "datasets": [_repo_id(context.dataset)] if context.dataset else None,
+        "base_model": _repo_id(context.start),
         "model-index": _model_index(context, pipeline, corpus["name"] + sizes, result),
     }
     command = pretrain_command(recipe, context.dataset, context.start)
@@ -89,30 +113,38 @@ def pretrained_card(recipe: Json, result: Json, context: Context, facts: Json) -
 
 
 def finetuned_card(recipe: Json, result: Json, context: Context, objective: Mapping[str, str] | None) -> str:
-    """`objective` is the wording of the model's objective, if it was fine-tuned as a language model."""
+    """Write the card of a fine-tuned model or LayerNorm adapter.
+
+    `objective` holds the wording for the model's objective if it was fine-tuned as a language model, and is None
+    otherwise.
+    """
     is_adapter = recipe["mode"] == "layernorm"
     pipeline = objective["pipeline"] if objective else "text-classification"
-    parents = _repos(context.base if is_adapter else None if recipe["reinit"] == "all" else context.start)
+    if is_adapter:
+        base_model = context.base
+    elif recipe["reinit"] == "all":
+        base_model = None
+    else:
+        base_model = context.start
     metadata = {
         "library_name": "peft" if is_adapter else "transformers",
         "pipeline_tag": None if recipe.get("readout") else pipeline,
         "license": context.licence,
-        "tags": TAGS[:1],
-        "base_model": parents and parents[0],
-        "datasets": _repos(context.dataset),
+        "tags": [TAG],
+        "base_model": _repo_id(base_model),
+        "datasets": [_repo_id(context.dataset)] if context.dataset else None,
         "model-index": _model_index(context, pipeline, task_name(recipe["task"]), result),
     }
-    outline = result.get("task", {"texts": 2, "classes": []})  # version 0.1 had no other kind
+    task = result.get("task", {"texts": 2, "classes": []})  # version 0.1 had only regression on text pairs
     start = context.start or "path/to/the/pre-trained/model"
-    command = finetune_command(
-        recipe, start, context.data, context.reference, selects="example" in outline or "objective" in recipe
-    )
+    selects_best_step = "example" in task or "objective" in recipe
+    command = finetune_command(recipe, start, context.data, context.reference, selects_best_step)
     return _card(
         metadata,
         "finetuned",
         recipe=recipe,
         result=result,
-        task=outline,
+        task=task,
         objective=objective,
         command=command,
         **context._asdict(),
@@ -120,59 +152,63 @@ def finetuned_card(recipe: Json, result: Json, context: Context, objective: Mapp
 
 
 def base_card(adapter: str, prepared: bool, licence: str | None) -> str:
-    metadata = {"library_name": "transformers", "license": licence, "tags": TAGS[:1]}
+    """Write the card of the model that an adapter is loaded onto.
+
+    `prepared` says whether prelingual changed that model for the task, for example by adding embedding rows.
+    """
+    metadata = {"library_name": "transformers", "license": licence, "tags": [TAG]}
     return _card(metadata, "base", adapter=adapter, prepared=prepared, licence=licence)
 
 
 def study_card(repo: str, licence: str | None, title: str, **values: Any) -> str:
+    """Write the card of the dataset that holds a study's results. `values` go to the template."""
     files = [{"config_name": "default", "data_files": [{"split": "results", "path": "results.csv"}]}]
-    metadata = {"pretty_name": title, "license": licence, "tags": TAGS[:1], "configs": files}
+    metadata = {"pretty_name": title, "license": licence, "tags": [TAG], "configs": files}
     return _card(metadata, "study", repo=repo, licence=licence, title=title, **values)
 
 
-def _model_index(context: Context, task: str, name: str, result: Json) -> list[Json]:
-    data = {"name": name, "type": re.split("[:,]", name)[0]}  # the Hub refuses a type that is not shaped like an id
-    if context.dataset:
-        source, _, config = context.dataset.partition(":")
-        data |= {"type": _repos(source)[0], **({"config": config} if config else {})}
-    results = [
-        {"task": {"type": task}, "dataset": {**data, "split": split}, "metrics": metrics}
-        for split, scores in result["metrics"].items()
-        if (
-            metrics := [
-                {"type": key, "value": value} for key, value in scores.items() if key != "n" and value is not None
-            ]
-        )
-    ]
-    return [{"name": (context.repo or data["type"]).split("/")[-1], "results": results}] if results else []
-
-
-def _repos(name: str | None) -> list[str]:
-    return [name.partition(":")[0].partition("@")[0]] if name else []
-
-
-def _card(metadata: Json, template: str, **values: Any) -> str:
-    return with_checksum(metadata, render("prelingual.model_cards", f"{template}.md.jinja", **values))
-
-
-CARD = "README.md"
-SEAL = "\n<!-- Written by prelingual: "
-
-
 def with_checksum(metadata: Json, text: str) -> str:
-    given = {key: value for key, value in metadata.items() if value}
-    card = f"---\n{yaml.safe_dump(given, sort_keys=False)}---\n\n{text}"
-    return f"{card}{SEAL}{digest(card)} -->\n"
+    """Assemble a card from its YAML metadata and its text, and append a checksum. Empty metadata is left out."""
+    present = {key: value for key, value in metadata.items() if value}
+    card = f"---\n{yaml.safe_dump(present, sort_keys=False)}---\n\n{text}"
+    return f"{card}{CHECKSUM_PREFIX}{digest(card)} -->\n"
 
 
 def is_unedited(card: str) -> bool:
-    """Whether it is exactly as we wrote it, so that writing it again loses nothing."""
-    body, _, seal = card.rpartition(SEAL)
-    return seal == f"{digest(body)} -->\n"
+    """Return whether a card still matches its checksum, in which case replacing it loses nobody's edits."""
+    body, _, checksum = card.rpartition(CHECKSUM_PREFIX)
+    return checksum == f"{digest(body)} -->\n"
 
 
 def split_card(card: str) -> tuple[Json, str]:
+    """Split a card into its YAML metadata and its text."""
     if match := re.match(r"\s*---\s*\n(.*?)\n---[^\n]*(.*)", card, re.DOTALL):
         metadata = yaml.safe_load(match[1])  # the Hub takes no card whose metadata does not parse
         return metadata if isinstance(metadata, dict) else {}, match[2]
     return {}, card
+
+
+def _model_index(context: Context, task: str, name: str, result: Json) -> list[Json]:
+    # The Hub refuses a type that is not shaped like a repository id.
+    """Build the `model-index` metadata, from which the Hub shows a model's scores."""
+    data: Json = {"name": name, "type": re.split("[:,]", name)[0]}
+    if context.dataset:
+        source, _, config = context.dataset.partition(":")
+        data["type"] = _repo_id(source)
+        if config:
+            data["config"] = config
+    results = []
+    for split, scores in result["metrics"].items():
+        metrics = [{"type": key, "value": value} for key, value in scores.items() if key != "n" and value is not None]
+        if metrics:
+            results.append({"task": {"type": task}, "dataset": {**data, "split": split}, "metrics": metrics})
+    return [{"name": (context.repo or data["type"]).split("/")[-1], "results": results}] if results else []
+
+
+def _repo_id(name: str | None) -> str | None:
+    """Strip the revision and config from ORG/NAME[@REVISION][:CONFIG]."""
+    return name.partition(":")[0].partition("@")[0] if name else None
+
+
+def _card(metadata: Json, template: str, **values: Any) -> str:
+    return with_checksum(metadata, render("prelingual.model_cards", f"{template}.md.jinja", **values))

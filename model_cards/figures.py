@@ -1,4 +1,4 @@
-"""Plots as SVG. A figure is small panels, which a page sets side by side or, on a phone, one below another."""
+"""Plots as SVG. A figure is made of small panels, which a page shows side by side or, on a phone, stacked."""
 
 import io
 import math
@@ -10,9 +10,10 @@ lazy import matplotlib
 lazy from matplotlib.figure import Figure
 
 PANEL_INCHES = 3.3, 2.4
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers and dashes say the same in grey print.
-SERIES = [("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D")]
-LEVELS = ["--", ":", "-."]
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers and dashes tell lines apart in greyscale.
+BLUE = "#0072B2"
+SERIES_STYLES = [(BLUE, "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D")]
+DASHES = ["--", ":", "-."]
 GREY = "#555555"
 STYLE: Any = {
     "font.size": 9,
@@ -21,19 +22,24 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "text.parse_math": False,  # an arm may be named $x$
-    "svg.fonttype": "none",  # the reader's own fonts then show any script
+    "svg.fonttype": "none",  # keep text as text, so that the reader's fonts can show any alphabet
     "svg.hashsalt": "prelingual",  # the same data gives the same file
 }
 
 
 class Panel(NamedTuple):
+    """One plot of a figure. `x` and `y` are the labels of its axes."""
+
     title: str
     x: str
     y: str
     plot: Callable[[Any], None]
+    """Draws the panel on the matplotlib axes that it is given."""
 
 
 class Series(NamedTuple):
+    """A named line, with an interval from `low` to `high` at each point."""
+
     name: str
     x: Sequence[float]
     y: Sequence[float]
@@ -42,36 +48,40 @@ class Series(NamedTuple):
 
 
 def draw(panels: Sequence[Panel], columns: int = 3, inches: tuple[float, float] = PANEL_INCHES, wide: int = 0) -> str:
-    """The first `wide` panels have a row each."""
+    """Draw panels in a grid as SVG. `inches` is one panel's size. The first `wide` panels each fill a row."""
     columns = min(columns, len(panels))
-    rows, text = wide - (wide - len(panels)) // columns, io.StringIO()
+    rows = wide + math.ceil((len(panels) - wide) / columns)
+    svg = io.StringIO()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure((inches[0] * columns, inches[1] * rows), layout="constrained")
         for number, panel in enumerate(panels, 1):
             title = "".join(filter(str.isprintable, panel.title))[:40]
-            place = (columns * (number - 1) + 1, columns * number) if number <= wide else number + wide * (columns - 1)
-            panel.plot(figure.add_subplot(rows, columns, place, title=title, xlabel=panel.x, ylabel=panel.y))
-        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
-    return text.getvalue()
+            whole_row = columns * (number - 1) + 1, columns * number
+            cells = whole_row if number <= wide else number + wide * (columns - 1)
+            panel.plot(figure.add_subplot(rows, columns, cells, title=title, xlabel=panel.x, ylabel=panel.y))
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return svg.getvalue()
 
 
 def arcs_picture(words: Sequence[str], pairs: Sequence[tuple[int, int]]) -> str:
+    """Return the SVG of a figure whose only panel is `arcs_panel`."""
     return draw([arcs_panel(words, pairs)], inches=(7.5, 1.9 if pairs else 1.1))
 
 
 def arcs_panel(words: Sequence[str], pairs: Sequence[tuple[int, int]], shown: int = 40) -> Panel:
-    """The start of a row. An arc to a later token runs off the edge."""
-    turns = [math.pi * step / 60 for step in range(61)]
+    """Plot the first `shown` tokens of a row, with an arc for each pair of positions that depend on each other.
+
+    An arc to a token that is not shown runs off the edge.
+    """
+    angles = [math.pi * step / 60 for step in range(61)]
 
     def plot(axes: Any) -> None:
         for first, second in (pair for pair in pairs if min(pair) < shown):
             middle, radius = (first + second) / 2, abs(second - first) / 2
-            x, y = (
-                [middle + radius * math.cos(turn) for turn in turns],
-                [radius**0.6 * math.sin(turn) for turn in turns],
-            )
-            axes.plot(x, y, color=SERIES[0][0], linewidth=1.1)
+            x = [middle + radius * math.cos(angle) for angle in angles]
+            y = [radius**0.6 * math.sin(angle) for angle in angles]
+            axes.plot(x, y, color=BLUE, linewidth=1.1)
         axes.set_xticks(range(len(words[:shown])), words[:shown], rotation=90)
         axes.set(xlim=(-0.5, len(words[:shown]) - 0.5), ylim=(0, max(1.5, axes.get_ylim()[1])), yticks=[])
         axes.spines["left"].set_visible(False)
@@ -80,13 +90,15 @@ def arcs_panel(words: Sequence[str], pairs: Sequence[tuple[int, int]], shown: in
 
 
 def probe_panel(title: str, histogram: Mapping[str, int]) -> Panel:
+    """Plot the share of passages in which the probe chose each offset from the centre token."""
+
     def plot(axes: Any) -> None:
         total = sum(histogram.values())
         axes.bar(
             [int(offset) for offset in histogram],
             [100 * count / total for count in histogram.values()],
             0.9,
-            color=SERIES[0][0],
+            color=BLUE,
         )
 
     return Panel(title, "Offset from the centre", "% of passages", plot)
@@ -95,13 +107,13 @@ def probe_panel(title: str, histogram: Mapping[str, int]) -> Panel:
 def loss_panel(
     title: str, curves: Sequence[tuple[Sequence[int], Sequence[float]]], entropy: float | None, y: str = "Loss, in nats"
 ) -> Panel:
-    """A curve of steps and losses for each seed."""
+    """Plot a loss curve, given as steps and losses, for each seed. A dashed line marks the entropy, if there is one."""
 
     def plot(axes: Any) -> None:
         for steps, losses in curves:
-            axes.plot(steps, losses, color=SERIES[0][0], linewidth=1.2)
+            axes.plot(steps, losses, color=BLUE, linewidth=1.2)
         if entropy:
-            axes.axhline(entropy, color=GREY, linestyle=LEVELS[0], linewidth=1)
+            axes.axhline(entropy, color=GREY, linestyle=DASHES[0], linewidth=1)
         axes.set_ylim(bottom=0)
         axes.locator_params(axis="x", nbins=4)
 
@@ -109,9 +121,13 @@ def loss_panel(
 
 
 def curves_panel(title: str, x: str, y: str, lines: Mapping[str, tuple[Any, Any]]) -> Panel:
+    """Plot named lines with a legend. Each line is given as its x values and its y values."""
+
     def plot(axes: Any) -> None:
         for number, line in enumerate(lines.values()):
-            (colour, marker), dashes = SERIES[number % len(SERIES)], ["-", *LEVELS][number // len(SERIES) % 4]
+            cycle, index = divmod(number, len(SERIES_STYLES))
+            colour, marker = SERIES_STYLES[index]
+            dashes = ["-", *DASHES][cycle % 4]  # when the colours run out, the dashes change
             axes.plot(*line, color=colour, marker=marker, markersize=2.5, linewidth=1.1, linestyle=dashes)
         axes.legend(axes.lines, [name[:24] for name in lines], frameon=False, fontsize=7.5)
 
@@ -119,14 +135,15 @@ def curves_panel(title: str, x: str, y: str, lines: Mapping[str, tuple[Any, Any]
 
 
 def length_panel(title: str, metric: str, series: Sequence[Series], levels: Mapping[str, float]) -> Panel:
-    """Scores with their intervals against dependency length, and levels to compare them with."""
+    """Plot scores and their intervals against dependency length. `levels` are horizontal lines to compare with."""
 
     def plot(axes: Any) -> None:
-        for number, (line, (colour, marker)) in enumerate(zip(series, SERIES, strict=False)):
-            x = [length * 1.05 ** (number - (len(series) - 1) / 2) for length in line.x]  # so that no bar hides another
+        for number, (line, (colour, marker)) in enumerate(zip(series, SERIES_STYLES, strict=False)):
+            shift = 1.05 ** (number - (len(series) - 1) / 2)  # so that no error bar hides another
+            x = [length * shift for length in line.x]
             axes.vlines(x, line.low, line.high, color=colour, linewidth=1)
             axes.plot(x, line.y, color=colour, marker=marker, markersize=4, linewidth=1.2, label=line.name)
-        for (name, level), dashes in zip(levels.items(), LEVELS, strict=False):
+        for (name, level), dashes in zip(levels.items(), DASHES, strict=False):
             axes.axhline(level, color=GREY, linestyle=dashes, linewidth=1, label=name)
         lengths = sorted({length for line in series for length in line.x})
         axes.set_xscale("log")

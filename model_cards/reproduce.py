@@ -1,138 +1,174 @@
-"""The command that gives a run's recipe again."""
+"""Build the command line that reproduces a run, and the names of its corpus and task, from its recipe."""
 
 import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from prelingual.names import format_weight
 from prelingual.runs import Json
 from prelingual.seeds import part_seed
 
-KEYS = ("digest", "vocab_size", "min_length", "max_length")
-
-
-SPELLED_OUT = (
+LANGUAGE_KEYS = ("digest", "vocab_size", "min_length", "max_length")
+"""The parameters of a corpus that are written as `,key=value` in a language's name."""
+STRUCTURED_KEYS = (
     *("model", "tokenizer", "reads_text", "architecture", "objective", "corpus", "task", "training", "validate_every"),
 )
-"""The keys of a recipe that the functions below turn into flags. Every other key is a flag as it stands."""
+"""The keys of a recipe that need translating into flags. Any other key is already the name of a flag."""
 UNNAMED_ARCHITECTURE = "roberta"
-"""That of a stored recipe which names none."""
-
-
-def architecture_in(recipe: Json) -> str:
-    return recipe["architecture"].get("type", UNNAMED_ARCHITECTURE)
-
-
-def title_of(corpus: Json) -> str:
-    if "parts" in corpus:
-        return "+".join(map(title_of, corpus["parts"])) + _control(corpus)
-    return _with_config(corpus["name"], corpus["config"]) + _control(corpus)
-
-
-def config_name(corpus: Json) -> str:
-    """Of its folder in a dataset."""
-    control = f"-control-{corpus['control']}" if "control" in corpus else ""
-    return (corpus["config"] + control).removeprefix("default-")
-
-
-def follows_from_its_name(corpus: Json) -> bool:
-    """Not so a mixture with a built part, which has a seed of its own, or a control of a whole built mixture."""
-    return "parts" not in corpus or (
-        "control" not in corpus and all(_is_drawn_with(corpus, number) for number in range(len(corpus["parts"])))
-    )
-
-
-def language_name(corpus: Json, files: Sequence[str] = ()) -> str:
-    """`files` say, part by part, where the user's own languages lie."""
-    if "parts" in corpus:
-        return _mixed(corpus, [language_name(part, files[number:]) for number, part in enumerate(corpus["parts"])])
-    base = (
-        "text:path/to/the/text"
-        if "text" in corpus
-        else _with_config(next(iter(files), "") or corpus["name"], corpus.get("made_as") or corpus["config"])
-    )
-    keys = "".join(f",{key}={corpus['parameters'][key]}" for key in KEYS if key in corpus["parameters"])
-    return base + keys + _control(corpus)
-
-
-def task_name(task: Json) -> str:
-    keys = "".join(f",{key}={task[key]}" for key in ("vocab_size", "train", "words", "seed") if task.get(key))
-    return _with_config(task["name"], task.get("config", "default")) + keys
+"""The architecture of a stored recipe that does not name one."""
+LINE_WIDTH = 90
 
 
 def build_command(config: Json, reference: str) -> str:
+    """Return the commands that build a dataset's config again. `reference` is the value to give `--reference`."""
     if config["columns"]:
         name = task_name({"name": config["name"], **config["parameters"], "seed": 0})
         return _command(f"build {shlex.quote(name)}", seed=config["seed"], out="dataset")
-    return _build(config, reference, "dataset")
+    return _build_corpus(config, reference, "dataset")
 
 
 def pretrain_command(recipe: Json, dataset: str | None, start: str | None) -> str:
-    first, language, drawn = ("", dataset, {}) if dataset else _named(recipe["corpus"], "path/to/the/reference")
-    source = {"language": language, **drawn}
+    """Return the commands that reproduce a pre-training run.
+
+    `dataset` and `start` are the published names of its corpus and of the model that it continued, if it has them.
+    """
+    flags: Json
+    if dataset:
+        earlier_commands, language, flags = "", dataset, {}
+    else:
+        earlier_commands, language, flags = _corpus_arguments(recipe["corpus"], "path/to/the/reference")
+    source = {"language": language, **flags}
     if "model" in recipe:
         source["from"] = start or "path/to/the/earlier/model"
     source |= {"objective": recipe["objective"]["name"], "architecture": architecture_in(recipe)}
-    return first + _command("pretrain", **source, **_training(recipe, recipe["training"]["dropout"]))
+    return earlier_commands + _command("pretrain", **source, **_training_flags(recipe, recipe["training"]["dropout"]))
 
 
-def finetune_command(recipe: Json, start: str, data: str | None, reference: str | None, selects: bool) -> str:
-    training, rows = recipe["training"], {name: split["rows"] for name, split in recipe["task"]["splits"].items()}
-    held = rows.get("holdout", 0)
+def finetune_command(recipe: Json, start: str, data: str | None, reference: str | None, selects_best_step: bool) -> str:
+    """Return the command that reproduces a fine-tuning run from the model `start`.
+
+    `selects_best_step` says whether the task, by default, keeps the step with the best validation score.
+    """
+    training = recipe["training"]
+    rows = {name: split["rows"] for name, split in recipe["task"]["splits"].items()}
+    held_out = rows.get("holdout", 0)
+    # A run with no `validate_every` kept its last step. Where the default is the best step, validate only at the end.
+    only_at_end = max(training["steps"], 1) if selects_best_step else None
     return _command(
         "finetune",
         model=start,
         task=task_name(recipe["task"]),
         data=data,
         reference=reference,
-        validate_every=recipe.get("validate_every", max(training["steps"], 1) if selects else None),
-        train_rows=None if "objective" in recipe else rows["train"] + held,
-        holdout=round(held / (rows["train"] + held), 6) if held else None,
-        **_training(recipe, training["dropout"] if training["dropout"] == training["head_dropout"] else None),
+        validate_every=recipe.get("validate_every", only_at_end),
+        train_rows=None if "objective" in recipe else rows["train"] + held_out,
+        holdout=round(held_out / (rows["train"] + held_out), 6) if held_out else None,
+        **_training_flags(recipe, training["dropout"] if training["dropout"] == training["head_dropout"] else None),
     )
 
 
-def _build(corpus: Json, reference: str, out: str) -> str:
-    first, language, drawn = _named(corpus, reference, out)
-    return first + _command(f"build {shlex.quote(language)}", **drawn, seed=corpus.get("seed"), out=out)
+def architecture_in(recipe: Json) -> str:
+    """Return the name of the architecture in a pre-training recipe."""
+    return recipe["architecture"].get("type", UNNAMED_ARCHITECTURE)
 
 
-def _named(corpus: Json, reference: str, folder: str = "dataset") -> tuple[str, str, Json]:
-    """The commands that build what was built before it, then its name, and the flags that go with the name."""
+def title_of(corpus: Json) -> str:
+    """Return a short name for a corpus, to show to a reader. It leaves out sizes and weights."""
+    if "parts" in corpus:
+        return "+".join(map(title_of, corpus["parts"])) + _control_suffix(corpus)
+    return _with_config(corpus["name"], corpus["config"]) + _control_suffix(corpus)
 
-    def built(corpus: Json, out: str) -> tuple[str, str]:
+
+def config_name(corpus: Json) -> str:
+    """Return the name of a corpus's folder in a dataset, which is also its config name on the Hub."""
+    control = f"-control-{corpus['control']}" if "control" in corpus else ""
+    return (corpus["config"] + control).removeprefix("default-")
+
+
+def is_reproducible_by_name(corpus: Json) -> bool:
+    """Return whether `language_name` alone gives the same corpus again, with no `build` command before it.
+
+    It does not for a mixture with a part that was built with its own seed, or for a control of a whole built mixture.
+    """
+    if "parts" not in corpus:
+        return True
+    if "control" in corpus:
+        return False
+    return all(_is_drawn_with_mixture(corpus, number) for number in range(len(corpus["parts"])))
+
+
+def language_name(corpus: Json, files: Sequence[str] = ()) -> str:
+    """Return the value of `--language` for a corpus.
+
+    `files` has an entry for each part: the path of its Python file if it is the user's own language, or else an empty
+    string.
+    """
+    if "parts" in corpus:
+        return _mixture_name(
+            corpus, [language_name(part, files[number:]) for number, part in enumerate(corpus["parts"])]
+        )
+    if "text" in corpus:
+        base = "text:path/to/the/text"
+    else:
+        file = files[0] if files else ""
+        base = _with_config(file or corpus["name"], corpus.get("made_as") or corpus["config"])
+    keys = "".join(f",{key}={corpus['parameters'][key]}" for key in LANGUAGE_KEYS if key in corpus["parameters"])
+    return base + keys + _control_suffix(corpus)
+
+
+def task_name(task: Json) -> str:
+    """Return the value of `--task` for a task's recipe."""
+    keys = "".join(f",{key}={task[key]}" for key in ("vocab_size", "train", "words", "seed") if task.get(key))
+    return _with_config(task["name"], task.get("config", "default")) + keys
+
+
+def _build_corpus(corpus: Json, reference: str, out: str) -> str:
+    earlier_commands, language, flags = _corpus_arguments(corpus, reference, out)
+    return earlier_commands + _command(f"build {shlex.quote(language)}", **flags, seed=corpus.get("seed"), out=out)
+
+
+def _corpus_arguments(corpus: Json, reference: str, folder: str = "dataset") -> tuple[str, str, Json]:
+    """Return the `build` commands to run first, the corpus's name after them, and the flags that go with that name."""
+
+    def build_first(corpus: Json, out: str) -> tuple[str, str]:
         plain = {key: value for key, value in corpus.items() if key != "control"}
-        return _build(plain, reference, out) + "\n", out + _control(corpus)
+        return _build_corpus(plain, reference, out) + "\n", out + _control_suffix(corpus)
 
-    drawn = {"tokens": corpus["tokens"], "reference": corpus["reference"] and reference}
-    if follows_from_its_name(corpus):
-        return "", language_name(corpus), drawn
-    if "control" in corpus:  # which a whole mixture takes only once it is built
-        return *built(corpus, f"{folder}-mixture"), {}
-    parts = [
-        ("", language_name(part)) if _is_drawn_with(corpus, number) else built(part, f"{folder}-part{number + 1}")
-        for number, part in enumerate(corpus["parts"])
-    ]
-    return "".join(first for first, _ in parts), _mixed(corpus, [name for _, name in parts]), drawn
+    flags = {"tokens": corpus["tokens"], "reference": reference if corpus["reference"] else None}
+    if is_reproducible_by_name(corpus):
+        return "", language_name(corpus), flags
+    if "control" in corpus:  # a control of a whole mixture can only be made from a built one
+        return *build_first(corpus, f"{folder}-mixture"), {}
+    earlier_commands, names = "", []
+    for number, part in enumerate(corpus["parts"]):
+        if _is_drawn_with_mixture(corpus, number):
+            name = language_name(part)
+        else:
+            commands, name = build_first(part, f"{folder}-part{number + 1}")
+            earlier_commands += commands
+        names.append(name)
+    return earlier_commands, _mixture_name(corpus, names), flags
 
 
-def _is_drawn_with(mixture: Json, number: int) -> bool:
-    """Whether this part needs no building before the mixture."""
+def _is_drawn_with_mixture(mixture: Json, number: int) -> bool:
+    """Return whether a part was drawn together with its mixture, so that it needs no `build` command of its own."""
     part = mixture["parts"][number]
     return "parts" not in part and ("text" in part or part["seed"] == part_seed(mixture["seed"], number))
 
 
-def _mixed(corpus: Json, names: Sequence[str]) -> str:
-    weights = (f"{part['weight']:f}".rstrip("0").rstrip(".") for part in corpus["parts"])
+def _mixture_name(corpus: Json, names: Sequence[str]) -> str:
+    weights = (format_weight(part["weight"]) for part in corpus["parts"])
     return "+".join(f"{name},weight={weight}" for name, weight in zip(names, weights, strict=True))
 
 
-def _training(recipe: Json, dropout: float | None) -> Json:
+def _training_flags(recipe: Json, dropout: float | None) -> Json:
+    """Return the flags that pre-training and fine-tuning take from a recipe in the same way."""
     flags = {name: recipe["training"][name] for name in ("steps", "batch_size", "lr", "seed")}
-    others = {name: value for name, value in recipe.items() if name not in SPELLED_OUT}
+    others = {name: value for name, value in recipe.items() if name not in STRUCTURED_KEYS}
     return {**others, **flags, "dropout": dropout}
 
 
-def _control(corpus: Json) -> str:
+def _control_suffix(corpus: Json) -> str:
     return f",control={corpus['control']}" if "control" in corpus else ""
 
 
@@ -141,9 +177,16 @@ def _with_config(name: str, config: str) -> str:
 
 
 def _command(start: str, **flags: Any) -> str:
+    """Format a shell command, wrapped into lines. Flags that are None are left out, and True is a bare flag."""
     lines = [f"prelingual {start}"]
     for name, value in flags.items():
-        if value is not None:
-            flag = f"--{name.replace('_', '-')}" + f" {shlex.quote(str(value))}" * (value is not True)
-            lines[-1:] = [f"{lines[-1]} {flag}"] if len(lines[-1]) + len(flag) < 90 else [lines[-1], f"    {flag}"]
+        if value is None:
+            continue
+        flag = f"--{name.replace('_', '-')}"
+        if value is not True:
+            flag += f" {shlex.quote(str(value))}"
+        if len(lines[-1]) + len(flag) < LINE_WIDTH:
+            lines[-1] += f" {flag}"
+        else:
+            lines.append(f"    {flag}")
     return " \\\n".join(lines)

@@ -1,1 +1,1 @@
-"""Putting datasets, models and studies on the Hub."""
+"""Publishing datasets, models and studies on the Hugging Face Hub."""

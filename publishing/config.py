@@ -12,32 +12,35 @@ from prelingual.errors import require
 
 @dataclass(frozen=True)
 class PublishConfig:
-    """Put a dataset, a model or a whole study on the Hub, with cards. The same command finishes what was cut off."""
+    """Upload a dataset, a model or a whole study to the Hub, with cards. Run it again to resume an upload."""
 
     folder: Annotated[Positional[Path], arg(metavar="DIR")]
-    """A folder of build, pretrain, finetune or study. Or a study's name or file, for its languages alone."""
+    """The output folder of build, pretrain, finetune or study. Or give a study's name or file to publish only its
+    languages, with no training."""
     repo: str
-    """ORG/NAME. A study's models are ORG/NAME-ARM and so on, and its languages ORG/LANGUAGE."""
+    """The repository, as ORG/NAME. A study's models go to ORG/NAME-ARM and so on, and its languages to ORG/LANGUAGE."""
     public: bool = False
     """Make new repositories public, and allow changes to public ones."""
     license: str | None = None
-    """The Hub's id of a licence, such as cc-by-4.0. None is stated unless you choose one."""
+    """The licence to state in the cards, as a Hub id such as cc-by-4.0. By default no licence is stated."""
     dry_run: bool = False
-    """Show the repositories, files, sizes and cards. It does not look at --repo, and builds and writes nothing."""
+    """Show the repositories, files, sizes and cards, but build and upload nothing. What --repo already holds is not
+    checked."""
     suffix: str | None = None
-    """For a dataset: publish each config as CONFIG-SUFFIX, beside other rows of the same config."""
+    """For a dataset: publish each config as CONFIG-SUFFIX, so it can sit beside other rows of the same config."""
     base: str | None = None
     """For a fine-tuned or continued model: the published copy of the local model that it started from."""
     scratch: Path | None = None
-    """For a fine-tuned model: a run with --reinit all, for its card to compare with."""
+    """For a fine-tuned model: the folder of a run with --reinit all, whose scores the card shows for comparison."""
     data: Path | None = None
-    """For a study's languages: the folder that `study --data` would take."""
+    """For a study's languages: the folder with local data, as for `study --data`."""
     overwrite: bool = False
     """Replace another model or other files in the repository. Tagged rows are never replaced."""
     overwrite_card: bool = False
     """Replace a card that was edited on the Hub."""
     word_pairs: bool = False
-    """Also send a reference's bi-gram counts, and the rows of bigram. Rare pairs give away phrases of its text."""
+    """Also upload a reference's bi-gram counts, and rows of the bigram language. Rare word pairs reveal phrases of
+    the reference's text."""
 
     def __post_init__(self) -> None:
         require(re.fullmatch(r"[^/@]+/[^/@]+", self.repo), f"--repo takes ORG/NAME, not {self.repo!r}.")

@@ -1,9 +1,11 @@
-"""What a stage hands over to be published."""
+"""What a release consists of: repositories and their files, and the check that they contain no secrets."""
 
+import hashlib
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,48 +19,58 @@ from prelingual.publishing.config import PublishConfig
 from prelingual.publishing.remote import Kind, Remote
 from prelingual.runs import Json
 
-Files = dict[str, Path | bytes]
-"""By their paths in the repository."""
+TOKEN_PATTERN = rb"hf_[A-Za-z0-9]{30,}"
+BINARY_SUFFIXES = (".safetensors", ".parquet")
+"""Files of these types are not searched for secrets: they hold weights, counts or generated rows."""
+
+type Files = dict[str, Path | bytes]
+"""Files to upload, keyed by their path in the repository. Each is a local file or its content."""
 
 
 @dataclass(frozen=True)
 class RepositoryContents:
-    """What one repository is to hold."""
+    """What one repository should hold once it is published."""
 
     remote: Remote
     card: str
     files: Files
     removed: Sequence[str] = ()
-    """Our own files that the new ones outdate."""
+    """Files that prelingual published earlier and that are now out of date."""
     tags: list[str] = field(default_factory=list)
     revisions: dict[str, Files] = field(default_factory=dict)
-    dropped: Sequence[str] = ()
-    """Branches that belong to a run that this one replaces."""
-    estimated: dict[str, int] = field(default_factory=dict)
-    """In a dry run: the estimated bytes of each file that was not built."""
+    """The files of each branch other than main."""
+    stale_branches: Sequence[str] = ()
+    """Branches to delete, because they belong to a run that this one replaces."""
+    estimated_bytes: dict[str, int] = field(default_factory=dict)
+    """In a dry run: the estimated size of each file that was not built."""
     text_revealed: Sequence[str] = ()
-    """What it shows of natural text, such as its vocabulary."""
+    """What the repository reveals of a natural text, such as its vocabulary."""
 
 
 class Release(NamedTuple):
-    packages: list[RepositoryContents]
-    """Each comes after those that it points to."""
+    """Everything that one `publish` command uploads."""
+
+    repositories: list[RepositoryContents]
+    """In the order of upload: each comes after the repositories that it refers to."""
     collection: str | None = None
+    """The title of a Hub collection that lists the repositories."""
     caveats: Sequence[str] = ()
-    """For a dry run to print: where it may differ from the real thing."""
+    """Notes for a dry run to print, on how its output may differ from a real upload."""
 
 
 class Publisher:
-    """Where packages are made up: the user's wishes, a folder for files on their way, and a view of the Hub."""
+    """The state of one `publish` command: its config, a temporary folder, and a cached view of the Hub."""
 
     def __init__(self, config: PublishConfig, scratch: Path) -> None:
-        self.config, self.scratch, self.api = config, scratch, HfApi()
+        self.config = config
+        self.scratch = scratch
+        self.api = HfApi()
         self.owner, _, self.name = config.repo.partition("/")
         self._remotes: dict[tuple[str, str], Remote] = {}
         _require_valid(config.repo)
 
-    def look(self, repo: str, kind: Kind) -> Remote:
-        """A dry run asks the Hub nothing, and takes every repository for new."""
+    def remote(self, repo: str, kind: Kind) -> Remote:
+        """Look up a repository on the Hub. A dry run makes no request, and treats every repository as new."""
         if (repo, kind) not in self._remotes:
             _require_valid(repo)
             new = Remote(repo, kind, self.api, self.scratch / "cache")
@@ -66,24 +78,66 @@ class Publisher:
         return self._remotes[repo, kind]
 
     def licence(self, remote: Remote) -> str | None:
-        """Only ever one that the user chose, now or before."""
+        """Return the value of `--license`, or else the licence that the repository already states, if any."""
         return self.config.license or remote.licence
 
     def require_replaceable(self, remote: Remote, is_ours: bool, holds: str) -> None:
+        """Refuse a repository with other content, which `holds` describes, unless `--overwrite` is set."""
         require(
             is_ours or self.config.overwrite or remote.files().keys() <= {"README.md"},
             f"{remote.repo} holds {holds}. Choose another --repo, or replace it with --overwrite.",
         )
 
 
+def has_hash(content: Path | bytes, known: str | None) -> bool:
+    """Return whether content matches a hash from `Remote.files`, which is a SHA-256 or a git blob id."""
+    if known is None:
+        return False
+    state = hashlib.sha256() if len(known) == 64 else hashlib.sha1(b"blob %d\0" % size_of(content))
+    with content.open("rb") if isinstance(content, Path) else BytesIO(content) as file:
+        return hashlib.file_digest(file, lambda: state).hexdigest() == known
+
+
+def size_of(content: Path | bytes) -> int:
+    return content.stat().st_size if isinstance(content, Path) else len(content)
+
+
 def as_json(value: Any) -> bytes:
     return (json.dumps(value, indent=2) + "\n").encode()
 
 
-def public_record(run: Json, files: Sequence[str]) -> bytes:
-    """A `run.json` with only the keys that are known to hold no path: its `inputs` say where things lay."""
-    kept = {key: run[key] for key in ("format", "stage", "id", "recipe", "runtime", "versions") if key in run}
-    return as_json({**kept, "files": sorted(files), "private": []})
+def public_run_json(run: Json, files: Sequence[str]) -> bytes:
+    """Return a `run.json` that is safe to publish.
+
+    Only keys that never contain a local path are kept. `inputs`, for one, is dropped.
+    """
+    safe = {key: run[key] for key in ("format", "stage", "id", "recipe", "runtime", "versions") if key in run}
+    return as_json({**safe, "files": sorted(files), "private": []})
+
+
+def require_no_secrets(contents: RepositoryContents, folder: Path) -> None:
+    """Raise an `InputError` if a card or text file contains a Hub token or a local path."""
+    tokens = [TOKEN_PATTERN]
+    own_token = get_token()
+    if own_token and len(own_token) >= 8:
+        tokens.append(re.escape(own_token.encode()))
+    local_folders = [path for path in (Path.home(), Path.cwd(), folder.resolve().parent) if path != path.parent]
+    secrets = {
+        "a token for the Hub": b"|".join(tokens),
+        "a path on this machine": b"|".join(rb"(?<![\w.-])" + re.escape(f"{path}/".encode()) for path in local_folders),
+    }
+    for files in ({CARD: contents.card.encode(), **contents.files}, *contents.revisions.values()):
+        for name, content in files.items():
+            if name.endswith(BINARY_SUFFIXES):
+                continue
+            text = content.read_bytes() if isinstance(content, Path) else content
+            text = text.replace(b"\\", b"")  # Markdown and LaTeX escape the underscore of a token
+            for what, pattern in secrets.items():
+                require(
+                    not (pattern and re.search(pattern, text)),
+                    f"{name} would show {what}, so nothing was published. "
+                    "Look for it in the names of arms, tasks and classes.",
+                )
 
 
 def _require_valid(repo: str) -> None:
@@ -91,26 +145,3 @@ def _require_valid(repo: str) -> None:
         validate_repo_id(repo)
     except HFValidationError as error:
         raise InputError(f"{repo!r} cannot name a repository. {error}") from None
-
-
-TOKEN = rb"hf_[A-Za-z0-9]{30,}"
-NUMBERS_ALONE = (".safetensors", ".parquet")
-
-
-def require_no_secrets(package: RepositoryContents, folder: Path) -> None:
-    tokens = [TOKEN, *(re.escape(token.encode()) for token in [get_token()] if token and len(token) >= 8)]
-    places = [place for place in (Path.home(), Path.cwd(), folder.resolve().parent) if place != place.parent]
-    secrets = {
-        "a token of the Hub": b"|".join(tokens),
-        "a path on this machine": b"|".join(rb"(?<![\w.-])" + re.escape(f"{place}/".encode()) for place in places),
-    }
-    for files in ({CARD: package.card.encode(), **package.files}, *package.revisions.values()):
-        for name, content in files.items():
-            if not name.endswith(NUMBERS_ALONE):
-                text = (content.read_bytes() if isinstance(content, Path) else content).replace(b"\\", b"")
-                for what, pattern in secrets.items():
-                    require(
-                        not (pattern and re.search(pattern, text)),
-                        f"{name} would show {what}, so nothing was published. "
-                        "Look for it in the names of arms, tasks and classes.",
-                    )

@@ -1,4 +1,4 @@
-"""`publish --dry-run`: all that would go up."""
+"""`publish --dry-run`: printing the cards, files and sizes that would be uploaded."""
 
 from collections import defaultdict
 
@@ -7,32 +7,32 @@ from rich.filesize import decimal
 from prelingual.console import print_table
 from prelingual.model_cards.cards import CARD
 from prelingual.publishing.config import PublishConfig
-from prelingual.publishing.contents import Release
-from prelingual.publishing.upload import size_of
+from prelingual.publishing.contents import Release, size_of
 
 
 def preview(release: Release, config: PublishConfig) -> None:
     summary = []
-    for package in release.packages:
-        remote, branches = package.remote, {"main": {CARD: package.card.encode(), **package.files}, **package.revisions}
+    for contents in release.repositories:
+        remote = contents.remote
+        branches = {"main": {CARD: contents.card.encode(), **contents.files}, **contents.revisions}
         sizes = {
             (branch, name): size_of(content) for branch, files in branches.items() for name, content in files.items()
         }
-        sizes |= {("main", name): size for name, size in package.estimated.items()}
-        print(f"==== {remote.kind} {remote.repo} ====\n\n{package.card}")
+        sizes |= {("main", name): size for name, size in contents.estimated_bytes.items()}
+        print(f"==== {remote.kind} {remote.repo} ====\n\n{contents.card}")
         print_table(
             ["Branch", "File", "Size"],
-            [[branch, name, _size(size, name in package.estimated)] for (branch, name), size in sizes.items()],
+            [[branch, name, _size(size, name in contents.estimated_bytes)] for (branch, name), size in sizes.items()],
         )
-        total = _size(sum(sizes.values()), bool(package.estimated))
-        summary.append([remote.repo, remote.kind, str(len(sizes)), total, " ".join(package.tags)])
+        total = _size(sum(sizes.values()), bool(contents.estimated_bytes))
+        summary.append([remote.repo, remote.kind, str(len(sizes)), total, " ".join(contents.tags)])
     print_table(["Repository", "Kind", "Files", "Size", "Tags"], summary)
     if release.collection:
         print(f"The collection {release.collection} would link them.")
-    if any(package.estimated for package in release.packages):
+    if any(contents.estimated_bytes for contents in release.repositories):
         print(
             "No dataset was built. Sizes marked ~ are estimated from one block of rows, as are the token counts and "
-            "statistics in their cards. A large task's card shows other first rows than the real one will."
+            "statistics in their cards. For a large task, the real card will show different sample rows."
         )
     for caveat in release.caveats:
         print(caveat)
@@ -44,13 +44,14 @@ def preview(release: Release, config: PublishConfig) -> None:
 
 
 def _size(size: int, is_estimate: bool) -> str:
-    return "~" * is_estimate + decimal(size)
+    return f"~{decimal(size)}" if is_estimate else decimal(size)
 
 
 def _print_text_revealed(release: Release) -> None:
+    """Say which repositories would reveal something of a natural text, and what."""
     repos = defaultdict(list)
-    for package in release.packages:
-        if package.text_revealed:
-            repos[", ".join(package.text_revealed)].append(package.remote.repo)
+    for contents in release.repositories:
+        if contents.text_revealed:
+            repos[", ".join(contents.text_revealed)].append(contents.remote.repo)
     for what, names in repos.items():
         print(f"From natural text, {', '.join(names)} would hold: {what}.")

@@ -1,6 +1,5 @@
-"""A study's generated datasets, built for publishing: a repository to a language, and a name to each variant."""
+"""Building a study's generated datasets for publishing: one repository per language, one config per variant."""
 
-import io
 from collections import defaultdict
 from contextlib import redirect_stderr, redirect_stdout
 from copy import copy
@@ -21,76 +20,89 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.model_cards.reproduce import config_name, title_of
 from prelingual.publishing.contents import Publisher, RepositoryContents
-from prelingual.publishing.dataset_release import ESTIMATED, dataset_package, published_configs
+from prelingual.publishing.dataset_release import ESTIMATED, dataset_contents, published_configs
 from prelingual.runs import Json, Run
 
 
 class GeneratedDatasets:
-    def __init__(self, desk: Publisher) -> None:
-        self.desk = desk
+    """Collects the languages and generated tasks that a study uses, and builds those that are not on the Hub yet."""
+
+    def __init__(self, publisher: Publisher) -> None:
+        self.publisher = publisher
         self._recipes: dict[str, dict[str, Json]] = {}
-        """By repository and config, with those that are published already."""
+        """The recipes by repository and config name, including those that are already published."""
         self._folders: dict[str, dict[str, Path]] = defaultdict(dict)
         self._references: dict[str, dict[str, Path]] = defaultdict(dict)
         self._withheld: set[str] = set()
 
     def add(self, name: str, seed: int = 0, tokens: int | None = None, reference: Path | None = None) -> str:
-        """Returns its name on the Hub, as ORG/NAME:CONFIG, or "" if its rows need --word-pairs and stay here.
+        """Add a language or generated task, and return its name on the Hub as ORG/NAME:CONFIG.
 
-        What is on the Hub already is not built, and a dry run only estimates.
+        Returns "" if its rows are left out because they need `--word-pairs`. What is already on the Hub is not built,
+        and a dry run only estimates.
         """
-        config = BuildConfig(name, self.desk.scratch, reference, tokens, seed)
+        config = BuildConfig(name, self.publisher.scratch, reference, tokens, seed)
         contents = contents_of(config)
         recipe = contents.recipe
-        repo = f"{self.desk.owner}/{recipe['name'].replace('.', '-')}"
+        repo = f"{self.publisher.owner}/{recipe['name'].replace('.', '-')}"
         if repo not in self._recipes:
-            self._recipes[repo] = published_configs(self.desk.look(repo, "dataset"))
-        known, alias = self._recipes[repo], _sized(recipe)
-        if alias in known and not _same(known[alias], recipe) and known[alias]["version"] == recipe["version"]:
-            alias += f"-ref{recipe['reference'][:6]}" if recipe.get("reference") else "-zipf"
-        is_new = alias not in known or not _same(known[alias], recipe)
-        if is_new and rows_show_word_pairs(recipe) and not self.desk.config.word_pairs:
+            self._recipes[repo] = published_configs(self.publisher.remote(repo, "dataset"))
+        recipes = self._recipes[repo]
+        hub_config = _hub_config_name(recipe)
+        if (
+            hub_config in recipes
+            and not _same_recipe(recipes[hub_config], recipe)
+            and recipes[hub_config]["version"] == recipe["version"]
+        ):
+            # The name is taken by rows with other token frequencies.
+            hub_config += f"-ref{recipe['reference'][:6]}" if recipe.get("reference") else "-zipf"
+        is_new = hub_config not in recipes or not _same_recipe(recipes[hub_config], recipe)
+        if is_new and rows_show_word_pairs(recipe) and not self.publisher.config.word_pairs:
             self._withhold(title_of(recipe))
             return ""
         folders = self._folders[repo]  # a repository with nothing new still joins the study's collection
         if is_new:
-            out = self.desk.scratch / "datasets" / recipe["name"] / alias
-            known[alias], folders[alias] = recipe, out / config_name(recipe)
-            if self.desk.config.dry_run:
-                estimate_build(contents, folders[alias])
+            out = self.publisher.scratch / "datasets" / recipe["name"] / hub_config
+            recipes[hub_config] = recipe
+            folders[hub_config] = out / config_name(recipe)
+            if self.publisher.config.dry_run:
+                estimate_build(contents, folders[hub_config])
             else:
-                with redirect_stdout(io.StringIO()):
+                with redirect_stdout(StringIO()):
                     build(replace(config, out=out))
         if reference:
-            self._references[repo][alias] = reference
-        return f"{repo}:{alias}"
+            self._references[repo][hub_config] = reference
+        return f"{repo}:{hub_config}"
 
-    def packages(self) -> list[RepositoryContents]:
+    def repositories(self) -> list[RepositoryContents]:
         return [
-            dataset_package(self.desk, self.desk.look(repo, "dataset"), folders, self._references[repo])
+            dataset_contents(self.publisher, self.publisher.remote(repo, "dataset"), folders, self._references[repo])
             for repo, folders in self._folders.items()
         ]
 
     def _withhold(self, title: str) -> None:
         if title not in self._withheld:
-            note(f"The rows of {title} are left out: they show the word pairs of a text. --word-pairs sends them.")
+            note(f"The rows of {title} are left out: they reveal word pairs of a text. Pass --word-pairs to add them.")
         self._withheld.add(title)
 
 
-def _same(known: Json, recipe: Json) -> bool:
+def _same_recipe(known: Json, recipe: Json) -> bool:
     return all(known.get(key) == value for key, value in recipe.items() if key != "config")
 
 
-def _sized(recipe: Json) -> str:
-    """The plain name is kept for the paper's sizes and seed 0."""
-    task, shape = TASKS.get(recipe["name"]), recipe["parameters"]
-    parts = [config_name(recipe), *([shape["digest"][:8]] if "digest" in shape else [])]
+def _hub_config_name(recipe: Json) -> str:
+    """Name a config on the Hub. Each size that differs from the paper's adds a suffix, as does a seed other than 0."""
+    task = TASKS.get(recipe["name"])
+    shape = recipe["parameters"]
+    parts = [config_name(recipe)]
+    if "digest" in shape:
+        parts.append(shape["digest"][:8])
     if "vocab_size" in shape and shape["vocab_size"] != getattr(task or Shape, "vocab_size", None):
         parts.append(f"vocab{shape['vocab_size']}")
-    usual = LANGUAGES.get(recipe["name"], Shape)
+    defaults = LANGUAGES.get(recipe["name"], Shape)
     if "train" in shape:
         parts.append(f"train{shape['train']}")
-    if not task and (shape["min_length"], shape["max_length"]) != (usual.min_length, usual.max_length):
+    if not task and (shape["min_length"], shape["max_length"]) != (defaults.min_length, defaults.max_length):
         parts.append(f"rows{shape['min_length']}to{shape['max_length']}")
     if recipe.get("tokens", PAPER_TOKENS) != PAPER_TOKENS:
         parts.append(f"tokens{recipe['tokens']}")
@@ -100,28 +112,34 @@ def _sized(recipe: Json) -> str:
 
 
 def estimate_build(contents: LanguageContents | TaskContents, folder: Path) -> None:
-    """Write the run files of a config, with estimated figures and without its rows or reference."""
+    """For a dry run, write a config's `run.json` and `result.json`, but not its rows or reference.
+
+    Sizes and counts are estimated by building one block of each split and scaling up.
+    """
     sample = copy(contents)
     if isinstance(sample, TaskContents):
-        task, sample.task = sample.task, copy(sample.task)
+        task = sample.task
+        sample.task = copy(task)
         shards = {split: {shard_names(split, 1)[0]: rows} for split, rows in task.rows.items()}
         sample.task.rows = {split: min(rows, BLOCK_TOKENS // task.typical_tokens) for split, rows in task.rows.items()}
     else:
         shards = {split: shard_rows(split, sample.corpus.block_sizes(split)) for split in SPLITS}
-        sample.corpus, sample.blocks = _FirstBlocks(sample.corpus), dict.fromkeys(SPLITS, 1)
-    sizes = dict[str, int]()
-    with TemporaryDirectory() as scratch, redirect_stderr(StringIO()):  # its progress would say "Building"
+        sample.corpus = _FirstBlocks(sample.corpus)
+        sample.blocks = dict.fromkeys(SPLITS, 1)
+    sizes: dict[str, int] = {}
+    with TemporaryDirectory() as scratch, redirect_stderr(StringIO()):  # hide the "Building" progress lines
         result = sample.write(Path(scratch))
-        for split, about in result["splits"].items():
-            row_bytes = Path(scratch, shard_names(split, 1)[0]).stat().st_size / about["rows"]
+        for split, facts in result["splits"].items():
+            row_bytes = Path(scratch, shard_names(split, 1)[0]).stat().st_size / facts["rows"]
             sizes |= {name: round(rows * row_bytes) for name, rows in shards[split].items()}
-            result["splits"][split] = _scaled(about, sum(shards[split].values()))
+            result["splits"][split] = _scaled(facts, sum(shards[split].values()))
     run = Run(folder, "build", contents.recipe, contents.files)
     with run.claim():
         run.finish({**result, ESTIMATED: sizes})
 
 
 def _scaled(split: Json, rows: int) -> Json:
+    """Scale the counts of a sample of a split up to the split's full number of rows."""
     tokens = {"tokens": round(split["tokens"] * rows / split["rows"])} if "tokens" in split else {}
     return {**split, "rows": rows, **tokens}
 
@@ -130,7 +148,9 @@ class _FirstBlocks(Corpus):
     """A corpus cut down to the first block of each split."""
 
     def __init__(self, corpus: Corpus) -> None:
-        self.corpus, self.recipe, self.reference = corpus, corpus.recipe, None
+        self.corpus = corpus
+        self.recipe = corpus.recipe
+        self.reference = None
 
     def about(self) -> dict[str, str]:
         return self.corpus.about()

@@ -1,4 +1,4 @@
-"""`publish NAME` or `publish FILE.toml`: a study's artificial languages, with no training."""
+"""`publish NAME` or `publish FILE.toml`: publishing a study's artificial languages without training anything."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -28,51 +28,61 @@ from prelingual.studies.study import prepare
 from prelingual.training.config import PretrainConfig
 from prelingual.training.recipes.pretraining import resolve_pretraining
 
-SAMPLE_WORDS = 1_000_000  # enough to fill the paper's vocabulary, which decides the configs' names
+SAMPLE_WORDS = 1_000_000  # enough to reach the paper's vocabulary size, on which the configs' names depend
 
 
-def languages_release(desk: Publisher) -> Release:
-    name, out, shelf = desk.config.folder, desk.scratch / "study", GeneratedDatasets(desk)
+def languages_release(publisher: Publisher) -> Release:
+    """Plan the study, make the references that its languages need, and prepare a dataset for each language."""
+    name = publisher.config.folder
+    out = publisher.scratch / "study"
+    generated = GeneratedDatasets(publisher)
     require(
         name.is_file() or str(name) in BUILT_IN,
-        f"{name} is no folder, study file or built-in study ({', '.join(BUILT_IN)}).",
+        f"{name} is not a folder, study file or built-in study ({', '.join(BUILT_IN)}).",
     )
-    grid = Plan(read_study_file(str(name)), out, DataSources(desk.config.data, ()), fetch=False, read_tasks=False)
+    plan = Plan(read_study_file(str(name)), out, DataSources(publisher.config.data, ()), fetch=False, read_tasks=False)
     (out / LOGS).mkdir(parents=True)
-    # A text, and a scratch model with its no steps, come as built folders or draw nothing.
-    jobs = [job for job in grid.jobs if job.stage == "pretrain" and job.flags.get("steps") != 0]
-    jobs = [
-        job
-        for job in jobs
-        if not any(
-            is_built(part.language) or Path(part.language).is_relative_to(out)
-            for part in split_parts(job.flags["language"])
-        )
-    ]
-    require(jobs, f"{name} draws no artificial language.")
+    jobs = [job for job in plan.jobs if _generates_language(job, out)]
+    require(jobs, f"{name} uses no artificial language to publish.")
     caveats = []
-    for need in {need.folder: need for job in jobs for need in job.needs if need.stage == "references"}.values():
-        if desk.config.dry_run:
-            caveats += _approximate_reference(need)
+    reference_jobs = {need.folder: need for job in jobs for need in job.needs if need.stage == "references"}
+    for reference_job in reference_jobs.values():
+        if publisher.config.dry_run:
+            caveats += _approximate_reference(reference_job)
         else:
-            prepare(need)
+            prepare(reference_job)
     for job in jobs:
         config = PretrainConfig(**job.flags)
-        reference = config.reference and Path(config.reference)
+        reference = Path(config.reference) if config.reference else None
         recipe = resolve_pretraining(config, job.start).open_corpus(open_reference(reference)).recipe
-        shelf.add(language_name(recipe, language_files(config.language)), recipe["seed"], recipe["tokens"], reference)
-    packages = shelf.packages()
-    require(packages, f"Every language of {name} shows the word pairs of a text. Pass --word-pairs to publish them.")
-    return Release(packages, desk.name, caveats)
+        generated.add(
+            language_name(recipe, language_files(config.language)), recipe["seed"], recipe["tokens"], reference
+        )
+    repositories = generated.repositories()
+    require(repositories, f"Every language of {name} reveals word pairs of a text. Pass --word-pairs to publish them.")
+    return Release(repositories, publisher.name, caveats)
+
+
+def _generates_language(job: Job, study_folder: Path) -> bool:
+    """Return whether a job pre-trains on rows that are generated on the fly.
+
+    That leaves out a scratch model, which has no steps, and built corpora, such as the texts that the study tokenises.
+    """
+    if job.stage != "pretrain" or job.flags.get("steps") == 0:
+        return False
+    parts = split_parts(job.flags["language"])
+    return not any(is_built(part.language) or Path(part.language).is_relative_to(study_folder) for part in parts)
 
 
 def _approximate_reference(job: Job) -> list[str]:
-    """For a dry run: a reference from the start of a local text, or a made-up one in place of a download.
+    """Make a quick stand-in for a reference, for a dry run. Returns the caveats to show the user.
 
-    Returns what the user should know about it.
+    For a local text, it is learned from the start of the text. For a text on the Hub, it has made-up words with Zipf
+    counts, so that nothing is downloaded.
     """
     config = ReferenceConfig(**job.flags, out=job.folder)
-    if corpus_files(config.corpus) if config.corpus else text_task(config.task_config).is_local:
+    is_local = bool(corpus_files(config.corpus)) if config.corpus else text_task(config.task_config).is_local
+    if is_local:
         words = min(config.tokens or SAMPLE_WORDS, SAMPLE_WORDS)
         prepare(replace(job, flags={**job.flags, "tokens": words}))
         if words == config.tokens or (read_run(job.folder) or {})["recipe"]["text"]["words"] < words:
@@ -86,6 +96,7 @@ def _approximate_reference(job: Job) -> list[str]:
         Reference(tokenizer, Frequencies(counts, csr_array((size, size), dtype=np.int64))).save(job.folder)
         how = "not downloaded, and Zipf counts stand in for it"
     return [
-        f"The {job.title} was {how}. So the cards' rows differ from the real ones, a config's name does too if the "
-        "whole text gives another vocabulary size, and with --word-pairs each counts.safetensors will be larger."
+        f"The {job.title} was {how}. So the sample rows in the cards differ from the real ones. A config's name will "
+        "differ too if the whole text gives another vocabulary size. With --word-pairs, each counts.safetensors will "
+        "be larger than shown."
     ]

@@ -1,4 +1,4 @@
-"""A repository as it stands on the Hub."""
+"""Reading the current state of a repository on the Hub."""
 
 import json
 from dataclasses import dataclass, field
@@ -11,12 +11,12 @@ from huggingface_hub.errors import RepositoryNotFoundError
 from prelingual.errors import InputError
 from prelingual.model_cards.cards import CARD, split_card
 
-Kind = Literal["dataset", "model"]
+type Kind = Literal["dataset", "model"]
 
 
 @dataclass(frozen=True)
 class Remote:
-    """With no branches, it does not exist yet."""
+    """A snapshot of a repository on the Hub. One that does not exist yet has no branches."""
 
     repo: str
     kind: Kind
@@ -24,11 +24,12 @@ class Remote:
     cache: Path
     private: bool = True
     branches: dict[str, str] = field(default_factory=dict)
-    """Each one's last commit."""
+    """The id of the latest commit on each branch."""
     tags: frozenset[str] = frozenset()
     _trees: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def fetched(self) -> Remote:
+        """Return this repository with its visibility, branches and tags as the Hub has them now."""
         try:
             private = bool(self.api.repo_info(self.repo, repo_type=self.kind).private)
         except RepositoryNotFoundError:
@@ -40,11 +41,16 @@ class Remote:
         )
 
     @property
+    def exists(self) -> bool:
+        return bool(self.branches)
+
+    @property
     def url(self) -> str:
-        return f"{self.api.endpoint}/{'datasets/' * (self.kind == 'dataset')}{self.repo}"
+        prefix = "datasets/" if self.kind == "dataset" else ""
+        return f"{self.api.endpoint}/{prefix}{self.repo}"
 
     def files(self, branch: str = "main") -> dict[str, str]:
-        """Each one's hash: SHA-256 if it is large, and else git's own."""
+        """Map each file on a branch to its hash: SHA-256 for a file in LFS, and git's blob id for any other."""
         if branch in self.branches and branch not in self._trees:
             tree = self.api.list_repo_tree(
                 self.repo, recursive=True, revision=self.branches[branch], repo_type=self.kind
@@ -63,7 +69,7 @@ class Remote:
         try:
             return json.loads(self.read(path, revision))
         except ValueError:
-            raise InputError(f"{path} in {self.repo} is not as prelingual wrote it. Restore it on the Hub.") from None
+            raise InputError(f"{path} in {self.repo} is not valid JSON any more. Restore it on the Hub.") from None
 
     @property
     def card(self) -> str:

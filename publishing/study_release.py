@@ -1,4 +1,4 @@
-"""A finished study as packages for the Hub: its generated datasets, its models, and its results."""
+"""Publishing a finished study: its generated datasets, its models, and a dataset with its results and report."""
 
 from collections import Counter
 from pathlib import Path
@@ -12,11 +12,11 @@ from prelingual.digests import digest
 from prelingual.errors import require
 from prelingual.files import slug
 from prelingual.model_cards.cards import Comparison, study_card
-from prelingual.model_cards.reproduce import follows_from_its_name, language_name, task_name
+from prelingual.model_cards.reproduce import is_reproducible_by_name, language_name, task_name
 from prelingual.names import parse_name
 from prelingual.publishing.contents import Files, Publisher, Release, RepositoryContents
 from prelingual.publishing.generated_datasets import GeneratedDatasets
-from prelingual.publishing.model_release import model_packages, weights_tag
+from prelingual.publishing.model_release import model_repositories, weights_tag
 from prelingual.runs import Json
 from prelingual.studies.report.comparisons import metric_name
 from prelingual.studies.report.differences import against_control
@@ -26,122 +26,165 @@ from prelingual.studies.report.scores import Column, score_columns
 from prelingual.studies.report.write import FIGURES, open_study, write_report
 from prelingual.studies.spec.study_file import BUILT_IN
 
-LONGEST_NAME = 90  # the Hub takes 96, and a base adds five
+LONGEST_NAME = 90  # the Hub allows 96 characters, and "-base" may add five
 
 
-def study_release(desk: Publisher) -> Release:
-    return _Packing(desk).release()
+def study_release(publisher: Publisher) -> Release:
+    """Prepare the release of a folder that `prelingual study` wrote."""
+    return _StudyRelease(publisher).release()
 
 
-class _Packing:
-    def __init__(self, desk: Publisher) -> None:
-        self.desk, self.shelf, self.run = desk, GeneratedDatasets(desk), open_study(desk.config.folder)
-        self.record = StoredStudy(desk.config.folder, self.run)
-        require(not self.record.holes, f"{desk.config.folder} lacks runs. Run its `prelingual study` again.")
-        self.columns = score_columns(self.record)
-        self.packages: list[RepositoryContents] = []
+class _StudyRelease:
+    """Goes through a study's runs and prepares a repository for each, keeping track of their published names."""
+
+    def __init__(self, publisher: Publisher) -> None:
+        self.publisher = publisher
+        self.generated = GeneratedDatasets(publisher)
+        self.run = open_study(publisher.config.folder)
+        self.study = StoredStudy(publisher.config.folder, self.run)
+        require(not self.study.holes, f"{publisher.config.folder} has missing runs. Run its `prelingual study` again.")
+        self.columns = score_columns(self.study)
+        self.repositories: list[RepositoryContents] = []
         self.models: dict[Path, RepositoryContents] = {}
+        """The repository of each model, keyed by its run's folder."""
         self.datasets: dict[Path, str] = {}
+        """The published dataset of each pre-training run, keyed by the run's folder."""
         self.references: dict[str, str] = {}
-        """A published dataset for each reference, by the reference's folder's name."""
+        """A published dataset that includes each reference, keyed by the name of the reference's folder."""
 
     def release(self) -> Release:
-        arms = [self._pretrained(arm) for arm in self.record.arms]
-        for arm, listed in zip(self.record.arms, arms, strict=True):
-            listed["finetuned"] = [each for row in self.record.rows if row.arm is arm for each in self._finetuned(row)]
-        packages = [*self.shelf.packages(), *self.packages, self._results(arms)]
-        for (repo, _), count in Counter((each.remote.repo.lower(), each.remote.kind) for each in packages).items():
+        arms = [self._add_pretrained(arm) for arm in self.study.arms]
+        for arm, listed in zip(self.study.arms, arms, strict=True):
+            listed["finetuned"] = [
+                each for row in self.study.rows if row.arm is arm for each in self._add_finetuned(row)
+            ]
+        repositories = [*self.generated.repositories(), *self.repositories, self._results_repository(arms)]
+        for (repo, _), count in Counter((each.remote.repo.lower(), each.remote.kind) for each in repositories).items():
             require(
                 count == 1, f"Two parts of the study would both be {repo}. Choose another --repo, or rename an arm."
             )
-        return Release(packages, self.desk.name)
+        return Release(repositories, self.publisher.name)
 
-    def _pretrained(self, arm: Json) -> Json:
-        runs, row = (
-            self.record.models.get(arm["name"], []),
-            next((row for row in self.record.rows if row.arm is arm), None),
-        )
-        stages = self.record.stages(runs)
-        continued = {start.folder for run in runs for start in self.record.ancestors(run)}
+    def _add_pretrained(self, arm: Json) -> Json:
+        """Add an arm's pre-trained models and their datasets. Returns their names, for the study's card."""
+        runs = self.study.models.get(arm["name"], [])
+        row = next((row for row in self.study.rows if row.arm is arm), None)
+        stages = self.study.stages(runs)
+        continued = {start.folder for run in runs for start in self.study.ancestors(run)}
         for run in (run for run in runs if run.folder not in self.models):
-            corpus, seed = run.recipe["corpus"], self.record.first_seed(run)
+            corpus = run.recipe["corpus"]
             dataset = self._inputs(run).get("published")
-            # A text's ids would decode back to it.
-            if not dataset and "text" not in corpus and follows_from_its_name(corpus):
+            # A natural text is not published with a study, because its ids would decode back to the text.
+            if not dataset and "text" not in corpus and is_reproducible_by_name(corpus):
                 reference = self._reference(run)
                 language = language_name(corpus, language_files(self._inputs(run)["language"]))
-                dataset = self.shelf.add(language, corpus["seed"], corpus["tokens"], reference)
-                self.references |= {reference.name: dataset} if reference and dataset else {}
-            self.datasets |= {run.folder: dataset} if dataset else {}
-            longest = corpus["parameters"]["max_length"]
-            stage = stages[run]
-            peers = [other for other in runs if stages[other] == stage]
-            varies = any(other.recipe["corpus"]["parameters"]["max_length"] != longest for other in peers)
-            name = self._name(
-                arm["name"], *[f"stage{stage}"] * bool(stage), *[f"rows{longest}"] * varies, *[f"p{seed}"] * bool(seed)
-            )
-            comparison = self._against(row, self.columns) if row and run.folder not in continued else None
-            self._add(run, name, dataset=dataset, comparison=comparison, **self._start(run))
+                dataset = self.generated.add(language, corpus["seed"], corpus["tokens"], reference)
+                if reference and dataset:
+                    self.references[reference.name] = dataset
+            if dataset:
+                self.datasets[run.folder] = dataset
+            same_stage = [other for other in runs if stages[other] == stages[run]]
+            name = self._pretrained_name(arm, run, stages[run], same_stage)
+            comparison = self._scratch_comparison(row, self.columns) if row and run.folder not in continued else None
+            self._add_model(run, name, dataset=dataset, comparison=comparison, **self._starting_model(run))
         return {
             "name": arm["name"],
             "languages": [self.datasets[run.folder] for run in runs if run.folder in self.datasets],
             "pretrained": [self.models[run.folder].remote.repo for run in runs],
         }
 
-    def _finetuned(self, row: Row) -> list[tuple[str, str]]:
+    def _pretrained_name(self, arm: Json, run: Finished, stage: int, same_stage: list[Finished]) -> str:
+        """Name a pre-trained model's repository after its arm, and whatever sets it apart from the arm's others."""
+        parts = [arm["name"]]
+        if stage:
+            parts.append(f"stage{stage}")
+        max_length = run.recipe["corpus"]["parameters"]["max_length"]
+        if any(other.recipe["corpus"]["parameters"]["max_length"] != max_length for other in same_stage):
+            parts.append(f"rows{max_length}")
+        if seed := self.study.first_seed(run):
+            parts.append(f"p{seed}")
+        return self._repo_name(*parts)
+
+    def _add_finetuned(self, row: Row) -> list[tuple[str, str]]:
+        """Add the fine-tuned models of one row of the results. Returns a label and a repository for each."""
         listed = []
-        for task in (task for task in self.record.tasks if not task["tests"]):
-            for (before, after), run in row.finished(task["name"]).items():
-                parts = [task["name"], *[row.mode] * (row.mode != "full"), *[f"p{before}"] * bool(before), f"s{after}"]
+        for task in (task for task in self.study.tasks if not task["tests"]):
+            for (pretrain_seed, finetune_seed), run in row.finished(task["name"]).items():
+                parts = [task["name"]]
+                if row.mode != "full":
+                    parts.append(row.mode)
+                if pretrain_seed:
+                    parts.append(f"p{pretrain_seed}")
+                parts.append(f"s{finetune_seed}")
                 if run.folder not in self.models:
-                    comparison = self._against(row, [column for column in self.columns if column.task is task])
-                    self._add(run, self._name(row.arm["name"], *parts), comparison=comparison, **self._origins(run))
+                    comparison = self._scratch_comparison(
+                        row, [column for column in self.columns if column.task is task]
+                    )
+                    self._add_model(
+                        run,
+                        self._repo_name(row.arm["name"], *parts),
+                        comparison=comparison,
+                        **self._finetuning_sources(run),
+                    )
                 listed.append((" ".join(parts), self.models[run.folder].remote.repo))
         return listed
 
-    def _start(self, run: Finished) -> Json:
-        """The published name of the study's own model that a run started from."""
-        if not (start := next(self.record.ancestors(run), None)):
+    def _starting_model(self, run: Finished) -> Json:
+        """If a run started from another of the study's models, return that one's published name as the fact `start`.
+
+        The model is added to the release if it is not there yet.
+        """
+        if not (start := next(self.study.ancestors(run), None)):
             return {}
         if start.folder not in self.models and "task" in start.recipe:
-            self._add(start, self._name(start.folder.name), **self._origins(start))
+            self._add_model(start, self._repo_name(start.folder.name), **self._finetuning_sources(start))
         elif start.folder not in self.models:
-            self._add(start, self._name("untrained"))
-        package = self.models[start.folder]
+            self._add_model(start, self._repo_name("untrained"))
+        contents = self.models[start.folder]
         if run.recipe.get("mode") != "layernorm":
-            return {"start": package.remote.repo}
-        package.tags[:] = package.tags or [weights_tag(start.folder)]
-        return {"start": f"{package.remote.repo}@{package.tags[0]}"}
+            return {"start": contents.remote.repo}
+        if not contents.tags:  # an adapter refers to the exact weights of its base
+            contents.tags.append(weights_tag(start.folder))
+        return {"start": f"{contents.remote.repo}@{contents.tags[0]}"}
 
-    def _origins(self, run: Finished) -> Json:
-        """The published names of what a fine-tuning run started from."""
-        inputs, known = self._inputs(run), self._start(run)
+    def _finetuning_sources(self, run: Finished) -> Json:
+        """Return the published names of a fine-tuning run's starting model, dataset and reference, for its card."""
+        inputs = self._inputs(run)
+        card_facts = self._starting_model(run)
         if generated_kind(run.recipe["task"]["name"]) and not inputs["data"]:
             task = run.recipe["task"]
-            known["dataset"] = self.shelf.add(task_name({**task, "seed": 0}), task["seed"])
+            card_facts["dataset"] = self.generated.add(task_name({**task, "seed": 0}), task["seed"])
         if inputs["reference"] and (dataset := self.references.get(Path(inputs["reference"]).name)):
-            known["reference"] = dataset
-        return known
+            card_facts["reference"] = dataset
+        return card_facts
 
     def _reference(self, run: Finished) -> Path | None:
-        """The study may have been moved, so its own folders come first."""
+        """Find the reference that a run used. The study may have been moved, so its own folders are tried first."""
         if not (wanted := run.recipe["corpus"]["reference"]):
             return None
-        inputs, language = self._inputs(run), parse_name(self._inputs(run)["language"])
-        places = [
-            *self.record.folder.glob("references/*"),
+        inputs = self._inputs(run)
+        language = parse_name(inputs["language"])
+        candidates = [
+            *self.study.folder.glob("references/*"),
             Path(inputs["reference"] or "."),
             *Path(language.base).glob(f"*/{REFERENCE}"),
         ]
         found = next(
-            (place for place in places if (place / COUNTS).is_file() and Reference.load(place).digest == wanted), None
+            (
+                folder
+                for folder in candidates
+                if (folder / COUNTS).is_file() and Reference.load(folder).digest == wanted
+            ),
+            None,
         )
         require(found, f"The reference of {run.folder} is no longer at {inputs['reference'] or language.base}.")
         return found
 
-    def _against(self, row: Row, columns: list[Column]) -> Comparison | None:
-        control, rows = self.record.control_of(row), []
-        for found in filter(None, (against_control(self.record, row, column) for column in columns)):
+    def _scratch_comparison(self, row: Row, columns: list[Column]) -> Comparison | None:
+        """Build the table that compares a row of the results with its control. Returns None if there is none."""
+        control = self.study.control_of(row)
+        rows = []
+        for found in filter(None, (against_control(self.study, row, column) for column in columns)):
             column = found.column
             scores = [column.show(column.scores[each].value) for each in (row, *found.against)]
             difference = f"{column.signed(found.estimate.value)} ({found.shown_interval})"
@@ -149,23 +192,29 @@ class _Packing:
         if not (control and rows):
             return None
         caption = (
-            "Scores × 100, or losses, after fine-tuning: means over seeds. The difference has a 95% interval if the "
-            'seeds allow. "Not tested" means that pre-training did not learn a language\'s rule.'
+            "The table shows scores × 100, or losses, after fine-tuning, as means over seeds. A difference has a 95% "
+            'interval if there are enough seeds. "Not tested" means that pre-training did not learn the '
+            "language's rule."
         )
         return Comparison(caption, ["Task", "Metric", row.title, control.title, "Difference"], rows)
 
-    def _results(self, arms: list[Json]) -> RepositoryContents:
-        """The report is written afresh, so that no edit or stray file in the folder goes up."""
-        desk, plan, folder = self.desk, self.record.plan, self.desk.scratch / "report"
-        remote = desk.look(desk.config.repo, "dataset")
-        desk.require_replaceable(remote, RESULTS in remote.files(), "other files than a study's results")
+    def _results_repository(self, arms: list[Json]) -> RepositoryContents:
+        """Prepare the repository of results.
+
+        The report is written again, so that no edit or stray file in the study's folder is uploaded.
+        """
+        publisher = self.publisher
+        plan = self.study.plan
+        folder = publisher.scratch / "report"
+        remote = publisher.remote(publisher.config.repo, "dataset")
+        publisher.require_replaceable(remote, RESULTS in remote.files(), "files that are not a study's results")
         folder.mkdir()
-        write_report(self.record, self.columns, folder)
+        write_report(self.study, self.columns, folder)
         files: Files = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*.*"))}
         name = self.run["inputs"]["study"]
         card = study_card(
             remote.repo,
-            desk.licence(remote),
+            publisher.licence(remote),
             plan["title"],
             arms=arms,
             command=f"prelingual study {name}" if name in BUILT_IN else None,
@@ -179,15 +228,19 @@ class _Packing:
         ]
         return RepositoryContents(remote, card, files, removed)
 
-    def _add(self, run: Finished, repo: str, **known: Any) -> None:
-        self.packages += model_packages(self.desk, run.folder, repo, study=self.desk.config.repo, **known)
-        self.models[run.folder] = self.packages[-1]
+    def _add_model(self, run: Finished, repo: str, **card_facts: Any) -> None:
+        self.repositories += model_repositories(
+            self.publisher, run.folder, repo, study=self.publisher.config.repo, **card_facts
+        )
+        self.models[run.folder] = self.repositories[-1]
 
     def _inputs(self, run: Finished) -> Json:
-        return self.record.files[run.folder]["inputs"]
+        return self.study.files[run.folder]["inputs"]
 
-    def _name(self, *parts: str) -> str:
-        """Where letters would be lost, a digest keeps the names apart."""
-        name = "-".join([self.desk.name, *(slug(part).lower() for part in parts)])
-        whole = len(name) <= LONGEST_NAME and all(part.isascii() and len(part) <= 48 for part in parts)
-        return f"{self.desk.owner}/{name if whole else name[: LONGEST_NAME - 7].rstrip('-.') + '-' + digest(parts)[:6]}"
+    def _repo_name(self, *parts: str) -> str:
+        """Join the parts into a repository's name. If characters get dropped, a digest keeps the name unique."""
+        name = "-".join([self.publisher.name, *(slug(part).lower() for part in parts)])
+        is_whole = len(name) <= LONGEST_NAME and all(part.isascii() and len(part) <= 48 for part in parts)
+        if not is_whole:
+            name = f"{name[: LONGEST_NAME - 7].rstrip('-.')}-{digest(parts)[:6]}"
+        return f"{self.publisher.owner}/{name}"

@@ -1,4 +1,4 @@
-"""The package as users get it: installed away from the checkout."""
+"""The package works when it is installed from a wheel, and when `accelerate launch` starts it."""
 
 import sys
 from pathlib import Path

@@ -44,7 +44,7 @@ def test_naming_a_function_loads_nothing_heavy():
     assert spawn([sys.executable, "-c", code]).stdout == "set()\n"
 
 
-def test_what_is_generated_is_up_to_date():
+def test_the_type_stub_and_the_gallery_are_up_to_date():
     generate = runpy.run_path(str(ROOT / "docs/generate.py"))
     assert generate["stub"]() == generate["STUB"].read_text(), "run docs/generate.py"
     gallery = (ROOT / "docs/gallery.md").read_text()

@@ -1,3 +1,5 @@
+"""The command line: its errors, its listings, and what it imports."""
+
 import re
 import sys
 from importlib.metadata import packages_distributions

@@ -1,4 +1,4 @@
-"""A dry run of a study lists what would go up, and builds none of it."""
+"""A dry run of a study lists what would be uploaded, and builds none of it."""
 
 import re
 from pathlib import Path
@@ -12,9 +12,9 @@ from prelingual.datasets_scripts.tasks import listops
 UNITS = {"bytes": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
 
 
-def listed(said):
+def listed(output):
     """Each repository's files, with their sizes in bytes."""
-    parts = re.split(r"==== (\w+) (\S+) ====", said)[1:]
+    parts = re.split(r"==== (\w+) (\S+) ====", output)[1:]
     return {
         (kind, repo): {
             name: float(size.replace(",", "")) * UNITS[unit]
@@ -32,17 +32,17 @@ def write(language, tokens, more="", task="overlap,vocab_size=50"):
 
 
 @pytest.mark.parametrize("source", ["s.toml", pytest.param("out", marks=pytest.mark.slow)])
-def test_it_lists_the_real_files_and_tags_with_close_sizes(source, hub, text):
+def test_a_dry_run_lists_the_real_files_and_tags_with_close_sizes(source, hub, text):
     write("unigram", 6_000_000, f'reference.corpus = "{text}"\narms.b.language = "uniform+flat-parentheses:L4"')
     if source == "out":
         run("study s.toml --out out")
-    said = hub.run(f"publish {source} --repo org/s --dry-run")
-    assert not hub.requests and "estimated" in said and "# unigram" in said
+    output = hub.run(f"publish {source} --repo org/s --dry-run")
+    assert not hub.requests and "estimated" in output and "# unigram" in output
     hub.run(f"publish {source} --repo org/s")
-    shown = listed(said)
+    shown = listed(output)
     assert shown.keys() == hub.repos.keys()
     for key, repo in hub.repos.items():
-        assert shown[key].keys() == repo.files().keys() - {".gitattributes"} and all(tag in said for tag in repo.tags)
+        assert shown[key].keys() == repo.files().keys() - {".gitattributes"} and all(tag in output for tag in repo.tags)
         for name in (name for name in shown[key] if name.endswith((".parquet", ".safetensors"))):
             assert shown[key][name] == pytest.approx(len(repo.files()[name]), rel=0.05)
 
@@ -64,5 +64,5 @@ def test_two_billion_tokens_take_one_block_of_each_split(monkeypatch):
 def test_a_study_file_needs_neither_its_text_from_the_hub_nor_its_generated_task(monkeypatch):
     monkeypatch.setattr(listops, "draw_distinct", lambda *_: pytest.fail("ListOps was generated"))
     write("bigram", 900, 'reference = { corpus = "wikipedia-en", vocab_size = 500 }', "listops")
-    said = run("publish s.toml --repo org/s --dry-run --word-pairs")  # the tests are offline
-    assert "vocab500-rows8to48-tokens900-v1.0.0" in said and "was not downloaded" in said
+    output = run("publish s.toml --repo org/s --dry-run --word-pairs")  # the tests are offline
+    assert "vocab500-rows8to48-tokens900-v1.0.0" in output and "was not downloaded" in output

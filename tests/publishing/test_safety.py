@@ -1,4 +1,4 @@
-"""What never goes up, what is never replaced, and what a failing Hub leaves."""
+"""Publishing leaks no secrets, replaces nothing unasked, and recovers from failures of the Hub."""
 
 import getpass
 import shutil
@@ -30,11 +30,11 @@ def test_a_planted_token_home_path_and_stray_file_reach_neither_the_hub_nor_the_
     for stray in (".env", "notes.txt", "README.md", "kept/step-1.txt", "checkpoints/step-1/optimizer.safetensors"):
         (folder / stray).parent.mkdir(parents=True, exist_ok=True)
         (folder / stray).write_text(f"stray {planted}")
-    said = hub.run("publish", folder, "--repo org/m --dry-run", HOME=str(home))
-    assert not hub.requests and "adapter_model.safetensors" in said and "# A LayerNorm adapter" in said
-    said += hub.run("publish", folder, "--repo org/m", HOME=str(home))
+    output = hub.run("publish", folder, "--repo org/m --dry-run", HOME=str(home))
+    assert not hub.requests and "adapter_model.safetensors" in output and "# A LayerNorm adapter" in output
+    output += hub.run("publish", folder, "--repo org/m", HOME=str(home))
     files = [each for repo in hub.repos.values() for each in repo.files().items()]
-    seen = said + repr(hub.requests) + repr(files)
+    seen = output + repr(hub.requests) + repr(files)
     for secret in (
         planted,
         TOKEN,
@@ -52,8 +52,8 @@ def test_a_planted_token_home_path_and_stray_file_reach_neither_the_hub_nor_the_
 def test_a_token_in_a_class_name_stops_everything(hub, pretrained):
     Path("a.csv").write_text("text,label\n" + "".join(f"row {n},{['yes', TOKEN][n % 2]}\n" for n in range(40)))
     run("finetune --task custom --data a.csv --steps 1 --out tuned --model", pretrained)
-    said = hub.run("publish tuned --repo org/m", status=2)
-    assert "would show a token" in said and TOKEN not in said and not hub.writes()
+    output = hub.run("publish tuned --repo org/m", status=2)
+    assert "would show a token" in output and TOKEN not in output and not hub.writes()
 
 
 @pytest.mark.parametrize(
@@ -69,8 +69,8 @@ def test_a_token_in_a_class_name_stops_everything(hub, pretrained):
     ],
 )
 def test_a_refusal_is_one_message_before_any_upload(token, flags, message, hub, pretrained):
-    said = hub.run("publish", pretrained, flags, status=2, HF_TOKEN=token)
-    assert message in said and said.count("\n") == 1 and not (token and token in said)
+    output = hub.run("publish", pretrained, flags, status=2, HF_TOKEN=token)
+    assert message in output and output.count("\n") == 1 and not (token and token in output)
     assert not hub.repos and not hub.large
 
 
@@ -138,9 +138,11 @@ def test_after_a_fault_at_any_request_publishing_again_ends_as_a_clean_publish(k
     requests, clean = publish(), hub.state()
     hub.run("publish out --repo org/x")
     assert hub.state() == clean
-    for place in range(1, requests + 1):
+    for first_failure in range(1, requests + 1):
         # A study repeats the requests of the other two, so there the faults take turns.
-        for fault in [429, 500, "drop"][place % 3 :: 3] if kind == "a study" else [429, 500, "drop"]:
-            publish(lambda number, place=place, fault=fault: number >= place and fault)  # outlasting any retry
+        for fault in [429, 500, "drop"][first_failure % 3 :: 3] if kind == "a study" else [429, 500, "drop"]:
+            publish(
+                lambda number, first_failure=first_failure, fault=fault: number >= first_failure and fault
+            )  # outlasting any retry
             hub.run("publish out --repo org/x")
-            assert hub.state() == clean, (place, fault)
+            assert hub.state() == clean, (first_failure, fault)

@@ -50,14 +50,14 @@ def build(language, reference, out="data"):
     run(f"build {language} --tokens 2000 --out {out} --reference", reference)
 
 
-def test_pairs_go_up_only_when_asked_and_the_tag_stays(hub, private):
+def test_pairs_are_uploaded_only_when_asked_and_the_tag_stays(hub, private):
     build(f"unigram,{SIZES}", private)
     hub.run("publish data --repo org/x")
     repo, bigram = hub.repos[REPO], f"build bigram,{SIZES} --tokens 2000 --out fetched --reference org/x"
     assert not reveals_phrase(hub, private) and b"no counts of word pairs" in repo.files()["README.md"]
     assert "org/x would hold: vocabulary, token counts." in hub.run("publish data --repo org/x --dry-run")
-    said = hub.run(bigram, status=2)
-    assert "--word-pairs" in said and said.count("prelingual: ") == 1 and not Path("fetched").exists()
+    output = hub.run(bigram, status=2)
+    assert "--word-pairs" in output and output.count("prelingual: ") == 1 and not Path("fetched").exists()
 
     tags = dict(repo.tags)
     hub.run("publish data --repo org/x --word-pairs")

@@ -1,4 +1,4 @@
-"""Models and studies, as a stranger meets them."""
+"""Published models and studies work for someone who does not have prelingual."""
 
 import json
 from pathlib import Path
@@ -29,7 +29,7 @@ print(json.dumps("ran"))
 """
 
 
-def stranger(hub, code):
+def as_outside_user(hub, code):
     return without_prelingual(NO_EXPORT + code, **hub.environment | {"HF_HOME": str(Path("empty").absolute())})
 
 
@@ -61,7 +61,7 @@ def test_from_pretrained_gives_the_same_logits(hub, finetuned, stsb, checkpoint,
         (adapter, {"num_labels": 10}, [("grown", {}), ("org/grown", {})]),
         (adapter, {"num_labels": 10}, [("grown/kept/step-2", {}), ("org/grown", {"revision": "step-2"})]),
     ]
-    found = stranger(hub, LOGITS.format(cases=cases))
+    found = as_outside_user(hub, LOGITS.format(cases=cases))
     assert all(each == local for local, *published in found for each in published)
     assert len({str(local) for local, *_ in found}) == len(cases)
 
@@ -95,7 +95,7 @@ arms.mine = { language = "text:private.txt", tasks = ["stsb"], finetune = { mode
 
 
 @pytest.mark.slow
-def test_a_study_goes_up_whole_and_every_card_holds(hub, stsb, pretrained, tmp_path):
+def test_a_whole_study_is_published_and_every_card_is_correct(hub, stsb, pretrained, tmp_path):
     write_text(Path("private.txt"))
     run(write_study(STUDY), "--out out --data", stsb)
     hub.run("publish out --repo org/s --license mit")
@@ -137,7 +137,9 @@ def test_a_study_goes_up_whole_and_every_card_holds(hub, stsb, pretrained, tmp_p
             assert data.base_model is None or ("model", data.base_model) in hub.repos
     hub.add("dataset", "nyu-mll/glue", write_hub_stsb(tmp_path / "glue", pairs(120, 0), pairs(23, 1)))
     assert (
-        stranger(hub, SNIPPETS.format(codes=[code for card in cards.values() for code in blocks(card, "python")]))
+        as_outside_user(
+            hub, SNIPPETS.format(codes=[code for card in cards.values() for code in blocks(card, "python")])
+        )
         == "ran"
     )
 
@@ -150,7 +152,7 @@ def test_the_stock_trainer_following_the_card_reaches_finetunes_score(hub, real_
     rows = [[(*texts, label) for texts, label in zip(each.texts, each.labels, strict=True)] for each in splits]
     hub.add("dataset", "nyu-mll/glue", write_hub_stsb(tmp_path / "glue", *rows))
     *code, last = blocks(cards_of(hub)["model", "org/pre"], "python")[1].splitlines()
-    stock = stranger(hub, "\n".join([*code, f"print(float({last}))"]))
+    stock = as_outside_user(hub, "\n".join([*code, f"print(float({last}))"]))
     for seed in range(3):
         run(f"finetune --model pre --task stsb --seed {seed} --out {seed} --data", real_data)
     ours = [read(str(seed))["metrics"]["validation"]["spearmanr"] for seed in range(3)]

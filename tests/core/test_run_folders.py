@@ -1,3 +1,5 @@
+"""Atomic writes, and what a run may replace in its folder."""
+
 import json
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Datasets: their configs, tags that never move, and the way back."""
+"""Publishing datasets: their configs, their permanent tags, and loading them back."""
 
 import shlex
 from pathlib import Path
@@ -19,7 +19,7 @@ def build(config, out, *flags):
     run(f"build flat-parentheses:{config},min_length=8,max_length=16 --tokens 2000 --out {out}", *flags)
 
 
-def test_a_stranger_loads_the_built_rows_whole_streamed_and_by_tag(hub, tmp_path):
+def test_load_dataset_gives_the_built_rows_whole_streamed_and_by_tag(hub, tmp_path):
     build("L128", "first")
     build("L4", "second")
     hub.run("publish first --public", PUBLISH)
@@ -77,7 +77,7 @@ def test_a_published_language_brings_its_reference_and_trains_the_same_model(hub
     assert read("dataset/L4")["splits"] == read("data/L4")["splits"]
 
 
-def test_a_studys_languages_go_up_with_no_training(hub):
+def test_a_studys_languages_are_published_without_training(hub):
     arms = {"a": "flat-parentheses:L2", "b": "flat-parentheses:L4", "c": "uniform"}
     text = "".join(f'[arms.{arm}]\nlanguage = "{language}"\n' for arm, language in arms.items())
     Path("s.toml").write_text(f'tasks = ["overlap"]\npretrain_seeds = [0, 1]\npretrain.tokens = 900\n{text}')

@@ -1,0 +1,180 @@
+"""The benchmarks that speed.py runs: for each piece of work, our command and the commands of its peers.
+
+The word OUT in a command is replaced by a new folder.
+"""
+
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+
+import torch
+from long_rows import MODELS
+
+from prelingual.datasets_scripts.languages import LANGUAGES
+from prelingual.datasets_scripts.languages.base import CHIANG_LEE
+from prelingual.modeling.runtime import has_bf16
+from prelingual.training.recipes.presets import PRESETS
+
+GPU = torch.cuda.is_available()
+BF16 = has_bf16(torch.device("cuda" if GPU else "cpu"))
+OURS = [sys.executable, "-m", "prelingual"]
+OUT = ["--out", "OUT"]
+AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+TRAINERS = {
+    "`Trainer`, tuned": [],
+    "`Trainer`, tuned, with our allocator settings": ["--tune-allocator"],
+    "`Trainer`, tuned and compiled": ["--compile", "--pad-to", 8],  # padding limits the shapes to compile
+    "`Trainer` at its defaults": ["--precision", "fp32"],
+    "`run_glue.py`'s defaults": ["--precision", "fp32", "--pad-to", 128],
+}
+TUNED, ALLOCATOR, COMPILED, DEFAULTS, RUN_GLUE = TRAINERS
+
+
+@dataclass
+class Benchmark:
+    """One piece of work: our command line, and its peers' command lines by name."""
+
+    title: str
+    ours: list
+    peers: dict
+    units: tuple = ("s",)
+    environment: dict = field(default_factory=dict)
+
+
+def script(name):
+    return [sys.executable, Path(__file__).with_name(name)]
+
+
+class SharedInputs:
+    """The corpora and models that both sides of a benchmark use. Each is made once, when it is first needed."""
+
+    def __init__(self, folder, data):
+        self.folder = folder
+        self.data = ["--data", data] if data else []
+        self.make = cache(self._make)
+
+    def _make(self, name, *flags):
+        """Run a prelingual command that writes to the sub-folder `name`, and return that folder."""
+        subprocess.run([*OURS, *map(str, flags), "--out", self.folder / name], check=True, capture_output=True)
+        return self.folder / name
+
+    def corpus(self, preset):
+        shape = "".join(f",{key}={value}" for key, value in PRESETS[preset].language.items())
+        return self.make(
+            f"rows-{preset}", "build", f"flat-parentheses:L128{shape}", "--tokens", 10 ** (7 if GPU else 6)
+        )
+
+    def untrained(self, preset, architecture="roberta"):
+        flags = ["--language", self.corpus(preset), "--preset", preset, "--architecture", architecture]
+        return self.make(f"{preset}-{architecture}", "pretrain", *flags, "--steps", 0)
+
+    @cached_property
+    def reference(self):
+        return self.make("reference", "reference", "--task", "qnli", *self.data)
+
+    @cached_property
+    def text_model(self):
+        """An untrained `paper` model with a text tokenizer, which uses only a part of the model's vocabulary."""
+        for file in self.reference.glob("tokenizer*.json"):
+            (self.untrained("paper") / file.name).write_bytes(file.read_bytes())
+        return self.untrained("paper")
+
+
+def training(title, ours, stock, peers, batch, warmup_steps, timed_steps, precision=None, **options):
+    """Build a training benchmark in which both sides have the same weights, rows, batch size, optimiser and dropout."""
+    if GPU:
+        warmup_steps, timed_steps = 100, 200
+    shared = ["--batch-size", batch, "--precision", precision or ("bf16" if BF16 else "fp32"), *OUT]
+
+    def steps(peer=None):
+        # On a CPU these two peers would take minutes, so they get fewer steps.
+        divisor = 1 if GPU else {DEFAULTS: 4, RUN_GLUE: 8}.get(peer, 1)
+        return ["--steps", (warmup_steps + timed_steps) // divisor, "--log-every", warmup_steps // divisor]
+
+    peers = [peer for peer in peers if not (GPU and peer == ALLOCATOR)]
+    sides = {peer: [*script("stock_training.py"), *stock, *shared, *steps(peer), *TRAINERS[peer]] for peer in peers}
+    return Benchmark(title, [*OURS, *ours, *shared, *steps()], sides, **{"units": ("tokens/s",), **options})
+
+
+def pretraining(inputs, title, preset, peers, batch, warmup_steps, timed_steps, architecture="roberta", **options):
+    ours = ["pretrain", "--language", inputs.corpus(preset), "--preset", preset, "--architecture", architecture]
+    if GPU and BF16:  # a run of the paper's length would be compiled by default, but this short one would not
+        ours += ["--compile", "on"]
+    stock = ["--model", inputs.untrained(preset, architecture), "--corpus", inputs.corpus(preset), "--preset", preset]
+    return training(title, ours, stock, peers, batch, warmup_steps, timed_steps, **options)
+
+
+def paper(inputs):
+    peers = [TUNED, COMPILED, ALLOCATOR, DEFAULTS]
+    batch = 300 if GPU else 32
+    units = ("tokens/s",) if GPU else ("tokens/s", "MB")
+    yield pretraining(inputs, "Pre-training `paper`", "paper", peers, batch, 4, 8, units=units)
+
+
+def without_bf16(inputs):
+    if not GPU:
+        title, peers = "Pre-training `paper`, AVX2", [TUNED, ALLOCATOR]
+        yield pretraining(inputs, title, "paper", peers, 32, 2, 4, precision="fp32", environment=AVX2)
+
+
+def tiny(inputs):
+    yield pretraining(inputs, "Pre-training `tiny`", "tiny", [TUNED, ALLOCATOR], 40, 40, 80)
+
+
+def causal(inputs):
+    for architecture in ("gpt2", "gpt-neox"):
+        title, peers = f"Pre-training `tiny`, `{architecture}`", [TUNED, COMPILED, ALLOCATOR]
+        yield pretraining(inputs, title, "tiny", peers, 40, 40, 80, architecture)
+
+
+def finetuning(inputs, title, model, task, mode, peers, batch, warmup_steps, timed_steps):
+    flags = ["--model", model, "--task", task, "--mode", mode, "--preset", "paper", *inputs.data]
+    # Scoring has its own benchmark, so only a few rows are held out to score here.
+    return training(title, ["finetune", *flags, "--holdout", 0.002], flags, peers, batch, warmup_steps, timed_steps)
+
+
+def glue(inputs):
+    for task, batch in {"stsb": 16, "sst2": 32, "qnli": 32}.items():
+        title, peers = f"Fine-tuning `paper` on `{task}`", [TUNED, ALLOCATOR, RUN_GLUE]
+        yield finetuning(inputs, title, inputs.text_model, task, "full", peers, batch, 8, 16)
+
+
+def architectures(inputs):
+    for model in (model for model in MODELS if "t5-base" not in model):
+        for mode in ("full", "layernorm"):
+            title = f"`{model.split('/')[1]}` on `stsb`, `{mode}`"
+            yield finetuning(inputs, title, model, "stsb", mode, [TUNED, ALLOCATOR], 16, 3, 6)
+
+
+def build(inputs):
+    for name, language in LANGUAGES.items():
+        reference = ["--reference", inputs.reference] if language.needs_reference else []
+        built = inputs.make(name, "build", name, *reference)
+        plain = [*script("plain_languages.py"), *reference, *OUT]
+        peers = {"A row at a time": [*plain, "--draw", name]} if language.origin == CHIANG_LEE else {}
+        peers["Writing rows that are ready"] = [*plain, "--write", built]
+        yield Benchmark(f"`build {name}`", [*OURS, "build", name, *reference, *OUT], peers, ("tokens/s",))
+
+
+def scoring(inputs):
+    tuned = inputs.make("tuned", "finetune", "--model", inputs.text_model, "--task", "stsb", "--steps", 0, *inputs.data)
+    for command, flags in {
+        "evaluate": ["--model", tuned, "--task", "stsb", *inputs.data],
+        "probe": ["--model", inputs.text_model, "--passages", 200 if GPU else 2, *inputs.data],
+    }.items():
+        peers = {"Batched stock forward passes": [*script("stock_scoring.py"), command, *flags]}
+        yield Benchmark(f"`{command}`", [*OURS, command, *flags, *OUT], peers)
+
+
+def starting(inputs):
+    for arguments in ("--help", "languages", "pretrain --stpes 3"):
+        yield Benchmark(
+            f"`{arguments}`", [*OURS, *arguments.split()], {"`import torch`": [sys.executable, "-c", "import torch"]}
+        )
+
+
+BENCHMARKS = {
+    each.__name__: each for each in (paper, without_bf16, tiny, causal, glue, architectures, build, scoring, starting)
+}
