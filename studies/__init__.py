@@ -1,1 +1,1 @@
-"""Study files, the grid of runs, executors and the report."""
+"""Studies: reading a study file, planning its runs, executing them and reporting the results."""

@@ -1,4 +1,4 @@
-"""Settings of the `study` and `report` commands."""
+"""The flags of the `study` and `report` commands."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,26 +11,29 @@ from prelingual.errors import require, require_range
 
 @dataclass(frozen=True)
 class StudyConfig:
-    """Run arms × tasks × seeds and report them. The same command runs only what is not yet done."""
+    """Run every arm of a study on every task and seed, and write a report. Finished runs are not repeated."""
 
     study: Annotated[Positional[str], arg(metavar="NAME|FILE.toml")]
-    """A file, or demo, stsb, best, controls, pre-pretraining; chiang-lee, ballout, cross-domain (each also -small)."""
+    """A study file, or a built-in study: demo, stsb, best, controls, pre-pretraining, chiang-lee, ballout or
+    cross-domain. Add -small to one of the last three for a version that runs on a laptop."""
     data: Path | None = None
-    """A folder with the tasks' files, such as glue/STS-B. Without it they come from the Hub."""
+    """Read the tasks' files, such as glue/STS-B, from this folder. By default they are downloaded from the Hub."""
     source: tuple[str, ...] = ()
-    """NAME=PATH or NAME=HUB_ID for one task or text, such as paws-qqp=dev_and_test.tsv. It wins over --data."""
+    """Read one task or text from elsewhere, given as NAME=PATH or NAME=HUB_ID, such as paws-qqp=dev_and_test.tsv.
+    This takes precedence over --data."""
     out: Path | None = None
-    """The study's folder; runs/NAME if not given."""
+    """The folder for the study's runs and report. The default is runs/NAME."""
     executor: Literal["local", "slurm"] = "local"
-    """Where the runs go."""
+    """Whether to execute the runs on this machine or submit them to Slurm."""
     jobs: int | None = None
-    """Local runs at a time; one for each GPU, or else each core, if not given."""
+    """How many runs execute at once on this machine. The default is one for each GPU, or else one for each core."""
     site: Path | None = None
-    """A TOML file of Slurm options."""
+    """A TOML file of options for --executor slurm, such as the partition and the time limit."""
     dry_run: bool = False
-    """List the runs with estimates of time and disk. Nothing is written, and only a custom task is downloaded."""
+    """Only list the runs, with estimates of time and disk space. This writes nothing, and downloads nothing but a
+    custom task."""
     overwrite: bool = False
-    """Accept changed settings for an arm that --out has already run. Its earlier runs stay on the disk."""
+    """Allow changed settings for an arm that has already run in --out. Its earlier runs stay on the disk."""
 
     def __post_init__(self) -> None:
         require_range("--jobs", self.jobs, 1)
@@ -44,4 +47,4 @@ class ReportConfig:
     """Write a study's report from the runs that have finished. It needs no data and no study file."""
 
     folder: Annotated[Positional[Path], arg(metavar="DIR")]
-    """The study's folder."""
+    """The folder that `prelingual study` wrote."""

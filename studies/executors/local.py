@@ -1,4 +1,4 @@
-"""Running a study's jobs on this machine: one for each GPU, or sharing out the cores."""
+"""Run a study's jobs on this machine: one at a time on each GPU, or else several that share the CPU cores."""
 
 import multiprocessing
 import os
@@ -9,8 +9,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 import torch
@@ -29,63 +30,86 @@ PRELOADED = [
     "numba",
     __name__,
 ]
+"""The modules that the fork server imports once, so that no job has to."""
+BYTES_PER_PROCESS = 2**30
+BYTES_PER_PARAMETER = 100
 
 
-def run_locally(every_job: list[Job], at_once: int | None) -> None:
-    """Each job is a process of its own, so that one that fails or crashes stops no other."""
-    gpus, cores = _visible_gpus(), torch.get_num_threads()
-    # From the whole study, not from what is left of it: a rerun with other threads would round differently.
-    memory = 2**30 + 100 * max(job.work.parameters for job in every_job if job.work)
-    at_once = at_once or len(gpus) or max(1, min(cores, psutil.virtual_memory().total // memory))
-    jobs = [job for job in every_job if not job.done]
+class RunningJob(NamedTuple):
+    job: Job
+    process: BaseProcess
+    slot: int
+    """Its number among the jobs that run at once, which decides its GPU."""
+    start_time: float
+
+
+def run_locally(all_jobs: list[Job], at_once: int | None) -> None:
+    """Run each unfinished job once its prerequisites have ended, with up to `at_once` running at a time.
+
+    Each job has a process of its own, so one that fails or crashes does not stop the others.
+    """
+    gpus = _visible_gpus()
+    cores = torch.get_num_threads()
+    # Finished jobs count too. Otherwise a restarted study could use another number of threads, and round differently.
+    job_memory = BYTES_PER_PROCESS + BYTES_PER_PARAMETER * max(job.work.parameters for job in all_jobs if job.work)
+    at_once = at_once or len(gpus) or max(1, min(cores, psutil.virtual_memory().total // job_memory))
     threads = max(1, cores // at_once)
-    # A fork of a process that has done the imports starts at once, but CUDA does not survive one.
+    jobs = [job for job in all_jobs if not job.done]
+    # Forking a process that has done the imports is much faster than spawning, but CUDA does not survive a fork.
     context: Any = multiprocessing.get_context("spawn" if gpus else "forkserver")
     context.set_forkserver_preload(PRELOADED)
     note(f"{len(jobs)} runs, {min(at_once, len(jobs))} at a time. Their logs are in {jobs[0].log.parent}")
 
-    waiting, free = list(jobs), list(range(at_once))
-    unsettled = {job.folder for job in jobs}
-    running: dict[Any, tuple[Any, Job, int, float]] = {}
+    waiting = list(jobs)
+    free_slots = list(range(at_once))
+    not_ended = {job.folder for job in jobs}
+    running: dict[Any, RunningJob] = {}  # by the sentinel of the process
     with stop_requests() as stop:
         while (waiting or running) and not stop.is_set():
-            ready = (job for job in list(waiting) if unsettled.isdisjoint(need.folder for need in job.prerequisites))
-            while free and (job := next(ready, None)):
+            ready = (job for job in list(waiting) if not_ended.isdisjoint(need.folder for need in job.prerequisites))
+            while free_slots and (job := next(ready, None)):
                 waiting.remove(job)
-                slot = free.pop(0)
-                process = context.Process(target=_work, args=(job, threads, gpus[slot % len(gpus)] if gpus else None))
-                with _no_main_script():
+                slot = free_slots.pop(0)
+                gpu = gpus[slot % len(gpus)] if gpus else None
+                process = context.Process(target=_run_job, args=(job, threads, gpu))
+                with _hide_main_script():
                     process.start()
-                running[process.sentinel] = process, job, slot, time.monotonic()
+                running[process.sentinel] = RunningJob(job, process, slot, time.monotonic())
                 if job.stage == "pretrain":
                     note(f"{job.title}: started")
             for sentinel in wait(list(running), timeout=0.5):
-                process, job, slot, started = running.pop(sentinel)
-                process.join()
-                free.append(slot)
-                unsettled.remove(job.folder)
-                outcome = f"done in {duration(time.monotonic() - started)}" if job.done else "failed"
-                outcome = "diverged" if has_diverged(job.folder) else outcome
-                note(f"[{len(jobs) - len(unsettled)}/{len(jobs)}] {job.title}: {outcome}")
-        for process, *_ in running.values():
-            process.terminate()  # which saves a checkpoint
-        for process, *_ in running.values():
-            process.join()
+                ended = running.pop(sentinel)
+                ended.process.join()
+                free_slots.append(ended.slot)
+                not_ended.remove(ended.job.folder)
+                note(f"[{len(jobs) - len(not_ended)}/{len(jobs)}] {ended.job.title}: {_outcome(ended)}")
+        for each in running.values():
+            each.process.terminate()  # a job saves a checkpoint when it gets SIGTERM
+        for each in running.values():
+            each.process.join()
         if stop.is_set():
-            raise Interrupted("Stopped, with the runs in progress saved. The same command goes on from there.")
+            raise Interrupted("Stopped, with the runs in progress saved. Run the same command to resume.")
+
+
+def _outcome(ended: RunningJob) -> str:
+    if has_diverged(ended.job.folder):
+        return "diverged"
+    return f"done in {duration(time.monotonic() - ended.start_time)}" if ended.job.done else "failed"
 
 
 @contextmanager
-def _no_main_script() -> Iterator[None]:
-    """A new process would run the user's script again, and with it the call of `study`."""
-    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+def _hide_main_script() -> Iterator[None]:
+    """Hide `__main__`, or a new process would import the user's script and so call `study` again."""
+    script = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")
     try:
         yield
     finally:
         sys.modules["__main__"] = script
 
 
-def _work(job: Job, threads: int, gpu: str | None) -> None:
+def _run_job(job: Job, threads: int, gpu: str | None) -> None:
+    """Run a job's command in this child process, with its output going to the job's log."""
     with job.log.open("a") as log:
         os.dup2(log.fileno(), sys.stdout.fileno())
         os.dup2(log.fileno(), sys.stderr.fileno())
@@ -93,17 +117,18 @@ def _work(job: Job, threads: int, gpu: str | None) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     torch.set_num_threads(threads)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    main(job.announce())
+    main(job.begin())
 
 
 def _stop_with_parent() -> None:
-    """If the study is killed, save and free the folder for its next start."""
+    """Stop this job if the study's process is killed, so that it saves a checkpoint and unlocks its folder."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _visible_gpus() -> list[str]:
+    """List the GPUs that this process may use, as values for `CUDA_VISIBLE_DEVICES`."""
     count = torch.cuda.device_count()
-    named = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return named.split(",")[:count] if named else [str(index) for index in range(count)]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[:count] if visible else [str(index) for index in range(count)]

@@ -1,1 +1,1 @@
-"""From a study file to the runs that it needs."""
+"""Turning a study file into the jobs that it needs. Start reading at `plan.py`."""

@@ -1,137 +1,161 @@
-"""A cell of the grid: one arm on one task. Its trials of learning rates, and a run for each pair of seeds."""
+"""Plan the fine-tuning of one arm on one task: trials to choose a learning rate, then a run for each pair of seeds."""
 
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
-from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.runs import Json, read_run
-from prelingual.studies.planning.folders import RunFolders, folder_for, without_precision
-from prelingual.studies.planning.inputs import PlannedData, PlannedModel
+from prelingual.studies.planning.folders import RunFolders, folder_for, name_without_digest, without_precision
+from prelingual.studies.planning.inputs import ModelsBySeed, PlannedData, PlannedModel
 from prelingual.studies.planning.jobs import Job, best_rate
 from prelingual.studies.planning.study_tasks import StudyTask
 from prelingual.studies.spec.study_file import Arm
 from prelingual.training.config import FinetuneConfig
 from prelingual.training.recipes.finetuning import FinetuningRecipe, resolve_finetuning
 
-TRIAL_SEED = 0  # fixed, so that adding seeds to a study never changes its rates
+TRIAL_SEED = 0  # fixed, so that adding seeds to a study never changes its learning rates
 
-Seeds = tuple[int | None, int]
-"""Of pre-training, which scratch and given models have none of, and of fine-tuning."""
+type Seeds = tuple[int | None, int]
+"""The pre-training seed and the fine-tuning seed. The first is None for scratch and for an external model."""
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One cell of a study's table of results: the runs of one arm on one task in one fine-tuning mode."""
+
     arm: Arm
     task: StudyTask
     mode: str
     runs: dict[Seeds, Job]
     identity: Json
-    """What may not change under the arm's name."""
-    predicted: str = ""
-    """Which tokens its models would predict as language models. Losses compare only where this is the same."""
+    """Its settings, without seeds. A stored study refuses a change to these unless `--overwrite` is given."""
+    predicted_tokens: str = ""
+    """Which tokens its models would predict as language models. Losses are comparable only where this is the same."""
 
-    def challenged(self, challenge: StudyTask, folders: RunFolders) -> Cell:
-        """The same models, scored on a challenge set."""
+    def scored_on(self, challenge_set: StudyTask, folders: RunFolders) -> Cell:
+        """Plan the cell that scores this cell's fine-tuned models on a challenge set."""
+        definition = challenge_set.definition
+        tokens = definition.rows["validation"] * definition.typical_tokens
         runs = {}
-        for seeds, trained in self.runs.items():
-            identity = {"model": trained.folder.name, "task": challenge.identity}
-            name = f"{challenge.task.name} {trained.folder.name.rpartition('-')[0]}"
-            folder, _ = folders.choose("evaluate", name, identity, challenge.splits)
-            tokens = challenge.task.rows["validation"] * challenge.task.typical_tokens
-            title, flags = f"{trained.title}, scored on {challenge.name}", {"model": trained.folder, **challenge.flags}
+        for seeds, finetuning in self.runs.items():
+            identity = {"model": finetuning.folder.name, "task": challenge_set.identity}
+            name = f"{definition.name} {name_without_digest(finetuning.folder)}"
+            folder, _ = folders.choose("evaluate", name, identity, challenge_set.splits)
             runs[seeds] = Job(
-                "evaluate", title, folder, flags, (trained,), work=trained.work and trained.work.reading(tokens)
+                "evaluate",
+                f"{finetuning.title}, scored on {challenge_set.name}",
+                folder,
+                {"model": finetuning.folder, **challenge_set.flags},
+                needs=(finetuning,),
+                work=finetuning.work.for_inference(tokens) if finetuning.work else None,
             )
-        return Cell(self.arm, challenge, self.mode, runs, {"task": challenge.identity})
+        return Cell(self.arm, challenge_set, self.mode, runs, {"task": challenge_set.identity})
 
 
 class Trials(NamedTuple):
-    """A cell's trials of learning rates."""
+    """The runs that choose a cell's learning rate. Each tries one rate, and is scored on held-out training rows."""
 
     jobs: dict[float, Job]
     names: list[str]
-    """For the identity of the cell's runs. A trial that is done again keeps its name here, so the runs keep theirs."""
+    """The trials' usual folder names, which are part of the identity of the cell's runs. A trial that is done again
+    in another folder keeps its name here, so that those runs keep their folders."""
     pending: bool = False
-    best: float | None = None
+    """Whether any trial has yet to finish."""
+    best_rate: float | None = None
 
 
 @dataclass(frozen=True)
 class CellPlanner:
-    """Plans one cell."""
+    """Plans the trials and the runs of one cell."""
 
     arm: Arm
     task: StudyTask
     settings: Json
-    """Flags of `finetune`, with a list of rates as `lr`."""
+    """The flags of `finetune`, except that `lr` is a list of rates to choose from."""
     reference: PlannedData | None
     folders: RunFolders
 
-    def cell(self, models: dict[int | None, PlannedModel], seeds: list[int]) -> Cell:
-        first, rates, holdout = next(iter(models.values())), self.settings["lr"], self.settings["holdout"]
-        recipe = self._recipe(self._flags(first, lr=rates[0] if len(rates) == 1 else None, holdout=None), first)
-        if not first.is_guessed:
-            recipe.check_model(first.description, self.reference.vocab_size if self.reference else None)
-        tried, fixed = (rates, None) if len(rates) != 1 else ([], rates[0])
-        trials = self._trials(first, tried)
+    def plan(self, models: ModelsBySeed, finetune_seeds: list[int]) -> Cell:
+        """Check the settings, and plan a run for each model and seed. The trials use the first model."""
+        first_model = next(iter(models.values()))
+        rates = self.settings["lr"]
+        fixed_rate = rates[0] if len(rates) == 1 else None
+        recipe = self._recipe(self._flags(first_model, lr=fixed_rate, holdout=None), first_model)
+        if not first_model.is_guessed:
+            recipe.check_model(first_model.description, self.reference.vocab_size if self.reference else None)
+        trials = self._trials(first_model, rates if len(rates) > 1 else [])
+
         runs: dict[Seeds, Job] = {}
-        for before, after in product(models, seeds):
-            title = f"seed {after}" if before is None else f"seeds {before} and {after}"
-            flags = self._flags(models[before], lr=fixed, seed=after, holdout=None)
-            runs[before, after] = self._job("finetune", title, models[before], flags, trials)
-        settings = recipe.planned_identity(self.task.identity, self.task.train_rows)
-        identity = {"start": first.identity, "finetune": settings, "rates": rates, "holdout": holdout}
-        predicted = f"{first.description.objective.name} on rows of {recipe.max_length}"
-        return Cell(self.arm, self.task, self.settings["mode"], runs, _without_seeds(identity), predicted)
+        for pretrain_seed, finetune_seed in product(models, finetune_seeds):
+            model = models[pretrain_seed]
+            label = f"seed {finetune_seed}" if pretrain_seed is None else f"seeds {pretrain_seed} and {finetune_seed}"
+            flags = self._flags(model, lr=fixed_rate, seed=finetune_seed, holdout=None)
+            runs[pretrain_seed, finetune_seed] = self._job("finetune", label, model, flags, trials)
 
-    def _flags(self, model: PlannedModel, **own: object) -> Json:
-        flags = {**self.settings, **own, "model": model.location, **self.task.flags}
-        flags["reference"] = self.reference and self.reference.location
-        return {**flags, "reinit": "all"} if self.arm.is_scratch else flags  # so that each seed draws its own weights
-
-    def _job(self, stage: str, title: str, model: PlannedModel, flags: Json, trials: Trials) -> Job:
-        arm, task, reference = self.arm, self.task, self.reference
-        name, identity = self._identify(flags, model, trials.names)
-        rows = partial(task.splits, flags.get("train_rows"), flags["holdout"])
-        folder, named_after = self.folders.choose(stage, name, identity, rows, trials.best)
-        if trials.pending and ("checked" in named_after or read_run(folder)):
-            self.folders.awaits_trials = True
-        mode = f", {flags['mode']}" if len(arm.modes) > 1 else ""
-        tokens = identity["batch_size"] * task.task.typical_tokens
-        return Job(
-            stage,
-            f"{arm.name} on {task.name}{mode}, {title}",
-            folder,
-            flags,
-            needs=(*model.jobs, *(reference.jobs if reference else ())),
-            trials=trials.jobs,
-            metric=task.task.metrics[0],
-            work=model.work(identity["steps"], tokens, isinstance(task.task, LanguageModeling)),
-        )
+        identity = {
+            "start": first_model.identity,
+            "finetune": recipe.planned_identity(self.task.identity, self.task.train_rows),
+            "rates": rates,
+            "holdout": self.settings["holdout"],
+        }
+        predicted_tokens = f"{first_model.description.objective.name} on rows of {recipe.max_length}"
+        return Cell(self.arm, self.task, self.settings["mode"], runs, _without_seeds(identity), predicted_tokens)
 
     def _trials(self, model: PlannedModel, rates: list[float]) -> Trials:
         jobs, names = {}, []
         for lr in rates:
             flags = self._flags(model, seed=TRIAL_SEED, lr=lr)
             jobs[lr] = self._job("trials", f"trying lr {lr:g}", model, flags, Trials({}, []))
-            name, identity = self._identify(flags, model, [])
+            name, identity = self._name_and_identity(flags, model, [])
             names.append(folder_for(self.folders.out, "trials", name, without_precision(identity)).name)
         pending = not all(job.done for job in jobs.values())
-        return Trials(jobs, names, pending, None if pending else best_rate(jobs, self.task.task.metrics[0]))
+        return Trials(jobs, names, pending, None if pending else best_rate(jobs, self.task.main_metric))
 
-    def _identify(self, flags: Json, model: PlannedModel, trials: list[str]) -> tuple[str, Json]:
-        """The readable start of a run's folder name, and its identity."""
-        start = Path(model.location).name.rpartition("-")[0] if model.jobs else "model"
-        inputs = {"model": model.identity, "reference": self.reference and self.reference.identity, "trials": trials}
+    def _job(self, stage: str, label: str, model: PlannedModel, flags: Json, trials: Trials) -> Job:
+        """Plan a trial or a final run. `label` ends its title."""
+        name, identity = self._name_and_identity(flags, model, trials.names)
+        splits = partial(self.task.splits, flags.get("train_rows"), flags["holdout"])
+        chosen = self.folders.choose(stage, name, identity, splits, trials.best_rate)
+        # The right folder depends on the trials' rate if a run is stored there, or if the rate is part of its name.
+        if trials.pending and ("checked" in chosen.identity or read_run(chosen.folder)):
+            self.folders.awaits_trials = True
+        mode = f", {flags['mode']}" if len(self.arm.modes) > 1 else ""
+        tokens_per_step = identity["batch_size"] * self.task.definition.typical_tokens
+        return Job(
+            stage,
+            f"{self.arm.name} on {self.task.name}{mode}, {label}",
+            chosen.folder,
+            flags,
+            needs=model.jobs + (self.reference.jobs if self.reference else ()),
+            trials=trials.jobs,
+            metric=self.task.main_metric,
+            work=model.work(identity["steps"], tokens_per_step, predicts_tokens=self.task.is_language_modeling),
+        )
+
+    def _flags(self, model: PlannedModel, **overrides: object) -> Json:
+        flags = {**self.settings, **overrides, "model": model.location, **self.task.flags}
+        flags["reference"] = self.reference.location if self.reference else None
+        if self.arm.is_scratch:
+            flags["reinit"] = "all"  # so that each seed draws its own weights
+        return flags
+
+    def _name_and_identity(self, flags: Json, model: PlannedModel, trial_names: list[str]) -> tuple[str, Json]:
+        """Return the readable part of a run's folder name, and the run's identity."""
+        model_name = name_without_digest(model.location) if model.jobs else "model"
         identity = self._recipe(flags, model).planned_identity(self.task.identity, self.task.train_rows)
-        return f"{self.task.task.name} {start} {flags['seed']}", identity | inputs
+        inputs = {
+            "model": model.identity,
+            "reference": self.reference.identity if self.reference else None,
+            "trials": trial_names,
+        }
+        return f"{self.task.definition.name} {model_name} {flags['seed']}", identity | inputs
 
     def _recipe(self, flags: Json, model: PlannedModel) -> FinetuningRecipe:
-        return resolve_finetuning(FinetuneConfig(**flags), self.task.task, model.description.preset)
+        return resolve_finetuning(FinetuneConfig(**flags), self.task.definition, model.description.preset)
 
 
 def _without_seeds(settings: Json) -> Json:
+    """Remove the key `seed` at every depth."""
     kept = {key: value for key, value in settings.items() if key != "seed"}
     return {key: _without_seeds(value) if isinstance(value, dict) else value for key, value in kept.items()}

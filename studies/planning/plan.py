@@ -1,21 +1,20 @@
-"""From a study file to its jobs. Everything is checked here, before any of them starts."""
+"""Turn a study file into its jobs. Every job's settings are checked here, before any job starts."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from prelingual.datasets_scripts.config import PAPER_VOCAB_SIZE
 from prelingual.datasets_scripts.tasks.base import ChallengeSet, LabelledTask
-from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.datasets_scripts.tasks.symbols import Symbolic
 from prelingual.errors import require
 from prelingual.runs import Json
 from prelingual.studies.planning.finetuning_runs import Cell, CellPlanner
 from prelingual.studies.planning.folders import RunFolders
 from prelingual.studies.planning.inputs import (
+    ModelsBySeed,
     PlannedData,
-    PlannedModel,
     external_model,
     planned_reference,
     stored_reference,
@@ -23,200 +22,200 @@ from prelingual.studies.planning.inputs import (
 from prelingual.studies.planning.jobs import Job
 from prelingual.studies.planning.pretraining_runs import PretrainingPlanner
 from prelingual.studies.planning.probe_runs import plan_probes
-from prelingual.studies.planning.stage_corpora import Corpora, ScoredText
-from prelingual.studies.planning.study_tasks import StudyTask, baselines_job, plan_task, task_flags
+from prelingual.studies.planning.stage_corpora import CorpusPlanner, ScoredText
+from prelingual.studies.planning.study_tasks import StudyTask, plan_baselines, plan_task, task_flags
 from prelingual.studies.spec.data_sources import DataSources
-from prelingual.studies.spec.keys import within
+from prelingual.studies.spec.keys import prefix_errors
 from prelingual.studies.spec.study_file import Arm, StudyFile
 from prelingual.training.recipes.presets import PRESETS
 
-Models = dict[int | None, PlannedModel]
-"""By pre-training seed."""
-
 
 class Plan:
-    def __init__(
-        self, design: StudyFile, out: Path, sources: DataSources, fetch: bool, read_tasks: bool = True
-    ) -> None:
-        """With `fetch`, what comes from the Hub is downloaded and checked too.
+    """All the jobs of a study, each with its flags and its folder under `out`. Planning writes nothing there."""
 
-        Without `read_tasks` no task's rows are read, so only the jobs up to pre-training have their true folders.
+    models: dict[str, ModelsBySeed]
+    """Each arm's pre-trained models, by the arm's name."""
+    cells: list[Cell]
+    """The fine-tuning runs of each arm, task and mode."""
+    baselines: dict[str, Job]
+    """The job that scores each task's baselines, by the task's name."""
+    probes: dict[str, list[Job]]
+    """Each arm's probe jobs, by the arm's name."""
+    passages_left_out: dict[Path, Callable[[], list[str]]]
+    """For the folder of each text to build, a function that reads the scored passages which it must leave out."""
+    _task_models: dict[tuple[str, str], ModelsBySeed]
+    """The models for tasks that have pre-training settings of their own, by the names of the arm and the task."""
+
+    def __init__(
+        self, study_file: StudyFile, out: Path, sources: DataSources, fetch: bool, read_tasks: bool = True
+    ) -> None:
+        """Plan a study. With `fetch`, the data and models that come from the Hub are downloaded and checked too.
+
+        Without `read_tasks`, no task's rows are read, so only the jobs up to pre-training get their true folders.
         """
-        self.design, self.out, self.sources, self.fetch = design, out, sources, fetch
-        self.tasks = [plan_task(entry, sources, fetch, read_tasks) for entry in design.tasks]
-        with within("reference"):
-            self.reference = self._reference()
+        self.study_file = study_file
+        self.out = out
+        self.sources = sources
+        self.fetch = fetch
+        self.tasks = [plan_task(entry, sources, fetch, read_tasks) for entry in study_file.tasks]
+        with prefix_errors("reference"):
+            self.reference = self._plan_reference()
         self._external_model = cache(partial(external_model, fetch=fetch))
         self.folders = RunFolders(out)
-        self._plan()
+        self._plan_jobs()
         if self.folders.must_plan_again():
-            self._plan()
+            self._plan_jobs()
         sources.check_all_used()
 
-    def _plan(self) -> None:
-        design, folders = self.design, self.folders
-        self.models: dict[str, Models] = {}
-        self.passages_left_out: dict[Path, Callable[[], list[str]]] = {}
-        self._for_task: dict[tuple[str, str], Models] = {}
-        for arm in design.arms:
-            with within(f"arms.{arm.name}"):
-                self.models[arm.name] = self._models(arm, {})
-                for task in self.tasks:
-                    if task.pretrain and task.name in arm.tasks:
-                        self._for_task[arm.name, task.name] = self._models(arm, task.pretrain)
-        self.cells: list[Cell] = []
-        self.baselines: dict[str, Job] = {}
-        for task in sorted(self.tasks, key=lambda task: isinstance(task.task, ChallengeSet)):
-            taught = self.teacher_of(task)
-            self.cells += (
-                self._cells(task)
-                if taught is task
-                else [
-                    cell.challenged(task, folders)
-                    for cell in self.cells
-                    if cell.task is taught and task.name in cell.arm.tasks
-                ]
-            )
-            if isinstance(task.task, LabelledTask):
-                self.baselines[task.name] = baselines_job(
-                    task, taught, design.settings(taught.finetune).get("train_rows"), folders
-                )
-        with within("probe"):
-            self.probes = plan_probes(design, self.models, self.reference, self.sources, self.out, self.fetch)
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """Every job, with each after its prerequisites. A job that several arms share is listed once."""
+        final = [job for cell in self.cells for job in cell.runs.values()]
+        final += self.baselines.values()
+        final += [job for probes in self.probes.values() for job in probes]
+        by_folder = {job.folder: job for last in final for job in (*last.prerequisites, last)}
+        return sorted(by_folder.values(), key=lambda job: job.order)
 
     @property
-    def jobs(self) -> list[Job]:
-        """Each once, stage by stage."""
-        runs = [run for cell in self.cells for run in cell.runs.values()]
-        runs += [*self.baselines.values(), *(job for jobs in self.probes.values() for job in jobs)]
-        unique = {job.folder: job for run in runs for job in (*run.prerequisites, run)}
-        return sorted(unique.values(), key=lambda job: job.turn)
+    def jobs_up_to_trials(self) -> list[Job]:
+        """The learning-rate trials and the jobs that they need."""
+        trials = [job for job in self.jobs if job.stage == "trials"]
+        folders = {job.folder for trial in trials for job in (trial, *trial.prerequisites)}
+        return [job for job in self.jobs if job.folder in folders]
 
     @property
     def recipe(self) -> Json:
-        """What may not change under an arm's name. Arms, tasks and seeds may come and go."""
-        arms: Json = {arm.name: {} for arm in self.design.arms}
+        """The settings that a stored study refuses to change. Arms, tasks and seeds can still be added or removed."""
+        arms: Json = {arm.name: {} for arm in self.study_file.arms}
         for cell in self.cells:
             arms[cell.arm.name][f"{cell.task.name} {cell.mode}"] = cell.identity
-        return {"reference": self.reference and self.reference.identity, "arms": arms}
+        return {"reference": self.reference.identity if self.reference else None, "arms": arms}
 
-    def models_for(self, arm: Arm, task: StudyTask) -> Models:
-        return self._for_task.get((arm.name, task.name), self.models[arm.name])
+    def relative_folder(self, job: Job) -> str:
+        """Return a job's folder relative to the study's, as `run.json` stores it."""
+        return job.folder.relative_to(self.out).as_posix()
 
-    def teacher_of(self, task: StudyTask) -> StudyTask:
-        """The task that its models are fine-tuned on."""
-        if not isinstance(task.task, ChallengeSet):
+    def tasks_of(self, arm: Arm) -> list[StudyTask]:
+        return [task for task in self.tasks if task.name in arm.tasks]
+
+    def models_for(self, arm: Arm, task: StudyTask) -> ModelsBySeed:
+        """Return the pre-trained models that an arm fine-tunes on a task."""
+        return self._task_models.get((arm.name, task.name), self.models[arm.name])
+
+    def training_task(self, task: StudyTask) -> StudyTask:
+        """Return the task that trains the models which `task` scores: itself, unless it is a challenge set."""
+        if not isinstance(task.definition, ChallengeSet):
             return task
-        name = task.task.trained_on
-        taught = [other for other in self.tasks if other.task.name == name]
-        require(len(taught) == 1, f"{task.name} tests the models of {name}, so tasks must list {name} once.")
-        return taught[0]
+        name = task.definition.trained_on
+        candidates = [other for other in self.tasks if other.definition.name == name]
+        require(len(candidates) == 1, f"{task.name} tests the models of {name}, so tasks must list {name} once.")
+        return candidates[0]
 
-    def _reference(self) -> PlannedData | None:
-        asked = self.design.reference
-        if not isinstance(asked, dict):
-            return stored_reference(asked) if asked else None
-        flags = {"vocab_size": PRESETS[self.design.preset].language["vocab_size"], **asked}
+    def _plan_reference(self) -> PlannedData | None:
+        setting = self.study_file.reference
+        if not isinstance(setting, dict):
+            return stored_reference(setting) if setting else None
+        flags = {"vocab_size": PRESETS[self.study_file.preset].language["vocab_size"], **setting}
         if "task" in flags:
-            listed = next((task.flags for task in self.tasks if task.name == flags["task"]), None)
-            flags |= listed or task_flags(flags["task"], {"task": flags["task"]}, self.sources)
+            # If the study lists this task, the reference reads the same data as the task does.
+            name = flags["task"]
+            listed = next((task for task in self.tasks if task.name == name), None)
+            flags |= listed.flags if listed else task_flags(name, {"task": name}, self.sources)
         if "corpus" in flags:
-            flags["corpus"], flags["config"] = self.sources.text(flags["corpus"], flags.get("config"))
+            flags["corpus"], flags["config"] = self.sources.find_text(flags["corpus"], flags.get("config"))
         return planned_reference(flags, self.out)
 
-    def _models(self, arm: Arm, for_task: Json) -> Models:
+    def _plan_jobs(self) -> None:
+        self._plan_pretraining()
+        self._plan_finetuning()
+        with prefix_errors("probe"):
+            self.probes = plan_probes(self.study_file, self.models, self.reference, self.sources, self.out, self.fetch)
+
+    def _plan_pretraining(self) -> None:
+        self.models = {}
+        self._task_models = {}
+        self.passages_left_out = {}
+        for arm in self.study_file.arms:
+            with prefix_errors(f"arms.{arm.name}"):
+                self.models[arm.name] = self._plan_models(arm, {})
+                for task in self.tasks_of(arm):
+                    if task.pretrain:
+                        self._task_models[arm.name, task.name] = self._plan_models(arm, task.pretrain)
+
+    def _plan_models(self, arm: Arm, task_settings: Json) -> ModelsBySeed:
+        """Plan an arm's model for each pre-training seed. `task_settings` overrides the arm's pre-training settings."""
         external = self._external_model(arm.model) if arm.model else None
         if external and not arm.stages:
             return {None: external}
-        if external and external.is_guessed:  # it must be one of ours, or the real run will say so
-            size = self.reference.vocab_size if self.reference else PAPER_VOCAB_SIZE
-            external = replace(
-                external, description=replace(external.description, vocab_size=size, has_ranked_ids=True)
-            )
-        seeds: list[int | None] = [None] if arm.is_scratch else [*self.design.pretrain_seeds]
-        corpora = Corpora(self.reference, self.sources, self.folders, self._scored_texts(arm), self.passages_left_out)
-        planner = PretrainingPlanner(self.design.preset, corpora, self.folders)
-        return {seed: planner.model(arm, seed or 0, for_task, external) for seed in seeds}
+        if external and external.is_guessed:
+            # Only a model that `pretrain` made can be pre-trained further. A dry run assumes so, and a real run checks.
+            vocab_size = self.reference.vocab_size if self.reference else PAPER_VOCAB_SIZE
+            description = replace(external.description, vocab_size=vocab_size, has_ranked_ids=True)
+            external = replace(external, description=description)
+        corpora = CorpusPlanner(
+            self.reference, self.sources, self.folders, self._scored_texts(arm), self.passages_left_out
+        )
+        planner = PretrainingPlanner(self.study_file.preset, corpora, self.folders)
+        if arm.is_scratch:
+            return {None: planner.plan(arm, 0, task_settings, external)}
+        return {seed: planner.plan(arm, seed, task_settings, external) for seed in self.study_file.pretrain_seeds}
 
     def _scored_texts(self, arm: Arm) -> list[ScoredText]:
-        found = []
-        for task in (task for task in self.tasks if isinstance(task.task, LanguageModeling) and task.name in arm.tasks):
-            settings = self.design.settings(task.finetune, arm.finetune)
-            trial = settings.get("train_rows"), settings["holdout"]
-            found.append(ScoredText(task, trial if len(settings["lr"]) > 1 else None))
-        return found
+        """List the arm's `lm` tasks, whose scored passages it must not be pre-trained on."""
+        texts = []
+        for task in self.tasks_of(arm):
+            if task.is_language_modeling:
+                settings = self.study_file.finetune_settings(task.finetune, arm.finetune)
+                has_trials = len(settings["lr"]) > 1
+                trial_split = (settings.get("train_rows"), settings["holdout"]) if has_trials else None
+                texts.append(ScoredText(task, trial_split))
+        return texts
 
-    def _cells(self, task: StudyTask) -> list[Cell]:
-        cells, shared = [], self._finetuning_reference(task)
-        for arm in (arm for arm in self.design.arms if task.name in arm.tasks):
+    def _plan_finetuning(self) -> None:
+        self.cells = []
+        self.baselines = {}
+        # Challenge sets come last, because they score the models of the other tasks' cells.
+        for task in sorted(self.tasks, key=lambda task: task.is_challenge_set):
+            trained_on = self.training_task(task)
+            if task.is_challenge_set:
+                trained = [cell for cell in self.cells if cell.task is trained_on and task.name in cell.arm.tasks]
+                self.cells += [cell.scored_on(task, self.folders) for cell in trained]
+            else:
+                self.cells += self._plan_cells(task)
+            if isinstance(task.definition, LabelledTask):
+                train_rows = self.study_file.finetune_settings(trained_on.finetune).get("train_rows")
+                self.baselines[task.name] = plan_baselines(task, trained_on, train_rows, self.folders)
+
+    def _plan_cells(self, task: StudyTask) -> list[Cell]:
+        """Plan the fine-tuning on one task, for every arm that has it and in each of the arm's modes."""
+        shared_reference = self._finetuning_reference(task)
+        cells = []
+        for arm in self.study_file.arms:
+            if task.name not in arm.tasks:
+                continue
             models = self.models_for(arm, task)
-            reference = shared if next(iter(models.values())).has_ranked_ids else None
-            with within(f"arms.{arm.name}"):
+            reference = shared_reference if next(iter(models.values())).has_ranked_ids else None
+            with prefix_errors(f"arms.{arm.name}"):
                 for mode in arm.modes:
-                    settings = self.design.settings(task.finetune, arm.finetune, {"mode": mode})
-                    cells.append(
-                        CellPlanner(arm, task, settings, reference, self.folders).cell(models, arm.finetune_seeds)
-                    )
-        if isinstance(task.task, LanguageModeling):
-            found = sorted({cell.predicted for cell in cells})
-            require(len(found) < 2, f"The losses of {task.name} would not compare: {' and '.join(found)}.")
+                    settings = self.study_file.finetune_settings(task.finetune, arm.finetune, {"mode": mode})
+                    planner = CellPlanner(arm, task, settings, reference, self.folders)
+                    cells.append(planner.plan(models, arm.finetune_seeds))
+        if task.is_language_modeling:
+            predicted = sorted({cell.predicted_tokens for cell in cells})
+            require(
+                len(predicted) < 2,
+                f"The losses on {task.name} would not be comparable, since the arms predict different tokens: "
+                f"{' and '.join(predicted)}.",
+            )
         return cells
 
     def _finetuning_reference(self, task: StudyTask) -> PlannedData | None:
-        """One for all our own arms, so that they differ in their weights alone."""
+        """Choose the reference that tokenises a task's text, or None if no arm needs one.
+
+        All the models that `pretrain` made share it, so that they differ in their weights alone.
+        """
         models = [model for by_seed in self.models.values() for model in by_seed.values()]
-        sizes = [model.description.vocab_size for model in models if model.has_ranked_ids]
-        if isinstance(task.task, Symbolic) or not sizes:
+        vocab_sizes = [model.description.vocab_size for model in models if model.has_ranked_ids]
+        if isinstance(task.definition, Symbolic) or not vocab_sizes:
             return None
-        return self.reference or planned_reference({**task.flags, "vocab_size": min(sizes)}, self.out)
-
-
-def plan_of(grid: Plan, left_out: list[str]) -> Json:
-    design = grid.design
-
-    def place(job: Job) -> str:
-        return job.folder.relative_to(grid.out).as_posix()
-
-    def pretrained(arm: Arm) -> list[str]:
-        used = [grid.models_for(arm, task) for task in grid.tasks if task.name in arm.tasks]
-        jobs = [job for models in used for model in models.values() for job in model.jobs]
-        return list({place(job): None for job in jobs if job.stage == "pretrain" and not job.is_untrained})
-
-    tasks = [
-        {
-            "name": task.name,
-            "task": task.task.name,
-            "config": task.task.config,
-            "metrics": task.task.metrics,
-            "splits": task.task.scored,
-            "whole": {} if isinstance(task.task, LanguageModeling) else dict(task.task.rows),
-            "selects": task.task.selects_checkpoint,
-            "tests": grid.teacher_of(task).name if isinstance(task.task, ChallengeSet) else None,
-            "baselines": place(grid.baselines[task.name]) if task.name in grid.baselines else None,
-        }
-        for task in grid.tasks
-    ]
-    arms = [
-        {
-            "name": arm.name,
-            "scratch": arm.is_scratch,
-            "control": arm.control,
-            "published": arm.published,
-            "pretrain": pretrained(arm) if arm.stages else [],
-            "probes": [place(job) for job in grid.probes.get(arm.name, ())],
-        }
-        for arm in design.arms
-    ]
-    cells = [
-        {
-            "arm": cell.arm.name,
-            "task": cell.task.name,
-            "mode": cell.mode,
-            "runs": [[*seeds, place(job)] for seeds, job in cell.runs.items()],
-            "trials": [place(trial) for trial in next(iter(cell.runs.values())).trials.values()],
-        }
-        for cell in grid.cells
-    ]
-    titles = {place(job): job.title for job in grid.jobs}
-    about = {"title": design.path.stem, "paper": design.paper, "left_out": left_out, "contrasts": design.contrasts}
-    return {**about, "tasks": tasks, "arms": arms, "cells": cells, "titles": titles}
+        return self.reference or planned_reference({**task.flags, "vocab_size": min(vocab_sizes)}, self.out)

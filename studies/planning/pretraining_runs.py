@@ -13,7 +13,7 @@ from prelingual.runs import Json
 from prelingual.studies.planning.folders import RunFolders
 from prelingual.studies.planning.inputs import PlannedModel
 from prelingual.studies.planning.jobs import Job
-from prelingual.studies.planning.stage_corpora import Corpora
+from prelingual.studies.planning.stage_corpora import CorpusPlanner
 from prelingual.studies.planning.study_tasks import describe_splits
 from prelingual.studies.spec.keys import ROW_LENGTHS
 from prelingual.studies.spec.study_file import Arm
@@ -23,39 +23,52 @@ from prelingual.training.recipes.finetuning import resolve_finetuning
 from prelingual.training.recipes.presets import PRESETS
 from prelingual.training.recipes.pretraining import resolve_pretraining
 
-STAGE_STRIDE = 1000
+SEED_STRIDE = 1000
+"""Each stage's seed is this much above the last one's. Otherwise two stages in one language would get the same rows."""
 MODEL_FLAGS = ("preset", "objective", "architecture")
+"""The flags of `pretrain` that an untrained model takes from its arm."""
 
 
 @dataclass(frozen=True)
 class PretrainingPlanner:
+    """Plans the stages of one arm. A stage pre-trains on a language, or fine-tunes on an intermediate task."""
+
     preset: str
-    corpora: Corpora
+    corpora: CorpusPlanner
     folders: RunFolders
 
-    def model(self, arm: Arm, seed: int, for_task: Json, external: PlannedModel | None) -> PlannedModel:
-        """Scratch is a run of no steps, which gives it the other arms' architecture and tokenizer."""
-        model = external
+    def plan(self, arm: Arm, seed: int, task_settings: Json, external: PlannedModel | None) -> PlannedModel:
+        """Plan the arm's stages for one seed, and return the model that the last stage saves.
+
+        `task_settings` is the `pretrain` table of the task that the model is for, which overrides the arm's settings.
+        The first stage continues the `external` model, if there is one.
+        """
         require(
             not external or external.has_ranked_ids,
             f"{arm.model} cannot be pre-trained further: `pretrain` did not make it.",
         )
+        model = external
         if not external and (not arm.stages or "task" in arm.stages[0]):
-            own = {key: value for key, value in {**arm.pretrain, **for_task}.items() if key in MODEL_FLAGS}
-            model = self._language_stage({**own, "language": "uniform", "steps": 0}, None, is_untrained=True)
+            model = self._untrained_model(arm.pretrain | task_settings)
         for number, stage in enumerate(arm.stages):
-            # Another seed for each stage, or two in one language would meet the same rows.
-            flags = {**stage, "seed": (seed + number * STAGE_STRIDE) % 2**32}
+            flags = {**stage, "seed": (seed + number * SEED_STRIDE) % 2**32}
             if model and "task" in stage:
                 model = self._task_stage(flags, model)
             else:
-                model = self._language_stage(flags | for_task, model)
+                model = self._language_stage(flags | task_settings, model)
         assert model
         return model
 
+    def _untrained_model(self, settings: Json) -> PlannedModel:
+        """Plan a run of no steps, which saves random weights with the other arms' architecture and tokenizer."""
+        flags = {key: value for key, value in settings.items() if key in MODEL_FLAGS}
+        return self._language_stage({**flags, "language": "uniform", "steps": 0}, None, is_untrained=True)
+
     def _language_stage(self, flags: Json, start: PlannedModel | None, is_untrained: bool = False) -> PlannedModel:
+        """Plan a run of `pretrain` that continues the model `start`, or begins from random weights."""
         preset = (start.description.preset or finetuning.DEFAULT_PRESET) if start else self.preset
-        flags = {"preset": preset, **flags, "from_": start and start.location}
+        flags = {"preset": preset, **flags, "from_": start.location if start else None}
+        # A study file sets the row lengths like flags, but `pretrain` takes them as parameters of each language.
         lengths = "".join(f",{key}={flags.pop(key)}" for key in ROW_LENGTHS if key in flags)
         parts = [part._replace(language=part.language + lengths) for part in split_parts(flags["language"])]
         flags["language"] = join_parts(parts)
@@ -65,34 +78,40 @@ class PretrainingPlanner:
         shortest, longest = (corpus.identity["parameters"][key] for key in ROW_LENGTHS)
         recipe.check_corpus(config.language, corpus.vocab_size, longest)
 
-        name = "scratch" if is_untrained else f"{corpus.identity['name']} {config.seed}"
+        if is_untrained:
+            name = "scratch"
+            title = "pretrain scratch"
+        else:
+            name = f"{corpus.identity['name']} {config.seed}"
+            action = "pretrain on with" if start else "pretrain"
+            languages = "+".join(Path(str(part)).name for part in parts)
+            title = f"{action} {languages}, seed {config.seed}"
         identity = recipe.planned_identity(corpus.identity, start.identity if start else None)
         folder, identity = self.folders.choose("pretrain", name, identity)
         description = recipe.describe_model("the earlier stage", corpus.vocab_size, longest)
         sizes = start.sizes if start else PRESETS[recipe.preset].architecture
         model = PlannedModel(str(folder), identity, description, sizes)
 
-        languages = "+".join(Path(str(part)).name for part in parts)
+        tokens_per_row = (shortest + longest) / 2 + 2  # with a special token at each end
         job = Job(
             "pretrain",
-            "pretrain scratch"
-            if is_untrained
-            else f"pretrain {'on with ' * bool(start)}{languages}, seed {config.seed}",
+            title,
             folder,
             flags | {"language": corpus.location, **corpus_flags},
-            needs=(*corpus.jobs, *(start.jobs if start else ())),
-            work=model.work(recipe.training.steps, recipe.training.batch_size * ((shortest + longest) / 2 + 2), True),
+            needs=corpus.jobs + (start.jobs if start else ()),
+            work=model.work(recipe.training.steps, recipe.training.batch_size * tokens_per_row, predicts_tokens=True),
             start=recipe.start,
             is_untrained=is_untrained,
         )
         return replace(model, jobs=(*job.needs, job))
 
     def _task_stage(self, flags: Json, start: PlannedModel) -> PlannedModel:
+        """Plan a run of `finetune` that trains the model `start` on an intermediate task."""
         config = FinetuneConfig(**flags, model=start.location)
         task = open_task(config)
         require(
             isinstance(task, Generated) and isinstance(task, IntegerTask),
-            f"A stage takes a generated task of integers, not {task.name}.",
+            f"A stage takes a generated task of integers, such as overlap, and {task.name} is not one.",
         )
         recipe = resolve_finetuning(config, task, start.description.preset)
         recipe.check_model(start.description, None)
@@ -104,7 +123,7 @@ class PretrainingPlanner:
             f"teach {config.task}, seed {config.seed}",
             folder,
             {**flags, "model": start.location},
-            start.jobs,
-            work=start.work(training.steps, training.batch_size * task.typical_tokens, False),
+            needs=start.jobs,
+            work=start.work(training.steps, training.batch_size * task.typical_tokens, predicts_tokens=False),
         )
         return replace(start, location=str(folder), identity=identity, jobs=(*start.jobs, job))

@@ -1,6 +1,5 @@
-"""A study's probes: one for each pre-trained model of the arms that it names."""
+"""Plan a study's runs of `prelingual probe`: one for each pre-trained model of the arms that `[probe]` names."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from prelingual.datasets_scripts.readers.texts import read_passages
@@ -9,57 +8,62 @@ from prelingual.digests import digest
 from prelingual.errors import require
 from prelingual.evaluation.config import ProbeConfig
 from prelingual.modeling.objectives import MASKED
-from prelingual.studies.planning.folders import folder_for
-from prelingual.studies.planning.inputs import PlannedData, PlannedModel
+from prelingual.studies.planning.folders import folder_for, name_without_digest
+from prelingual.studies.planning.inputs import ModelsBySeed, PlannedData, PlannedModel
 from prelingual.studies.planning.jobs import Job
-from prelingual.studies.spec.data_sources import DataSources, folder_in
+from prelingual.studies.spec.data_sources import DataSources, require_subfolder
 from prelingual.studies.spec.study_file import StudyFile
 
-ModelsByArm = dict[str, dict[int | None, PlannedModel]]
+IDENTITY_FLAGS = ("passages", "min_length", "max_length", "window", "column")
 
 
 def plan_probes(
-    design: StudyFile, models: ModelsByArm, reference: PlannedData | None, sources: DataSources, out: Path, fetch: bool
+    study_file: StudyFile,
+    models: dict[str, ModelsBySeed],
+    study_reference: PlannedData | None,
+    sources: DataSources,
+    out: Path,
+    fetch: bool,
 ) -> dict[str, list[Job]]:
-    if design.probe is None:
+    """Return the probe jobs by arm. By default, every arm that the study pre-trains is probed."""
+    if study_file.probe is None:
         return {}
-    flags = dict(design.probe)
-    arms = flags.pop("arms", [arm.name for arm in design.arms if arm.stages])
-    flags["data"] = data = sources.find("squad", flags.get("data"))
-    if data and data == sources.data:  # its other files are no passages
-        flags["data"] = data = folder_in(data, "squad", "squad")
-    config, local = ProbeConfig(**flags, model="", out=out), data and data.exists()
-    passages = digest(list(read_passages(data, config.column))) if local or fetch else None
-    chosen = {
-        name: value
-        for name, value in asdict(config).items()
-        if name in ("passages", "min_length", "max_length", "window", "column")
-    }
-    identity = {**chosen, "text": passages if local else str(data)}
+    flags = dict(study_file.probe)
+    arms = flags.pop("arms", [arm.name for arm in study_file.arms if arm.stages])
+    data = sources.find("squad", flags.get("data"))
+    if data and data == sources.data:  # the other files in --data are not passages
+        data = require_subfolder(data, "squad", "squad")
+    flags["data"] = data
+    config = ProbeConfig(**flags, model="", out=out)
+
+    shared_identity = {name: getattr(config, name) for name in IDENTITY_FLAGS}
+    if data and data.exists():
+        shared_identity["text"] = digest(list(read_passages(data, config.column)))
+    else:
+        shared_identity["text"] = str(data)
+        if fetch:  # download and check the passages now, before any job starts
+            list(read_passages(data, config.column))
     tokens = config.passages * 4 * config.window * (config.max_length or POSITIONS)
 
-    def job(arm: str, seed: int | None, model: PlannedModel) -> Job:
+    def plan_probe(arm: str, seed: int | None, model: PlannedModel) -> Job:
+        last_job = model.jobs[-1] if model.jobs else None
+        ends_on_a_task = last_job is not None and last_job.stage == "taught"
         require(
-            model.description.objective is MASKED and not (model.jobs and model.jobs[-1].stage == "taught"),
-            f"{arm} predicts no masked tokens.",
+            model.description.objective is MASKED and not ends_on_a_task,
+            f"{arm} predicts no masked tokens, so it cannot be probed.",
         )
-        used = reference if model.has_ranked_ids else None
-        # Before version 0.4 the default read untrained positions, so a probe stored under that name must not count.
-        own_length = {"max_length": "pre-trained"} if model.has_ranked_ids and not config.max_length else {}
-        folder = folder_for(
-            out,
-            "probe",
-            Path(model.location).name.rpartition("-")[0],
-            {**identity, **own_length, "model": model.identity, "reference": used and used.identity},
-        )
-        work = model.jobs[-1].work if model.jobs else None
+        reference = study_reference if model.has_ranked_ids else None
+        identity = {**shared_identity, "model": model.identity, "reference": reference.identity if reference else None}
+        if model.has_ranked_ids and not config.max_length:
+            # Before version 0.4 the default length reached untrained positions, so those probes must not be reused.
+            identity["max_length"] = "pre-trained"
         return Job(
             "probe",
             f"probe {arm}" if seed is None else f"probe {arm}, seed {seed}",
-            folder,
-            {**flags, "model": model.location, "reference": used and used.location},
-            (*model.jobs, *(used.jobs if used else ())),
-            work=work and work.reading(tokens),
+            folder_for(out, "probe", name_without_digest(model.location), identity),
+            {**flags, "model": model.location, "reference": reference.location if reference else None},
+            needs=model.jobs + (reference.jobs if reference else ()),
+            work=last_job.work.for_inference(tokens) if last_job and last_job.work else None,
         )
 
-    return {arm: [job(arm, seed, model) for seed, model in models[arm].items()] for arm in arms}
+    return {arm: [plan_probe(arm, seed, model) for seed, model in models[arm].items()] for arm in arms}

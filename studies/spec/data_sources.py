@@ -6,43 +6,55 @@ from prelingual.datasets_scripts.readers.hub import HubDataset
 from prelingual.errors import require, unknown
 from prelingual.names import parse_name
 
-CORPORA = {
-    "wikipedia-en": HubDataset("wikimedia/wikipedia", "20231101.en"),
-    "wikipedia-kn": HubDataset("wikimedia/wikipedia", "20231101.kn"),
-}
-"""Texts that a study file may name, so that the same file serves with and without `--data`."""
-
-
-def folder_in(data: Path, folder: str, name: str) -> Path:
-    """The part of `--data` that holds the source of this name."""
-    require((data / folder).exists(), f"{data} has no {folder}. Put it there, or pass --source {name}=PATH.")
-    return data / folder
+NAMED_TEXTS = frozendict(
+    {
+        "wikipedia-en": HubDataset("wikimedia/wikipedia", "20231101.en"),
+        "wikipedia-kn": HubDataset("wikimedia/wikipedia", "20231101.kn"),
+    }
+)
+"""Texts that a study file can use by name, so that the same file works with and without `--data`."""
 
 
 class DataSources:
+    """The values of `--data` and `--source`, which together say where each task or text is read from."""
+
     def __init__(self, data: Path | None, pairs: tuple[str, ...]) -> None:
-        self.data, self.asked = data, set[str]()
+        self.data = data
+        self._overrides: dict[str, str] = {}
+        self._requested: set[str] = set()
         for pair in pairs:
-            require(all(pair.partition("=")), f"--source takes NAME=PATH or NAME=HUB_ID, not {pair!r}.")
-        self.own = {name: source for name, _, source in (pair.partition("=") for pair in pairs)}
+            name, _, source = pair.partition("=")
+            require(name and source, f"--source takes NAME=PATH or NAME=HUB_ID, not {pair!r}.")
+            self._overrides[name] = source
 
-    def find(self, name: str, given: str | Path | None = None, generated: bool = False) -> Path | None:
-        """None stands for the usual source. `given` is what the study file says."""
-        self.asked.add(name)
-        source = self.own.get(name, given)
-        return Path(source) if source else None if generated else self.data
+    def find(self, name: str, in_study_file: str | Path | None = None, generated: bool = False) -> Path | None:
+        """Find the source of a task or text: its `--source`, else the one in the study file, else `--data`.
 
-    def text(self, name: str, config: str | None) -> tuple[str, str | None]:
-        """A corpus and its config, as `prelingual reference` takes them."""
-        if name not in CORPORA:
+        None means the default source, which is the Hub or the task's generator. A generated task ignores `--data`.
+        """
+        self._requested.add(name)
+        if source := self._overrides.get(name, in_study_file):
+            return Path(source)
+        return None if generated else self.data
+
+    def find_text(self, name: str, config: str | None) -> tuple[str, str | None]:
+        """Resolve the name of a text to the `--corpus` and `--config` that `prelingual reference` takes."""
+        if name not in NAMED_TEXTS:
             return name, config
         source = self.find(name)
         if source is None:
-            return CORPORA[name][:2]
-        if name in self.own:
+            return NAMED_TEXTS[name][:2]
+        if name in self._overrides:
             return parse_name(str(source))[:2]
-        return str(folder_in(source, name, name)), None
+        return str(require_subfolder(source, name, name)), None
 
     def check_all_used(self) -> None:
-        for name in self.own.keys() - self.asked:
-            raise unknown("--source", name, sorted(self.asked))
+        """Refuse a `--source` that names nothing in the study. Call this after planning."""
+        for name in self._overrides.keys() - self._requested:
+            raise unknown("--source", name, sorted(self._requested))
+
+
+def require_subfolder(data: Path, folder: str, name: str) -> Path:
+    """Return the subfolder of `--data` that holds the task or text called `name`, which must exist."""
+    require((data / folder).exists(), f"{data} has no {folder}. Put it there, or pass --source {name}=PATH.")
+    return data / folder

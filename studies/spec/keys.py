@@ -1,4 +1,4 @@
-"""The keys that each table of a study file may have, with their types."""
+"""The keys and types that each table of a study file may have, and the functions that read and check a TOML table."""
 
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -11,59 +11,60 @@ from prelingual.datasets_scripts.corpora.language_spec import ControlName
 from prelingual.errors import InputError, require_type, unknown
 from prelingual.evaluation.config import ProbeConfig
 from prelingual.files import open_text
-from prelingual.names import parse_name
 from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig, Mode, PresetName, PretrainConfig
 
+type KeyTypes = Mapping[str, Any]
+"""The keys that a table may have, each with the type of its value."""
 
-def _flags(config: type, **changed: Any) -> Json:
-    """A command's flags, less those that the study sets."""
-    ours = ("out", "seed", "overwrite", "reference", "language", "model", "from_", *get_type_hints(TaskConfig))
-    return {**{name: hint for name, hint in get_type_hints(config).items() if name not in ours}, **changed}
-
-
+SET_BY_THE_STUDY = ("out", "seed", "overwrite", "reference", "language", "model", "from_", *get_type_hints(TaskConfig))
 ROW_LENGTHS = ("min_length", "max_length")
-PRETRAIN = _flags(PretrainConfig, reference=str, track=list[str], **dict.fromkeys(ROW_LENGTHS, int))
-FINETUNE = _flags(FinetuneConfig, lr=float | list[float], track=list[str])
-LANGUAGE_STAGE = {"language": str, **PRETRAIN}
-TASK_STAGE = {"task": str, **{key: FINETUNE[key] for key in ("steps", "epochs", "batch_size", "dropout")}, "lr": float}
-PROBE = _flags(ProbeConfig, data=str, arms=list[str])
-REFERENCE = {"task": str, "corpus": str, "config": str, "column": list[str], "tokens": int, "vocab_size": int}
-TASK = {
-    **get_type_hints(TaskConfig),
-    "name": str,
-    "data": str,
-    "text_columns": list[str],
-    "pretrain": dict,
-    "finetune": dict,
-}
-ARM = {
-    "language": str,
-    "finetune_seeds": list[int],
-    "stages": list[dict],
-    "matched": list[ControlName],
-    "model": str,
-    "pretrain": dict,
-    "finetune": dict,
-    "tasks": list[str],
-    "control": str,
-    "published": str,
-}
-CONTRAST = {"arms": list[str], "against": list[str], "tasks": list[str]}
-STUDY = {
-    "preset": PresetName,
-    "paper": str,
-    "tasks": list[str | dict],
-    "modes": list[Mode],
-    "pretrain_seeds": list[int],
-    "finetune_seeds": list[int],
-    "reference": str | dict,
-    "pretrain": dict,
-    "finetune": dict,
-    "probe": dict,
-    "arms": dict,
-    "contrasts": dict,
-}
+
+
+def _flag_types(config: type, **overrides: Any) -> KeyTypes:
+    """List a command's flags with their types, except those that the study sets. `overrides` adds or retypes keys."""
+    flags = {name: hint for name, hint in get_type_hints(config).items() if name not in SET_BY_THE_STUDY}
+    return frozendict(flags | overrides)
+
+
+PRETRAIN = _flag_types(PretrainConfig, reference=str, track=list[str], **dict.fromkeys(ROW_LENGTHS, int))
+FINETUNE = _flag_types(FinetuneConfig, lr=float | list[float], track=list[str])
+PROBE = _flag_types(ProbeConfig, data=str, arms=list[str])
+LANGUAGE_STAGE: KeyTypes = frozendict(language=str, **PRETRAIN)
+TASK_STAGE: KeyTypes = frozendict(
+    task=str, **{key: FINETUNE[key] for key in ("steps", "epochs", "batch_size", "dropout")}, lr=float
+)
+REFERENCE: KeyTypes = frozendict(task=str, corpus=str, config=str, column=list[str], tokens=int, vocab_size=int)
+TASK: KeyTypes = frozendict(
+    get_type_hints(TaskConfig), name=str, data=str, text_columns=list[str], pretrain=dict, finetune=dict
+)
+ARM: KeyTypes = frozendict(
+    language=str,
+    finetune_seeds=list[int],
+    stages=list[dict],
+    matched=list[ControlName],
+    model=str,
+    pretrain=dict,
+    finetune=dict,
+    tasks=list[str],
+    control=str,
+    published=str,
+)
+CONTRAST: KeyTypes = frozendict(arms=list[str], against=list[str], tasks=list[str])
+STUDY: KeyTypes = frozendict(
+    preset=PresetName,
+    paper=str,
+    tasks=list[str | dict],
+    modes=list[Mode],
+    pretrain_seeds=list[int],
+    finetune_seeds=list[int],
+    reference=str | dict,
+    pretrain=dict,
+    finetune=dict,
+    probe=dict,
+    arms=dict,
+    contrasts=dict,
+)
 
 
 def read_toml(path: Path) -> Json:
@@ -74,7 +75,8 @@ def read_toml(path: Path) -> Json:
             raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
-def check_table(table: Json, types: Mapping[str, Any]) -> None:
+def check_table(table: Json, types: KeyTypes) -> None:
+    """Refuse an unknown key, or a value of the wrong type."""
     for key, value in table.items():
         if key not in types:
             raise unknown("key", key, types)
@@ -82,14 +84,9 @@ def check_table(table: Json, types: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def within(place: object) -> Iterator[None]:
-    """Say where in the file an error lies."""
+def prefix_errors(location: object) -> Iterator[None]:
+    """Start the message of any `InputError` with the file or table that it concerns, as in "arms.nesting: ..."."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-
-
-def beside(name: str, home: Path) -> str:
-    """A path in a study file starts from the file's folder. What is not there may be a Hub id."""
-    return str(home.absolute() / name) if Path(parse_name(str(home / name)).base).exists() else name
+        raise InputError(f"{location}: {error}") from None

@@ -1,4 +1,4 @@
-"""Study and site files, and what is checked before any work."""
+"""Study files and site files are read as documented, and their mistakes are found before any work starts."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ UNIGRAM = 'language = "unigram,vocab_size=200"'
 MISTAKES = [
     ("tasks =", "task =", "Did you mean 'tasks'"),
     ('"stsb"', '"sts"', "Did you mean 'stsb'"),
-    ("[0, 1]", "[0, 0]", "lists one twice"),
+    ("[0, 1]", "[0, 0]", "lists the same value twice"),
     ("[0, 1]", "[-1]", "A seed must be"),
     ("[0, 1]", "3", "finetune_seeds must be list[int], not 3"),
     ("[0, 1]", str(list(range(30_000))), "the limit is 100,000"),
@@ -33,7 +33,7 @@ MISTAKES = [
     ("[arms.unigram]", '[arms.unigram]\nmodel = "m"', "not both"),
     ("[arms.unigram]", '[arms.unigram]\nstages = [{language = "echo"}]', "a language or stages"),
     ("[arms.unigram]", '[arms.unigram]\nmatched = ["sorted"]', "matched must be"),
-    (UNIGRAM, "stages = [{steps = 3}]", "stage 1: A stage has one of language and task"),
+    (UNIGRAM, "stages = [{steps = 3}]", "stage 1: A stage needs a language or a task"),
     (UNIGRAM, 'stages = [{language = "echo"}, {task = "stsb"}]', "takes a generated task"),
     (UNIGRAM, 'stages = [{language = "echo"}, {language = "copy,max_length=200"}]', "positions for rows of 126"),
     (
@@ -61,15 +61,15 @@ def test_a_mistake_anywhere_is_found_before_any_work(right, wrong, message, stsb
 def test_a_dry_run_needs_no_data_and_writes_nothing(name, runs):
     assert f"{runs} to run" in run(f"study {name} --dry-run")
     assert not list(Path().iterdir())
-    design = read_study_file(name)
-    assert {stage["language"] for arm in design.arms for stage in arm.stages} >= {"unigram", "nesting-parentheses"}
-    assert len(design.finetune["lr"]) >= 3 and not any(arm.finetune for arm in design.arms)
+    study_file = read_study_file(name)
+    assert {stage["language"] for arm in study_file.arms for stage in arm.stages} >= {"unigram", "nesting-parentheses"}
+    assert len(study_file.finetune["lr"]) >= 3 and not any(arm.finetune for arm in study_file.arms)
 
 
 def test_each_warm_up_is_compared_with_its_own_control():
-    design = read_study_file("pre-pretraining")
-    languages = {arm.name: arm.stages[0]["language"] for arm in design.arms if arm.stages}
-    compared = {languages[each["arms"][0]]: languages[each["against"][0]] for each in design.contrasts.values()}
+    study_file = read_study_file("pre-pretraining")
+    languages = {arm.name: arm.stages[0]["language"] for arm in study_file.arms if arm.stages}
+    compared = {languages[each["arms"][0]]: languages[each["against"][0]] for each in study_file.contrasts.values()}
     assert compared == {language: f"{language},control=unigram" for language in ("shuffle-dyck", "copy")}
 
 
@@ -79,7 +79,7 @@ def test_paths_start_from_the_study_file():
     assert "pretrain corpus:default, seed 0" in run("study project/s.toml --dry-run")
 
 
-def test_a_site_files_stages_override_its_top_level():
+def test_a_site_files_tables_override_its_top_level():
     Path("site.toml").write_text('partition = "cpu"\naccount = "lab"\n[pretrain]\npartition = "gpu"\ngpus_per_node = 8')
     site = read_site(Path("site.toml"))
     assert [(stage["account"], stage["partition"], stage.get("gpus_per_node")) for stage in site.values()] == [

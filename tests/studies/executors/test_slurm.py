@@ -1,4 +1,4 @@
-"""On a real Slurm: `.ci/with-slurm make test-all`."""
+"""Studies on a real Slurm cluster. Run these with `.ci/with-slurm make test-all`."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def test_slurm_gives_the_local_results_through_a_requeue_and_a_second_start(stsb
     assert sorted(limit for _, limit, _ in jobs) == ["30:00"] * 2 + ["4:00:00"] * 8
     assert all(after.startswith("afterany") for _, limit, after in jobs if limit == "4:00:00")
 
-    # Slurm's warning of the time limit, sent when the first pre-training run is half done.
+    # Send Slurm's warning of the time limit when the first pre-training run is half done.
     wait_until(
         lambda: any(len(curve(file.parent)) >= 30 for file in Path("slurm").glob("pretrain/unigram*/metrics.jsonl"))
     )
@@ -63,8 +63,8 @@ def test_slurm_gives_the_local_results_through_a_requeue_and_a_second_start(stsb
 def test_each_stage_waits_for_the_one_before():
     stages = '[{ language = "echo" }, { task = "overlap,train=40", steps = 1 }, { language = "copy" }]'
     write_study(f'tasks = ["overlap,train=40"]\npretrain.steps = 2\narms.a.stages = {stages}')
-    said = spawn(PRELINGUAL, "study study.toml --executor slurm --out out").stderr
-    assert re.findall(r"Submitted 1 runs of (\w+)", said) == ["pretrain", "taught", "pretrain", "finetune"]
+    printed = spawn(PRELINGUAL, "study study.toml --executor slurm --out out").stderr
+    assert re.findall(r"Submitted 1 runs of (\w+)", printed) == ["pretrain", "taught", "pretrain", "finetune"]
     assert len(results("out")) == 2
 
 

@@ -1,4 +1,4 @@
-"""Studies with stages, matched controls, the user's language and the task `lm`."""
+"""Studies that use several stages, matched controls, a language from the user's file, or the task `lm`."""
 
 from pathlib import Path
 
@@ -50,11 +50,13 @@ def test_stages_continue_one_another_share_their_start_and_go_to_the_hub(hub):
         parent = runs.get(record["inputs"].get("parent"))
         return [*lineage(parent), parent["recipe"]] if parent else []
 
-    first, taught, mixed = lineage(scored["longer"])
+    first, intermediate, mixed = lineage(scored["longer"])
     assert (
         lineage(scored["first"]) == [first] and lineage(scored["first, shuffled"])[0]["corpus"]["control"] == "shuffled"
     )
-    assert taught["task"]["seed"] == 1 and mixed["objective"]["name"] == "causal" and mixed["training"]["steps"] == 4
+    assert (
+        intermediate["task"]["seed"] == 1 and mixed["objective"]["name"] == "causal" and mixed["training"]["steps"] == 4
+    )
     report = Path("out/report.md").read_text()
     assert "first over shuffled" in report and "longer<br>stage 3" in report
 
@@ -77,9 +79,9 @@ def test_language_modelling_chooses_the_lowest_loss_and_reports_tokens_saved(tex
     assert f"| copy | {mean:.3f} (" in report and "Tokens saved on lm" in report and "best constant |" not in report
 
 
-def test_losses_on_other_tokens_are_not_compared(text):
+def test_arms_that_predict_different_tokens_are_refused(text):
     study = WARM_UP.format(text) + 'pretrain.objective = "mlm"'
-    assert "would not compare" in fails(write_study(study))
+    assert "would not be comparable" in fails(write_study(study))
 
 
 def test_tokens_saved_count_from_where_a_curve_meets_the_others_end():

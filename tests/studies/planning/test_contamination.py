@@ -1,4 +1,4 @@
-"""Pre-training on text never meets the passages that `lm` scores."""
+"""No model is pre-trained on the passages that the task `lm` scores it on."""
 
 import random
 from pathlib import Path
@@ -36,13 +36,14 @@ def test_a_text_arm_is_trained_on_all_but_the_scored_passages(language):
     ids = np.concatenate([block.ids for block in corpus.blocks("train")]).tolist()
     trained = corpus.reference.tokenizer.decode(ids)
     task = task_of("lm,words=6144", "text.txt")
-    train, held = task.trial_split(None, 0.1)
+    train, held_out = task.trial_split(None, 0.1)
 
-    def met(examples):
+    def share_trained_on(examples):
         phrases = [text.split()[first : first + 8] for text in examples.all_texts() for first in range(32, 216, 8)]
         return np.mean([" ".join(phrase) in trained for phrase in phrases])
 
-    assert [met(each) for each in (task.load("validation"), task.load("test"), held, train)] == [0, 0, 0, 1]
+    splits = task.load("validation"), task.load("test"), held_out, train
+    assert [share_trained_on(split) for split in splits] == [0, 0, 0, 1]
     assert results("out")
 
 

@@ -1,4 +1,4 @@
-"""Arms share a run only if everything that decides it is the same."""
+"""A run is shared or reused only if everything that decides its result is the same."""
 
 import shutil
 from pathlib import Path
@@ -17,22 +17,26 @@ finetune = { steps = 2, batch_size = 4 }
 
 
 def test_arms_that_differ_in_precision_have_runs_of_their_own():
-    arms = {"auto": "", "before": 'pretrain.precision = "fp32"', "after": 'finetune.precision = "fp32"'}
+    arms = {"auto": "", "pretraining": 'pretrain.precision = "fp32"', "finetuning": 'finetune.precision = "fp32"'}
     text = "".join(f'[arms.{name}]\nlanguage = "unigram,vocab_size=200"\n{own}\n' for name, own in arms.items())
     run(write_study(TINY + text), "--out out")
     runs = {row["arm"]: read(Path("out", row["run"]), "run.json") for row in results("out")}
     assert len({row["run"] for row in results("out")}) == 3 and len(list(Path("out/pretrain").iterdir())) == 2
     assert [record["recipe"].get("precision") for record in runs.values()] == [None, None, "fp32"]
-    assert runs["auto"]["inputs"]["parent"] == runs["after"]["inputs"]["parent"] != runs["before"]["inputs"]["parent"]
+    assert (
+        runs["auto"]["inputs"]["parent"]
+        == runs["finetuning"]["inputs"]["parent"]
+        != runs["pretraining"]["inputs"]["parent"]
+    )
 
 
-def test_a_finished_run_does_not_stand_for_another_precision(pretrained):
+def test_a_finished_run_is_not_reused_for_another_precision(pretrained):
     command = "finetune --task overlap,vocab_size=200,train=40 --steps 1 --out out --model", pretrained
     run(*command, "--precision fp32")
     assert "precision is fp32 there and bf16 here" in fails(*command, "--precision bf16")
 
 
-def test_a_stage_on_a_task_follows_its_version_and_its_rows(monkeypatch, stsb):
+def test_an_intermediate_task_is_run_again_if_its_version_or_rows_change(monkeypatch, stsb):
     stage = 'arms.a.stages = [{ task = "overlap,train=40", steps = 1 }]'
     command = write_study(TINY.replace('"overlap,vocab_size=200,train=40"', '"stsb"') + stage), "--data", stsb
     run(*command)
@@ -44,12 +48,12 @@ def test_a_stage_on_a_task_follows_its_version_and_its_rows(monkeypatch, stsb):
     assert "2 to run" in run(*command, "--dry-run")
 
 
-def test_a_study_follows_its_data_on_the_hub(hub):
+def test_runs_are_done_again_if_their_data_changes_on_the_hub(hub):
     command = write_study('tasks = ["stsb"]\nfinetune.steps = 2\narms.scratch = {}'), "--out out"
     for seed in (1, 2):
         shutil.rmtree("glue", ignore_errors=True)
         hub.clear()
         hub.add("dataset", "nyu-mll/glue", write_hub_stsb(Path("glue"), pairs(60, 0), pairs(20 + seed, seed)))
-        before, said = finished("out"), hub.run(*command)
+        before, printed = finished("out"), hub.run(*command)
     assert sorted(folder.parent.name for folder in finished("out").keys() - before.keys()) == ["baselines", "finetune"]
-    assert "since its data has changed" in said and {row["n"] for row in results("out")} == {"22"}
+    assert "since its data has changed" in printed and {row["n"] for row in results("out")} == {"22"}

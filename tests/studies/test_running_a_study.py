@@ -1,4 +1,4 @@
-"""Whole studies, with real runs."""
+"""Whole studies with real runs: choosing learning rates, adding to a stored study, and surviving failed runs."""
 
 from pathlib import Path
 from statistics import fmean
@@ -6,7 +6,7 @@ from statistics import fmean
 from support.commands import PRELINGUAL, fails, read, run, spawn
 from support.studies import STUDY, finished, results, write_study
 
-GRID = """
+WITH_TRIALS = """
 tasks = ["stsb"]
 reference = { task = "stsb", vocab_size = 150 }
 finetune_seeds = [0, 1]
@@ -21,12 +21,14 @@ language = "bigram"
 
 
 def test_a_study_chooses_rates_on_held_out_rows_reports_its_runs_and_grows(stsb):
-    command = [write_study(GRID), "--out out --data", stsb]
+    command = [write_study(WITH_TRIALS), "--out out --data", stsb]
     printed = run(*command)
     rows, report = results("out"), Path("out/report.md").read_text()
     assert ",".join(rows[0]) == "arm,task,mode,split,metric,pretrain_seed,finetune_seed,value,n,run"
     assert [(row["arm"], row["pretrain_seed"], row["finetune_seed"]) for row in rows[::2]] == [
-        (arm, before, after) for arm, before in [("scratch", ""), ("'=1+1 <b>x</b> [red]", "0")] for after in "01"
+        (arm, pretrain_seed, finetune_seed)
+        for arm, pretrain_seed in [("scratch", ""), ("'=1+1 <b>x</b> [red]", "0")]
+        for finetune_seed in "01"
     ]
     assert "=1+1 <b>x</b> [red]" in printed and "<b>" not in report.replace(r"\<b\>", "")
     assert "do not compare the scores with published ones" in report
@@ -49,18 +51,18 @@ def test_a_study_chooses_rates_on_held_out_rows_reports_its_runs_and_grows(stsb)
 
     # A seed is one more run for each arm, and an arm that shares its pre-training does not repeat it.
     before = finished("out")
-    write_study(GRID.replace("[0, 1]", "[2, 0, 1]") + '[arms.fixed]\nlanguage = "bigram"\nfinetune.lr = 1e-4\n')
+    write_study(WITH_TRIALS.replace("[0, 1]", "[2, 0, 1]") + '[arms.fixed]\nlanguage = "bigram"\nfinetune.lr = 1e-4\n')
     assert "5 to run" in run(*command, "--dry-run")
     run(*command)
     assert before.items() < finished("out").items()
     assert [folder.parent.name for folder in finished("out").keys() - before.keys()] == ["finetune"] * 5
 
-    write_study(GRID.replace("steps = 5", "steps = 6"))
+    write_study(WITH_TRIALS.replace("steps = 5", "steps = 6"))
     assert "steps is 5 there and 6 here" in fails(*command)
     assert "5 to run" in run(*command, "--dry-run --overwrite") and len(results("out")) == 18
 
 
-def test_a_failed_run_stops_no_other_and_leaves_a_hole(stsb):
+def test_a_failed_run_stops_no_other_and_is_marked_in_the_report(stsb):
     study = write_study(STUDY.replace("[0, 1]", "[0]") + "pretrain.lr = 1e30\n")
     error = spawn(PRELINGUAL, study, "--out out --data", stsb, status=1).stderr
     assert "1 of 9 runs failed, and 2 that need them did not start" in error and "Traceback" not in error
@@ -70,7 +72,7 @@ def test_a_failed_run_stops_no_other_and_leaves_a_hole(stsb):
     assert not Path("out/result.json").exists()
 
 
-def test_each_pretraining_seed_redraws_the_corpus_and_a_given_model_has_none(pretrained):
+def test_each_pretraining_seed_redraws_the_corpus_and_an_external_model_has_none(pretrained):
     text = STUDY.replace('"stsb", ', "").replace("finetune_seeds", "pretrain_seeds")
     run(write_study(text.replace('language = "unigram,vocab_size=200"', f'model = "{pretrained}"')), "--out out")
     corpora = [read(folder, "run.json")["recipe"]["corpus"]["digest"] for folder in Path("out/pretrain").iterdir()]
@@ -78,14 +80,14 @@ def test_each_pretraining_seed_redraws_the_corpus_and_a_given_model_has_none(pre
     assert [row["pretrain_seed"] for row in results("out")[::2]] == ["", "0", "1"]
 
 
-def test_a_diverged_trial_loses_the_choice_and_nothing_else(stsb):
-    grid = GRID.replace("[1e-5, 1e-3]", "[1e-3, 1e6]").replace("[0, 1]", "[0]")
-    command = write_study(grid.partition('[arms."')[0]), "--out out --data", stsb
+def test_a_diverged_trial_is_not_chosen_and_does_not_fail_the_study(stsb):
+    study = WITH_TRIALS.replace("[1e-5, 1e-3]", "[1e-3, 1e6]").replace("[0, 1]", "[0]")
+    command = write_study(study.partition('[arms."')[0]), "--out out --data", stsb
     run(*command)
     [chosen] = {read(Path("out", row["run"]), "run.json")["recipe"]["training"]["lr"] for row in results("out")}
     assert chosen == 1e-3 and "diverged" in Path("out/report.md").read_text()
     assert "0 to run" in run(*command, "--dry-run")
 
-    write_study(grid.partition('[arms."')[0].replace("1e-3", "1e7"))
+    write_study(study.partition('[arms."')[0].replace("1e-3", "1e7"))
     error = fails(*command, "--overwrite", status=1)
     assert "every learning rate diverged" in Path(error.split()[-1]).read_text()
