@@ -14,8 +14,8 @@ class StudyConfig:
     """Run every arm of a study on every task and seed, and write a report. Finished runs are not repeated."""
 
     study: Annotated[Positional[str], arg(metavar="NAME|FILE.toml")]
-    """A study file, or a built-in study: demo, stsb, best, controls, pre-pretraining, chiang-lee, ballout or
-    cross-domain. Add -small to one of the last three for a version that runs on a laptop."""
+    """A study file, or a built-in: demo, stsb, best, controls, pre-pretraining, chiang-lee, ballout, cross-domain.
+    Add -small to one of the last three for a version that runs on a laptop."""
     data: Path | None = None
     """Read the tasks' files, such as glue/STS-B, from this folder. By default they are downloaded from the Hub."""
     source: tuple[str, ...] = ()
@@ -30,8 +30,8 @@ class StudyConfig:
     site: Path | None = None
     """A TOML file of options for --executor slurm, such as the partition and the time limit."""
     dry_run: bool = False
-    """Only list the runs, with estimates of time and disk space. This writes nothing, and downloads nothing but a
-    custom task."""
+    """Only list the runs, with estimates of time and disk space.
+    This writes nothing, and downloads nothing but a custom task."""
     overwrite: bool = False
     """Allow changed settings for an arm that has already run in --out. Its earlier runs stay on the disk."""
 

@@ -23,11 +23,8 @@ def test_arms_that_differ_in_precision_have_runs_of_their_own():
     runs = {row["arm"]: read(Path("out", row["run"]), "run.json") for row in results("out")}
     assert len({row["run"] for row in results("out")}) == 3 and len(list(Path("out/pretrain").iterdir())) == 2
     assert [record["recipe"].get("precision") for record in runs.values()] == [None, None, "fp32"]
-    assert (
-        runs["auto"]["inputs"]["parent"]
-        == runs["finetuning"]["inputs"]["parent"]
-        != runs["pretraining"]["inputs"]["parent"]
-    )
+    parents = {arm: record["inputs"]["parent"] for arm, record in runs.items()}
+    assert parents["auto"] == parents["finetuning"] != parents["pretraining"]
 
 
 def test_a_finished_run_is_not_reused_for_another_precision(pretrained):

@@ -54,9 +54,8 @@ def test_stages_continue_one_another_share_their_start_and_go_to_the_hub(hub):
     assert (
         lineage(scored["first"]) == [first] and lineage(scored["first, shuffled"])[0]["corpus"]["control"] == "shuffled"
     )
-    assert (
-        intermediate["task"]["seed"] == 1 and mixed["objective"]["name"] == "causal" and mixed["training"]["steps"] == 4
-    )
+    assert intermediate["task"]["seed"] == 1
+    assert mixed["objective"]["name"] == "causal" and mixed["training"]["steps"] == 4
     report = Path("out/report.md").read_text()
     assert "first over shuffled" in report and "longer<br>stage 3" in report
 
