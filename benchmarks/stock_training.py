@@ -16,7 +16,7 @@ lazy from peft import LNTuningConfig, get_peft_model
 from prelingual.allocator import keep_freed_memory, restart_tuned
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.datasets_scripts.tasks.base import classes_in
+from prelingual.datasets_scripts.tasks.base import class_names
 from prelingual.modeling.architectures import language_model_for, objective_of
 from prelingual.modeling.introspection import dropout_settings, head_names, is_norm
 from prelingual.training.recipes.presets import PRESETS
@@ -56,9 +56,9 @@ def finetuning(args, tokenizer, recipe):
     task = open_task(TaskConfig(task=args.task, data=args.data))
     examples = task.load("train").at_most(args.steps * args.batch_size)
     encoded = tokenizer(*map(list, zip(*examples.texts, strict=True)), truncation=True, max_length=128)
-    rows = Dataset.from_dict({**encoded, "label": examples.labels.astype(int if classes_in(task) else float)})
+    rows = Dataset.from_dict({**encoded, "label": examples.labels.astype(int if class_names(task) else float)})
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    config = transformers.AutoConfig.from_pretrained(args.model, num_labels=len(classes_in(task)) or 1)
+    config = transformers.AutoConfig.from_pretrained(args.model, num_labels=len(class_names(task)) or 1)
     config.update({**dropout_settings(config, recipe.dropout, recipe.head_dropout), "use_cache": False})
     config.pad_token_id = tokenizer.pad_token_id
     model = transformers.AutoModelForSequenceClassification.from_pretrained(args.model, config=config)

@@ -29,7 +29,7 @@ def inspect(
     out: _Path | None = None,
     overwrite: bool = False,
 ) -> Inspection:
-    """Show rows with arcs between their dependent tokens, rank against frequency, dependency lengths and entropy."""
+    """Show a language's rows with arcs between dependent tokens, its token frequencies, arc lengths and entropy."""
 
 def reference(
     *,
@@ -57,7 +57,7 @@ def build(
     workers: int = 2,
     overwrite: bool = False,
 ) -> Outcome:
-    """Write one config of a dataset in the Hub's layout, beside the folder's other configs."""
+    """Write a language or a generated task as one config of a Hub-style dataset, keeping the folder's other configs."""
 
 def pretrain(
     *,
@@ -150,7 +150,7 @@ def baselines(
     train_data: str | None = None,
     overwrite: bool = False,
 ) -> Outcome:
-    """Score the best constant answer and the task's shortcuts, such as a bag of words."""
+    """Score simple baselines on a task: the best constant answer, and shortcuts such as a bag of words."""
 
 def probe(
     *,
@@ -166,7 +166,7 @@ def probe(
     micro_batch: int | None = None,
     overwrite: bool = False,
 ) -> Outcome:
-    """Find, in each passage, the token whose prediction leans most on the central one, and plot how far away it is."""
+    """Find the token in each passage whose prediction depends most on the central token, and plot the distances."""
 
 def study(
     study: _Path,
@@ -179,7 +179,7 @@ def study(
     dry_run: bool = False,
     overwrite: bool = False,
 ) -> Report | None:
-    """Run arms × tasks × seeds and report them. The same command runs only what is not yet done."""
+    """Run every arm of a study on every task and seed, and write a report. Finished runs are not repeated."""
 
 def report(folder: _Path) -> Report:
     """Write a study's report from the runs that have finished. It needs no data and no study file."""
@@ -198,4 +198,4 @@ def publish(
     overwrite_card: bool = False,
     word_pairs: bool = False,
 ) -> list[str]:
-    """Put a dataset, a model or a whole study on the Hub, with cards. The same command finishes what was cut off."""
+    """Upload a dataset, a model or a whole study to the Hub, with cards. Run it again to resume an upload."""

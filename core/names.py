@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,3 +50,9 @@ def leading_path(text: str, home: Path = Path()) -> str:
     ends = [len(text), *reversed([match.start() for match in re.finditer("[:,+]", text)])]
     exists = os.path.exists  # Path.exists raises on a name that is too long for a file
     return next((text[:end] for end in ends if exists(home / text[:end])), "")
+
+
+def format_name(base: str, config: str | None, settings: Mapping[str, object]) -> str:
+    """Write NAME[:CONFIG][,key=value...]. This is the inverse of `parse_name`."""
+    head = f"{base}:{config}" if config else base
+    return head + "".join(f",{key}={value}" for key, value in settings.items())

@@ -1,10 +1,10 @@
 """Derive what a dataset card says about a config, including what the config reveals of a natural text."""
 
-from prelingual.datasets_scripts.corpora.corpus import SPELLED_SEPARATOR
+from prelingual.datasets_scripts.corpora.corpus import PRINTED_SEPARATOR
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import Language
 from prelingual.datasets_scripts.languages.bigram import Bigram
-from prelingual.datasets_scripts.tasks import generated_kind
+from prelingual.datasets_scripts.tasks import generated_task_class
 from prelingual.datasets_scripts.tokenization.special_tokens import SEPARATOR
 from prelingual.model_cards.figures import arcs_picture
 from prelingual.runs import Json
@@ -15,7 +15,7 @@ def describe_config(name: str, recipe: Json, result: Json) -> Json:
 
     `name` is the name of the config's folder, which may add a suffix, such as a control's, to the recipe's config.
     """
-    task = generated_kind(recipe["name"])
+    task = generated_task_class(recipe["name"])
     return {
         **recipe,
         **result,
@@ -61,9 +61,9 @@ def picture_of(config: Json) -> str | None:
     if not config["pictured"]:
         return None
     words = config["sample"].splitlines()[0].split()
-    if task := generated_kind(config["name"]):
+    if task := generated_task_class(config["name"]):
         return arcs_picture(words, task.dependencies(words))
-    row = [SEPARATOR if word == SPELLED_SEPARATOR else int(word) for word in words]
+    row = [SEPARATOR if word == PRINTED_SEPARATOR else int(word) for word in words]
     language = language_of(config)
     return arcs_picture(words, language.dependencies(row)) if language else None
 

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 from tyro.conf import Positional, arg
 
 from prelingual.errors import require, require_range
+from prelingual.seeds import MAX_SEED
 
 PAPER_TOKENS = 100_000_000
 PAPER_VOCAB_SIZE = 30_000
 MAX_TOKENS = 100_000_000_000
 MAX_VOCAB_SIZE = 1_000_000
-MAX_SEED = 2**32 - 1
 
 LanguageName = Annotated[Positional[str], arg(metavar="LANG")]
 

@@ -74,7 +74,7 @@ class Rows:
                 [self.ids[start : start + length] for start, length in zip(starts, lengths, strict=True)]
             )
         else:
-            ids = self.ids[np.repeat(starts, lengths) + places(lengths)]
+            ids = self.ids[np.repeat(starts, lengths) + row_positions(lengths)]
         return Rows(ids, offsets_of(lengths))
 
     def wrap(self, first: int | Sequence[int], last: int | Sequence[int]) -> Rows:
@@ -94,7 +94,7 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def places(lengths: np.ndarray) -> np.ndarray:
+def row_positions(lengths: np.ndarray) -> np.ndarray:
     """Return each token's position within its row. For lengths 3 and 2, that is 0, 1, 2, 0, 1."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)

@@ -7,6 +7,8 @@ from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.errors import require_range
 
 MIN_LENGTH = 5  # one token for each text of a pair, and three special tokens
+NEAR = 3
+"""A result's `near` is the share of passages whose offset is at most this far from the centre."""
 MAX_PASSAGES = 1_000_000
 
 

@@ -13,7 +13,7 @@ from prelingual.errors import Diverged
 from prelingual.modeling.architectures import objective_of
 from prelingual.modeling.batches import Batch, Packed, pack
 from prelingual.modeling.processes import Processes
-from prelingual.modeling.runtime import Runtime, fast_products
+from prelingual.modeling.runtime import Runtime, onednn_inference
 from prelingual.seeds import stream
 
 
@@ -29,7 +29,7 @@ def at_targets(measure: Callable[[Packed], Tensor], micro_batches: Iterable[Batc
     def run(batch: Batch) -> np.ndarray:
         return measure(pack(batch).to(processes.device))[: len(batch.targets)].float().cpu().numpy()
 
-    with fast_products(processes.device):
+    with onednn_inference(processes.device):
         measured = [(index, run(micro_batches[index])) for index in own_indices]
     by_index = dict(processes.gather(measured))
     values = np.concatenate([by_index[index] for index in range(len(micro_batches))]).astype(np.float64)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from prelingual.datasets_scripts.tasks.base import Task, classes_in
+from prelingual.datasets_scripts.tasks.base import Task, class_names
 from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.datasets_scripts.tasks.symbols import Symbolic
 from prelingual.files import escape_formula, open_text, write_csv
@@ -24,7 +24,7 @@ def write_predictions(path: Path, task: Task, examples: Examples, predictions: n
 
     The classes of a custom task are written by name, and those of a built-in task by their numbers on the Hub.
     """
-    names: Sequence[object] = task.parameters.get("classes") or range(len(classes_in(task)))
+    names: Sequence[object] = task.parameters.get("classes") or range(len(class_names(task)))
 
     def cell(value: float) -> object:
         if math.isnan(value):

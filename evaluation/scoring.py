@@ -44,7 +44,7 @@ def evaluate(config: EvaluateConfig) -> Outcome:
             config.max_length or hasattr(stored.config, "prelingual_max_length"),
             f"Give --max-length, at most 2 above the rows that {stored.name} was pre-trained on.",
         )
-    model = stored.for_scoring(is_language_modeling)
+    model = stored.load_for_scoring(is_language_modeling)
     reads = f"the symbols of {stored.symbols}" if stored.symbols else "text"
     require(
         stored.symbols == (task.name if isinstance(task, SymbolTask) else None),
@@ -93,7 +93,7 @@ def score(
 
     If the model numbers its classes differently from the task, `order` gives the task's class for each of its outputs.
     """
-    predicted = {name: answer(model, task, split, processes, runtime) for name, split in splits.items()}
+    predicted = {name: predict_split(model, task, split, processes, runtime) for name, split in splits.items()}
     if order:
         predicted = {
             name: (examples, np.take(order, predictions.astype(int)))
@@ -114,7 +114,7 @@ def score(
     return processes.on_main(write)
 
 
-def answer(
+def predict_split(
     model: Any, task: Task, split: Encoded, processes: Processes, runtime: Runtime
 ) -> tuple[Examples, np.ndarray]:
     """Run the model on a split, and return the examples and a prediction for each, in the form that metrics take.

@@ -72,10 +72,10 @@ def architecture_in(recipe: Json) -> str:
     return recipe["architecture"].get("type", UNNAMED_ARCHITECTURE)
 
 
-def title_of(corpus: Json) -> str:
+def corpus_title(corpus: Json) -> str:
     """Return a short name for a corpus, to show to a reader. It leaves out sizes and weights."""
     if "parts" in corpus:
-        return "+".join(map(title_of, corpus["parts"])) + _control_suffix(corpus)
+        return "+".join(map(corpus_title, corpus["parts"])) + _control_suffix(corpus)
     return _with_config(corpus["name"], corpus["config"]) + _control_suffix(corpus)
 
 

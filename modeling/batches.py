@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prelingual.datasets_scripts.rows import Rows, places
+from prelingual.datasets_scripts.rows import Rows, row_positions
 
 FILLER_LENGTH = 32
 """The most tokens in a filler row. See `pack`."""
@@ -103,7 +103,14 @@ def pack(batch: Batch, weight: float = 1.0) -> Packed:
     targets = np.concatenate([batch.targets, np.arange(filler)])
     labels = np.pad(batch.labels, (0, filler)).astype(np.float32 if batch.labels.dtype.kind == "f" else np.int64)
     weights = np.pad(np.full(len(batch.targets), weight, np.float32), (0, filler))
-    arrays = rows.ids.astype(np.int64), places(rows.lengths), rows.offsets.astype(np.int32), targets, labels, weights
+    arrays = (
+        rows.ids.astype(np.int64),
+        row_positions(rows.lengths),
+        rows.offsets.astype(np.int32),
+        targets,
+        labels,
+        weights,
+    )
     return Packed(*map(torch.from_numpy, arrays))
 
 

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from prelingual.console import note
 from prelingual.datasets_scripts.readers.labels import class_key
-from prelingual.datasets_scripts.tasks.base import ChallengeSet, Task, classes_in
+from prelingual.datasets_scripts.tasks.base import ChallengeSet, Task, class_names
 from prelingual.errors import require
 from prelingual.runs import Json
 
@@ -40,7 +40,7 @@ def head_order(config: Any, task: Task, name: str) -> list[int]:
 
     Classes are matched by name, because models from different sources number MNLI's classes differently.
     """
-    classes = classes_in(task)
+    classes = class_names(task)
     model_classes = classes_of(config)
     wanted = [class_key(each) for each in classes]
     if model_classes == [f"LABEL_{number}" for number in range(len(wanted))] and model_classes != list(classes):

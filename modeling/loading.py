@@ -19,7 +19,14 @@ from prelingual.files import read_json
 from prelingual.modeling.architectures import architecture_name, architecture_of, language_model_for, objective_of
 from prelingual.modeling.description import ModelDescription
 from prelingual.modeling.introspection import classifier_for, head_names, max_length_of
-from prelingual.modeling.model_files import ADAPTER_CONFIG, ADAPTER_LINK, Location, base_of, locate, model_digest
+from prelingual.modeling.model_files import (
+    ADAPTER_CONFIG,
+    ADAPTER_LINK,
+    Location,
+    find_adapter_base,
+    locate,
+    model_digest,
+)
 from prelingual.modeling.objectives import MASKED
 from prelingual.modeling.saving import silence_transformers
 from prelingual.runs import KEPT, Json, read_result, read_run
@@ -108,7 +115,7 @@ class StoredModel:
         commit = {"commit": self.location.commit} if self.location.commit else {}
         return {"model": self.name, **commit, "parent": parent["id"] if parent else None}
 
-    def for_masked_tokens(self) -> Any:
+    def load_masked_lm(self) -> Any:
         """Load it as a masked language model, or raise an error if it is not one."""
         model = self.description
         require(model.can_pretrain, f"{self.name} is a {model.architecture} model, whose masked tokens are not scored.")
@@ -120,7 +127,7 @@ class StoredModel:
         )
         return self.load(model_class, self.config)[0]
 
-    def require_apart_from(self, out: Path | None) -> None:
+    def require_not_overwritten_by(self, out: Path | None) -> None:
         """Raise an error if writing a run to `out` would overwrite this model."""
         require(
             not out or out.resolve() not in (self.folder.resolve(), self.weights.resolve()),
@@ -131,7 +138,7 @@ class StoredModel:
             f"--out {out} is the run that holds {self.name}. Choose another.",
         )
 
-    def for_scoring(self, language: bool = False) -> Any:
+    def load_for_scoring(self, language: bool = False) -> Any:
         """Load it with its trained head: a language-model head if `language` is set, and otherwise a classifier."""
         model_class = language_model_for(self.config) if language else classifier_for(self.config)
         require(
@@ -191,7 +198,7 @@ def open_model(name: str, offline: bool = False) -> StoredModel:
         f"The run in {name} has not finished. Run its command again to resume it.",
     )
     link = read_json(folder / ADAPTER_LINK) if (folder / ADAPTER_LINK).is_file() else None
-    weights = base_of(name, folder, link, offline) if link else folder
+    weights = find_adapter_base(name, folder, link, offline) if link else folder
     config = with_settings(_read_config(name, weights), link["settings"] if link else {})
     require(
         any(weights.glob("model*.safetensors")), f"{name} has no model.safetensors. Pickled weights are not loaded."

@@ -70,7 +70,7 @@ def weights_digest(folder: Path) -> str:
     return digest([digest_file(file) for file in sorted(folder.glob("model*.safetensors"))])
 
 
-def base_of(name: str, folder: Path, link: Json, offline: bool = False) -> Path:
+def find_adapter_base(name: str, folder: Path, link: Json, offline: bool = False) -> Path:
     """Find an adapter's base model, and check that its weights have not changed.
 
     A local base is looked for by its relative path and then by its absolute one, because the adapter may have been

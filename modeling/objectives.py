@@ -10,7 +10,7 @@ lazy import numpy as np
 lazy import transformers
 
 from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, FIRST_ID, MASK
-lazy from prelingual.datasets_scripts.rows import Rows, places
+lazy from prelingual.datasets_scripts.rows import Rows, row_positions
 lazy from prelingual.modeling.batches import Batch
 lazy from prelingual.runs import Json
 
@@ -132,8 +132,8 @@ class CausalLanguageModeling(Objective):
         """
         chosen = rng.choice(chosen, min(len(chosen), most_rows), replace=False)
         targets = batch.targets[chosen]
-        lengths = places(batch.rows.lengths)[targets] + 1
-        rows = Rows.of(batch.rows.ids[np.repeat(targets + 1 - lengths, lengths) + places(lengths)], lengths)
+        lengths = row_positions(batch.rows.lengths)[targets] + 1
+        rows = Rows.of(batch.rows.ids[np.repeat(targets + 1 - lengths, lengths) + row_positions(lengths)], lengths)
         return chosen, Batch(rows, rows.offsets[1:] - 1, batch.labels[chosen])
 
 

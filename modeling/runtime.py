@@ -161,7 +161,7 @@ def _row_memory(model: Any, length: int, flash: bool) -> int:
     return length * (attention_blocks(model) * (64 * config.hidden_size + scores) + logits)
 
 
-def fast_products(device: torch.device) -> AbstractContextManager[Any]:
+def onednn_inference(device: torch.device) -> AbstractContextManager[Any]:
     """Return a context in which linear layers run on oneDNN, if this is a CPU with AVX-512.
 
     Use it only for inference, since oneDNN's operator has no gradient. With only AVX2, the default MKL is faster.

@@ -18,7 +18,7 @@ from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import Shape
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks import TASKS
-from prelingual.model_cards.reproduce import config_name, title_of
+from prelingual.model_cards.reproduce import config_name, corpus_title
 from prelingual.publishing.contents import Publisher, RepositoryContents
 from prelingual.publishing.dataset_release import ESTIMATED, dataset_contents, published_configs
 from prelingual.runs import Json, Run
@@ -58,7 +58,7 @@ class GeneratedDatasets:
             hub_config += f"-ref{recipe['reference'][:6]}" if recipe.get("reference") else "-zipf"
         is_new = hub_config not in recipes or not _same_recipe(recipes[hub_config], recipe)
         if is_new and rows_show_word_pairs(recipe) and not self.publisher.config.word_pairs:
-            self._withhold(title_of(recipe))
+            self._withhold(corpus_title(recipe))
             return ""
         folders = self._folders[repo]  # a repository with nothing new still joins the study's collection
         if is_new:

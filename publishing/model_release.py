@@ -22,7 +22,7 @@ from prelingual.modeling.model_files import (
     ADAPTER_LINK,
     BASE,
     MODEL_FILES,
-    base_of,
+    find_adapter_base,
     locate,
     model_digest,
 )
@@ -37,7 +37,7 @@ from prelingual.publishing.contents import (
 )
 from prelingual.publishing.remote import Remote
 from prelingual.runs import KEPT, METRICS, RESULT, RUN, Json, loss_curve, read_result, read_run
-from prelingual.training.model_card import model_card, own_context
+from prelingual.training.model_card import card_context, model_card
 
 STEP_BRANCH = re.compile(r"step-\d+")
 
@@ -67,7 +67,7 @@ def model_repositories(publisher: Publisher, folder: Path, repo: str, **card_fac
     """
     run, result = read_run(folder) or {}, read_result(folder) or {}
     remote = publisher.remote(repo, "model")
-    context = own_context(run["recipe"], run.get("inputs", {}))
+    context = card_context(run["recipe"], run.get("inputs", {}))
     context = context._replace(repo=repo, licence=publisher.licence(remote), **card_facts)
     kept = sorted(
         (path for path in folder.glob(f"{KEPT}/*") if STEP_BRANCH.fullmatch(path.name)),
@@ -128,7 +128,7 @@ def _adapter_base(
     prepared = link.get("base") == BASE
     if not prepared and (published := start or link.get("hub")):
         return [], published
-    base = base_of(str(folder), folder, link)
+    base = find_adapter_base(str(folder), folder, link)
     name = f"{repo}-base"
     if read_run(base):
         [contents] = model_repositories(publisher, base, name)

@@ -6,7 +6,7 @@ from typing import Any
 
 from prelingual.datasets_scripts.corpora.built import REFERENCE
 from prelingual.datasets_scripts.corpora.opening import language_files
-from prelingual.datasets_scripts.tasks import generated_kind
+from prelingual.datasets_scripts.tasks import generated_task_class
 from prelingual.datasets_scripts.tokenization.reference import COUNTS, Reference
 from prelingual.digests import digest
 from prelingual.errors import require
@@ -19,7 +19,7 @@ from prelingual.publishing.generated_datasets import GeneratedDatasets
 from prelingual.publishing.model_release import model_repositories, weights_tag
 from prelingual.runs import Json
 from prelingual.studies.report.comparisons import Column, against_control, metric_name, score_columns
-from prelingual.studies.report.stored_study import Finished, Row, StoredStudy
+from prelingual.studies.report.stored_study import FinishedRun, Row, StoredStudy
 from prelingual.studies.report.write_report import FIGURES, RESULTS, open_study, write_report
 from prelingual.studies.spec.study_file import BUILT_IN
 
@@ -39,7 +39,10 @@ class _StudyRelease:
         self.generated = GeneratedDatasets(publisher)
         self.run = open_study(publisher.config.folder)
         self.study = StoredStudy(publisher.config.folder, self.run)
-        require(not self.study.holes, f"{publisher.config.folder} has missing runs. Run its `prelingual study` again.")
+        require(
+            not self.study.missing_runs,
+            f"{publisher.config.folder} has missing runs. Run its `prelingual study` again.",
+        )
         self.columns = score_columns(self.study)
         self.repositories: list[RepositoryContents] = []
         self.models: dict[Path, RepositoryContents] = {}
@@ -90,7 +93,7 @@ class _StudyRelease:
             "pretrained": [self.models[run.folder].remote.repo for run in runs],
         }
 
-    def _pretrained_name(self, arm: Json, run: Finished, stage: int, same_stage: list[Finished]) -> str:
+    def _pretrained_name(self, arm: Json, run: FinishedRun, stage: int, same_stage: list[FinishedRun]) -> str:
         """Name a pre-trained model's repository after its arm, and whatever sets it apart from the arm's others."""
         parts = [arm["name"]]
         if stage:
@@ -126,7 +129,7 @@ class _StudyRelease:
                 listed.append((" ".join(parts), self.models[run.folder].remote.repo))
         return listed
 
-    def _starting_model(self, run: Finished) -> Json:
+    def _starting_model(self, run: FinishedRun) -> Json:
         """If a run started from another of the study's models, return that one's published name as the fact `start`.
 
         The model is added to the release if it is not there yet.
@@ -144,18 +147,18 @@ class _StudyRelease:
             contents.tags.append(weights_tag(start.folder))
         return {"start": f"{contents.remote.repo}@{contents.tags[0]}"}
 
-    def _finetuning_sources(self, run: Finished) -> Json:
+    def _finetuning_sources(self, run: FinishedRun) -> Json:
         """Return the published names of a fine-tuning run's starting model, dataset and reference, for its card."""
         inputs = self._inputs(run)
         card_facts = self._starting_model(run)
-        if generated_kind(run.recipe["task"]["name"]) and not inputs["data"]:
+        if generated_task_class(run.recipe["task"]["name"]) and not inputs["data"]:
             task = run.recipe["task"]
             card_facts["dataset"] = self.generated.add(task_name({**task, "seed": 0}), task["seed"])
         if inputs["reference"] and (dataset := self.references.get(Path(inputs["reference"]).name)):
             card_facts["reference"] = dataset
         return card_facts
 
-    def _reference(self, run: Finished) -> Path | None:
+    def _reference(self, run: FinishedRun) -> Path | None:
         """Find the reference that a run used. The study may have been moved, so its own folders are tried first."""
         if not (wanted := run.recipe["corpus"]["reference"]):
             return None
@@ -225,13 +228,13 @@ class _StudyRelease:
         ]
         return RepositoryContents(remote, card, files, removed)
 
-    def _add_model(self, run: Finished, repo: str, **card_facts: Any) -> None:
+    def _add_model(self, run: FinishedRun, repo: str, **card_facts: Any) -> None:
         self.repositories += model_repositories(
             self.publisher, run.folder, repo, study=self.publisher.config.repo, **card_facts
         )
         self.models[run.folder] = self.repositories[-1]
 
-    def _inputs(self, run: Finished) -> Json:
+    def _inputs(self, run: FinishedRun) -> Json:
         return self.study.files[run.folder]["inputs"]
 
     def _repo_name(self, *parts: str) -> str:

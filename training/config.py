@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 
 from tyro.conf import arg
 
-from prelingual.datasets_scripts.config import MAX_SEED, MAX_TOKENS, TaskConfig
+from prelingual.datasets_scripts.config import MAX_TOKENS, TaskConfig
 from prelingual.errors import require, require_range, unknown
 from prelingual.evaluation.config import MIN_LENGTH
 from prelingual.modeling.architectures import PRETRAINABLE
 from prelingual.modeling.objectives import OBJECTIVES
+from prelingual.seeds import MAX_SEED
 
 PresetName = Literal["tiny", "small", "paper"]
 Mode = Literal["full", "layernorm", "embeddings"]

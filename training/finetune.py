@@ -16,7 +16,7 @@ from prelingual.datasets_scripts.corpora.contamination import require_unseen
 from prelingual.datasets_scripts.corpora.opening import open_reference
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks import open_task
-from prelingual.datasets_scripts.tasks.base import Classification, Task, classes_in
+from prelingual.datasets_scripts.tasks.base import Classification, Task, class_names
 from prelingual.datasets_scripts.tasks.encoding import (
     Encoded,
     TaskTokenizer,
@@ -33,7 +33,7 @@ from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITION
 from prelingual.datasets_scripts.tokenization.tokenizer import tokenizer_digest
 from prelingual.evaluation.metrics import direction, measure
 from prelingual.evaluation.predictions import describe_task, predictions_file
-from prelingual.evaluation.scoring import answer, score, summary
+from prelingual.evaluation.scoring import predict_split, score, summary
 from prelingual.modeling.architectures import architecture_of, objective_of
 from prelingual.modeling.heads import head_settings
 from prelingual.modeling.introspection import dropout_settings, readout_of
@@ -63,10 +63,12 @@ def finetune(config: FinetuneConfig) -> Outcome:
     recipe = resolve_finetuning(config, task, stored.preset)
     reference = open_reference(config.reference)
     recipe.check_model(stored.description, reference.vocab_size if reference else None)
-    stored.require_apart_from(config.out)
+    stored.require_not_overwritten_by(config.out)
 
     # Load the data and the model.
     data = encode_task(recipe, stored, reference)
+    if isinstance(task, LanguageModeling) and config.reinit != "all":
+        require_unseen(stored.folder, (text for split in data.scored.values() for text in split.examples.all_texts()))
     training = recipe.training(len(data.train_rows))
     set_up = _set_up_language_modeling if isinstance(task, LanguageModeling) else _set_up_supervised
     setup = set_up(data, stored, training)
@@ -176,8 +178,7 @@ class TrainingSetup:
 
 
 def _set_up_language_modeling(data: EncodedTask, stored: StoredModel, training: Hyperparameters) -> TrainingSetup:
-    """Train on running text with the model's own objective. Refuses to score text that the model was pre-trained on."""
-    require_unseen(stored.folder, (text for split in data.scored.values() for text in split.examples.all_texts()))
+    """Train on running text with the model's own objective."""
     rows, objective = data.train_rows, objective_of(stored.config)
     return TrainingSetup(
         predicts_tokens=True,
@@ -193,7 +194,7 @@ def _set_up_supervised(data: EncodedTask, stored: StoredModel, training: Hyperpa
     """Train a classification or regression head, validating once an epoch."""
     task = data.task
     labels = data.train_labels.astype(int if isinstance(task, Classification) else float)
-    model_settings = head_settings(classes_in(task))
+    model_settings = head_settings(class_names(task))
     if stored.preset:  # only models from `pretrain` have one
         model_settings |= architecture_of(stored.config).classifier_settings(objective_of(stored.config))
     scored_examples = {name: split.examples for name, split in data.scored.items()}
@@ -255,7 +256,7 @@ def _checkpoint_selection(
 
     def validate(processes: Processes, runtime: Runtime) -> float:
         split = data.scored["holdout" if config.holdout else "validation"]
-        examples, predictions = answer(model, task, split, processes, runtime)
+        examples, predictions = predict_split(model, task, split, processes, runtime)
         return measure(metric, examples.labels, predictions) or 0.0
 
     return CheckpointSelection(every, validate, direction(metric))

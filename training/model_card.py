@@ -15,7 +15,7 @@ from prelingual.training.config import FinetuneConfig
 from prelingual.training.recipes.presets import PRESETS
 
 
-def own_context(recipe: Json, inputs: Json) -> Context:
+def card_context(recipe: Json, inputs: Json) -> Context:
     """Return the model and dataset that a run started from, under names that other people can use.
 
     Local paths are left out, or replaced by placeholders.

@@ -39,7 +39,7 @@ def pretrain(config: PretrainConfig) -> Outcome:
     stored = open_model(config.from_) if config.from_ else None
     recipe = resolve_pretraining(config, stored.description if stored else None)
     if stored:
-        stored.require_apart_from(config.out)
+        stored.require_not_overwritten_by(config.out)
 
     # Load the corpus and the model.
     text_tokenizer = stored.tokenizer if stored and reads_text(stored.tokenizer) else None

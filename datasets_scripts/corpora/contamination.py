@@ -84,9 +84,9 @@ def require_unseen(model: Path, passages: Iterable[str]) -> None:
                 f"{model} was pre-trained on about {share:.0%} of the passages that lm would score. Score another "
                 "text, or run both steps in a study, which keeps those passages out of pre-training.",
             )
-        inputs = (read_run(model) or {}).get("inputs", {})
-        if parent := inputs.get("model"):
-            model = Path(parent)
+        run = read_run(model)
+        if run and run["recipe"].get("reinit") != "all":
+            model = Path(run.get("inputs", {}).get("model") or model)
 
 
 def _hashes(ids: np.ndarray, step: int = 1) -> np.ndarray:

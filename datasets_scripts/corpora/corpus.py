@@ -17,13 +17,13 @@ from prelingual.datasets_scripts.tokenization.reference import Reference
 from prelingual.datasets_scripts.tokenization.special_tokens import EOS, FIRST_ID
 from prelingual.digests import digest
 from prelingual.errors import require
-from prelingual.model_cards.reproduce import title_of
+from prelingual.model_cards.reproduce import corpus_title
 from prelingual.names import Name
 from prelingual.runs import Json
 from prelingual.seeds import stream
 
 SPLITS = ("train", "validation")
-SPELLED_SEPARATOR = "|"
+PRINTED_SEPARATOR = "|"
 """How the separator is printed in a row of integers."""
 # The rows depend on the next two values and on the names in SPLITS. Changing any needs a new version of every language.
 VALIDATION_ROWS = 10_000
@@ -62,11 +62,11 @@ class Corpus(ABC):
         """Format a row for printing: as a language's integers or, for natural text, as its word pieces."""
         if self.reference and "text" in self.recipe:
             return " ".join(str(self.reference.tokenizer.id_to_token(token)) for token in ids)
-        return " ".join(SPELLED_SEPARATOR if token == EOS else str(token - FIRST_ID) for token in ids)
+        return " ".join(PRINTED_SEPARATOR if token == EOS else str(token - FIRST_ID) for token in ids)
 
     @property
     def title(self) -> str:
-        return title_of(self.recipe)
+        return corpus_title(self.recipe)
 
     @property
     def vocab_size(self) -> int:
@@ -99,7 +99,7 @@ class DrawnCorpus(Corpus):
         seed: int = 0,
         defaults: Mapping[str, int] | None = None,
     ) -> None:
-        language = language_under(name, reference.vocab_size if reference else None, defaults or {})
+        language = language_for_reference(name, reference.vocab_size if reference else None, defaults or {})
         require(
             not (reference and language.needs_reference) or reference.has_word_pairs,
             f"{language.name} needs the text's word pairs, and this reference was published without them. Use the "
@@ -167,7 +167,9 @@ class DrawnCorpus(Corpus):
         return index * self._block_rows + int(np.searchsorted(lengths.cumsum(), left)) + 1
 
 
-def language_under(name: Name, reference_size: int | None, defaults: Mapping[str, int]) -> Language | UserLanguage:
+def language_for_reference(
+    name: Name, reference_size: int | None, defaults: Mapping[str, int]
+) -> Language | UserLanguage:
     """Build the named language for a reference with this vocabulary size, or for none, and check that they fit."""
     language = find_language(name, {**defaults, "vocab_size": reference_size} if reference_size else defaults)
     if reference_size:

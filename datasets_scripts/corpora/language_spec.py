@@ -1,12 +1,11 @@
 """Parse and write the LANG argument: one or more languages joined by `+`, each with an optional weight and control."""
 
-from collections.abc import Mapping
 from math import inf
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from prelingual.errors import InputError, require, unknown
-from prelingual.names import leading_path, parse_name
+from prelingual.names import format_name, format_weight, leading_path, parse_name
 
 TEXT = "text:"
 """The prefix that marks a part as natural text."""
@@ -26,7 +25,7 @@ class Part(NamedTuple):
     def __str__(self) -> str:
         text = self.language
         if self.weight != 1:
-            text += f",weight={self.weight:f}".rstrip("0").rstrip(".")
+            text += f",weight={format_weight(self.weight)}"
         if self.control:
             text += f",control={self.control}"
         return text
@@ -55,12 +54,6 @@ def split_parts(text: str, home: Path = Path()) -> list[Part]:
 
 def join_parts(parts: list[Part]) -> str:
     return "+".join(map(str, parts))
-
-
-def format_name(base: str, config: str | None, settings: Mapping[str, object]) -> str:
-    """Write NAME[:CONFIG][,key=value...]. This is the inverse of `parse_name`."""
-    head = f"{base}:{config}" if config else base
-    return head + "".join(f",{key}={value}" for key, value in settings.items())
 
 
 def _parse_part(prefix: str, text: str) -> Part:

@@ -11,7 +11,7 @@ from prelingual.console import note
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.corpora.contamination import leave_out
 from prelingual.datasets_scripts.corpora.corpus import BLOCK_TOKENS, VALIDATION_ROWS, Corpus, even_blocks
-from prelingual.datasets_scripts.corpora.language_spec import TEXT, format_name
+from prelingual.datasets_scripts.corpora.language_spec import TEXT
 from prelingual.datasets_scripts.languages.base import KEYS, Shape
 from prelingual.datasets_scripts.readers.texts import CachedText, read_texts
 from prelingual.datasets_scripts.rows import Rows, offsets_of
@@ -19,7 +19,7 @@ from prelingual.datasets_scripts.tokenization.reference import Reference, count_
 from prelingual.datasets_scripts.tokenization.tokenizer import encode_texts
 from prelingual.digests import digest
 from prelingual.errors import require
-from prelingual.names import Name, parse_name
+from prelingual.names import Name, format_name, parse_name
 from prelingual.seeds import stream
 
 NAME = "text"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from prelingual.datasets_scripts.rows import Rows, places
+from prelingual.datasets_scripts.rows import Rows, row_positions
 
 
 def repeat_rate(rows: Rows) -> float:
@@ -22,7 +22,7 @@ def held_out_entropies(rows: Rows) -> tuple[float, float]:
     size = int(rows.ids.max()) + 2  # one extra id marks the start of a row
     cut = len(rows.ids) * 9 // 10
     current = rows.ids.astype(np.int64)
-    previous = np.where(places(rows.lengths) == 0, size - 1, np.roll(current, 1))
+    previous = np.where(row_positions(rows.lengths) == 0, size - 1, np.roll(current, 1))
     pairs = previous * size + current
     seen_pairs = np.sort(pairs[:cut])
     pair_counts = seen_pairs.searchsorted(pairs[cut:], "right") - seen_pairs.searchsorted(pairs[cut:])

@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 lazy import numba
 
 from prelingual.datasets_scripts.config import MAX_VOCAB_SIZE, PAPER_VOCAB_SIZE
-from prelingual.datasets_scripts.rows import Rows, offsets_of, places
+from prelingual.datasets_scripts.rows import Rows, offsets_of, row_positions
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SEPARATOR
 from prelingual.errors import require, require_range, unknown
@@ -175,7 +175,7 @@ def separator_position(row: list[int]) -> int:
 def cut_into_blocks(lengths: np.ndarray, block: int) -> np.ndarray:
     """Divide each row into blocks of `block` tokens, and return all their sizes. A row's last block may be shorter."""
     counts = -(-lengths // block)
-    return np.minimum(block, np.repeat(lengths, counts) - block * places(counts))
+    return np.minimum(block, np.repeat(lengths, counts) - block * row_positions(counts))
 
 
 def structure_of_blocks(shape: Shape, block: int) -> Structure:
@@ -200,7 +200,7 @@ def rows_by_length(lengths: np.ndarray, make: Callable[[int, int], np.ndarray]) 
     return tokens
 
 
-def shuffled_places(rng: np.random.Generator, sizes: np.ndarray, among: int | None = None) -> np.ndarray:
+def random_permutations(rng: np.random.Generator, sizes: np.ndarray, among: int | None = None) -> np.ndarray:
     """Draw a random permutation of `range(size)` for each size, and concatenate them.
 
     If `among` is given, each is instead the first `size` entries of a permutation of `range(among)`.
@@ -215,7 +215,7 @@ def shuffled_places(rng: np.random.Generator, sizes: np.ndarray, among: int | No
 
 def shuffled_within(rng: np.random.Generator, sizes: np.ndarray) -> np.ndarray:
     """Return indices that shuffle an array within consecutive blocks of these sizes."""
-    return np.repeat(offsets_of(sizes)[:-1], sizes) + shuffled_places(rng, sizes)
+    return np.repeat(offsets_of(sizes)[:-1], sizes) + random_permutations(rng, sizes)
 
 
 @cache

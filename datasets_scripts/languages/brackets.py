@@ -81,7 +81,7 @@ def nested_pairs(row: list[int], step: int) -> list[tuple[int, int]]:
     return pairs
 
 
-def matched(row: list[Any], step: int = 0) -> list[tuple[int, int]]:
+def matching_pairs(row: list[Any], step: int = 0) -> list[tuple[int, int]]:
     """Pair the position of each closing token with that of its latest unclosed opening token. Pairs may cross."""
     waiting: dict[Any, list[int]] = {}  # the positions of the open pairs, by the token that would close them
     pairs = []

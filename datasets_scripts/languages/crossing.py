@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from prelingual.datasets_scripts.languages.base import MAX_LENGTH, compiled
-from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, draw_nested, matched
+from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, draw_nested, matching_pairs
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.errors import require_range
 
@@ -41,7 +41,7 @@ class Crossing(Parentheses):
         return f"P{self.percent}{self.suffix}"
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
-        return matched(row, self.paired)
+        return matching_pairs(row, self.paired)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()

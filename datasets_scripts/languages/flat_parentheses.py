@@ -12,7 +12,7 @@ from prelingual.datasets_scripts.languages.base import (
     shuffled_within,
     structure_of_blocks,
 )
-from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, matched
+from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, matching_pairs
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.errors import require, require_range
 
@@ -51,7 +51,7 @@ class FlatParentheses(Parentheses):
         return structure_of_blocks(self, self.block)
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
-        return matched(row, self.paired)
+        return matching_pairs(row, self.paired)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         openers = self.openers(rng, lengths.sum() // 2, frequencies)

@@ -9,7 +9,7 @@ from prelingual.datasets_scripts.languages.base import (
     Language,
     Structure,
     cut_into_blocks,
-    shuffled_places,
+    random_permutations,
     structure_of_blocks,
 )
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
@@ -78,4 +78,4 @@ class Shuffle(Language):
             starts = frequencies.draw(rng, len(sizes), below=possible_starts)
         else:
             starts = rng.integers(possible_starts, size=len(sizes), dtype=np.int32)
-        return np.repeat(starts, sizes) + shuffled_places(rng, sizes, among=self.block)
+        return np.repeat(starts, sizes) + random_permutations(rng, sizes, among=self.block)

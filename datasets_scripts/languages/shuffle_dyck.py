@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prelingual.datasets_scripts.languages.base import Structure, compiled
-from prelingual.datasets_scripts.languages.brackets import matched
+from prelingual.datasets_scripts.languages.brackets import matching_pairs
 from prelingual.datasets_scripts.languages.dyck import Dyck
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 
@@ -30,7 +30,7 @@ class ShuffleDyck(Dyck):
         return "repeats"
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
-        return matched(row, self.kinds)
+        return matching_pairs(row, self.kinds)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()

@@ -46,7 +46,7 @@ def text_task(config: TaskConfig) -> Task:
     return task
 
 
-def generated_kind(name: str) -> type[Generated] | None:
+def generated_task_class(name: str) -> type[Generated] | None:
     """Return the class of the task with this name if it is a generated task, and otherwise None."""
     kind = TASKS.get(name)
     return kind if kind and issubclass(kind, Generated) else None

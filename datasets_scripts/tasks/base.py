@@ -52,7 +52,7 @@ class Task:
     """The splits that are scored after fine-tuning. The first gives the headline score."""
     selects_checkpoint = False
     """Whether to score the checkpoint that is best on `validation`. If so, the task needs another split to report."""
-    fits_one_file = False
+    accepts_single_file = False
     """Whether all the splits can be made from a single `--data` file."""
     configs: tuple[str, ...] = ("default",)
     """The variants that `NAME:CONFIG` may choose. The first is the default."""
@@ -117,7 +117,7 @@ class Task:
 
     def outline(self) -> Json:
         """Return what a model card needs to know: the number of texts in a row, and the class names."""
-        return {"texts": len(self.text_columns), "classes": list(classes_in(self))}
+        return {"texts": len(self.text_columns), "classes": list(class_names(self))}
 
     def remark(self) -> str:
         """Return a sentence that tells the user what was inferred from their files, if anything was."""
@@ -138,7 +138,7 @@ class Task:
             self._samples[train_rows] = self.load("train").at_most(train_rows)
         return self._samples[train_rows]
 
-    def trial_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
+    def holdout_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
         """Return the rows that `finetune --train-rows R --holdout H` trains on, and those that it holds out."""
         rows = self.training_rows(train_rows)
         sampled_from = self.load("train") if self.has_phrases and len(rows) == train_rows else None
@@ -148,7 +148,7 @@ class Task:
     def run_splits(self, train_rows: int | None = None, holdout: float | None = None) -> dict[str, Examples]:
         """Return every split that a run with these flags uses. With `holdout`, the reported splits are never read."""
         if holdout:
-            return dict(zip(("train", "holdout"), self.trial_split(train_rows, holdout), strict=True))
+            return dict(zip(("train", "holdout"), self.holdout_split(train_rows, holdout), strict=True))
         train = {"train": self.training_rows(train_rows)} if "train" in self.rows else {}
         return train | {split: self.load(split) for split in self.scored}
 
@@ -343,6 +343,6 @@ class Generated(LabelledTask):
         return []
 
 
-def classes_in(task: Task) -> tuple[str, ...]:
+def class_names(task: Task) -> tuple[str, ...]:
     """Return the task's class names, or an empty tuple if it is not a classification task."""
     return task.classes if isinstance(task, Classification) else ()

@@ -10,7 +10,14 @@ from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.readers.labels import LabelCells, find_classes, is_blank, read_classes
 from prelingual.datasets_scripts.readers.splits import SplitSource
 from prelingual.datasets_scripts.readers.tables import Columns, column_key
-from prelingual.datasets_scripts.tasks.base import Classification, LabelledTask, Regression, TableRows, Task, classes_in
+from prelingual.datasets_scripts.tasks.base import (
+    Classification,
+    LabelledTask,
+    Regression,
+    TableRows,
+    Task,
+    class_names,
+)
 from prelingual.datasets_scripts.tasks.examples import Examples, Holdout, digest_holdout
 from prelingual.errors import InputError, require
 from prelingual.names import Name
@@ -43,7 +50,7 @@ class Custom(LabelledTask):
     summary = "Your own classification or regression on one text or a pair: CSV, TSV, JSON Lines, Parquet or a Hub id."
     metrics: tuple[str, ...] = ("accuracy", "macro_f1", "matthews_correlation")
     typical_tokens = 50
-    fits_one_file = True
+    accepts_single_file = True
 
     @classmethod
     def open(cls, name: Name, config: TaskConfig, classes: Sequence[str] | None) -> Task:
@@ -81,7 +88,7 @@ class Custom(LabelledTask):
         return self.outline()
 
     def remark(self) -> str:
-        classes = classes_in(self)
+        classes = class_names(self)
         target = f"{len(classes):,} classes ({', '.join(classes)[:80]})" if classes else "a number"
         return f"From {' and '.join(self._text_names)} it predicts {self._label_name}: {target}."
 

@@ -13,12 +13,12 @@ from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.datasets_scripts.tasks.symbols import IntegerTask, SymbolTask
 from prelingual.datasets_scripts.tokenization.reference import Reference, learn_reference
-from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SEGMENT, SPECIALS, UNK
+from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SPECIALS, TOKEN_TYPE_OFFSET, UNK
 from prelingual.datasets_scripts.tokenization.tokenizer import (
     encode_texts,
     has_ranked_ids,
     integer_tokenizer,
-    literal,
+    plain_text_tokenizer,
     reads_text,
     special_ids,
 )
@@ -50,13 +50,13 @@ class TaskTokenizer(NamedTuple):
 def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int, segments: bool = False) -> Encoded:
     """Tokenize a split, truncating its rows to `max_length`.
 
-    With `segments`, each id has `SEGMENT` times its token type id added, so that one array carries both.
+    With `segments`, each id has `TOKEN_TYPE_OFFSET` times its token type id added, so that one array carries both.
     """
     if isinstance(task, SymbolTask):
         return _encode_symbols(task, examples, tokenizer, max_length)
     if isinstance(task, LanguageModeling):
         return _encode_running_text(examples, tokenizer, max_length)
-    tokenizer = literal(tokenizer)
+    tokenizer = plain_text_tokenizer(tokenizer)
     is_pair = len(task.text_columns) == 2
     tokenizer.enable_truncation(max_length)
     if isinstance(task, IntegerTask):
@@ -69,7 +69,9 @@ def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int
     )
     unknown = np.count_nonzero(rows.ids == _unknown_id(tokenizer))
     if segments:
-        rows = Rows(rows.ids + SEGMENT * Rows.from_lists([each.type_ids for each in encodings]).ids, rows.offsets)
+        rows = Rows(
+            rows.ids + TOKEN_TYPE_OFFSET * Rows.from_lists([each.type_ids for each in encodings]).ids, rows.offsets
+        )
     words = len(rows.ids) - len(rows) * tokenizer.num_special_tokens_to_add(is_pair)
     return Encoded(
         rows, examples, {"rows": len(rows), "cut_rows": cut / len(rows), "unknown_tokens": int(unknown) / max(words, 1)}

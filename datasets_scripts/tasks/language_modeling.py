@@ -32,7 +32,7 @@ class LanguageModeling(Task):
     metrics = ("loss", "perplexity")
     text_columns = (("text",),)
     typical_tokens = 64
-    selects_checkpoint = fits_one_file = True
+    selects_checkpoint = accepts_single_file = True
 
     keys = ("words",)
     words = 10_000_000
@@ -46,8 +46,8 @@ class LanguageModeling(Task):
         passages = self._splits[split]
         return Examples([(passage,) for passage in passages], np.zeros(len(passages)))
 
-    def trial_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
-        train, held = super().trial_split(train_rows, share)
+    def holdout_split(self, train_rows: int | None, share: float) -> tuple[Examples, Examples]:
+        train, held = super().holdout_split(train_rows, share)
         return train, held.at_most(SCORED_PASSAGES)
 
     def text_source(self) -> tuple[str, str | None]:

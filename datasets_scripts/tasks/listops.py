@@ -7,7 +7,7 @@ import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from prelingual.datasets_scripts.config import MAX_SEED, TaskConfig
+from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.languages.base import compiled
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks.base import FileFormat, Generated, TableRows
@@ -16,7 +16,7 @@ from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.errors import InputError, require_range
 from prelingual.names import Name
 from prelingual.runs import Json
-from prelingual.seeds import stream
+from prelingual.seeds import MAX_SEED, stream
 
 ALPHABET = (*"0123456789", "[MIN", "[MAX", "[MED", "[SM", "]")
 MIN, MAX, MED, SUM, CLOSE = range(10, 15)

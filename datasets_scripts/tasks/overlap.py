@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from prelingual.datasets_scripts.config import MAX_SEED, MAX_VOCAB_SIZE, TaskConfig
-from prelingual.datasets_scripts.languages.base import shuffled_places, shuffled_within
-from prelingual.datasets_scripts.languages.brackets import matched
+from prelingual.datasets_scripts.config import MAX_VOCAB_SIZE, TaskConfig
+from prelingual.datasets_scripts.languages.base import random_permutations, shuffled_within
+from prelingual.datasets_scripts.languages.brackets import matching_pairs
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks.base import Generated
 from prelingual.datasets_scripts.tasks.examples import Examples
@@ -14,7 +14,7 @@ from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID
 from prelingual.errors import require_range
 from prelingual.names import Name
 from prelingual.runs import Json
-from prelingual.seeds import stream
+from prelingual.seeds import MAX_SEED, stream
 
 SHORTEST, LONGEST = 6, 15
 TRAIN_ROWS, MAX_TRAIN_ROWS = 6000, 2_000_000
@@ -53,7 +53,7 @@ class Overlap(Generated, IntegerTask):
 
     @staticmethod
     def dependencies(words: list[str]) -> list[tuple[int, int]]:
-        return [(first, second) for first, second in matched(words) if first < words.index("|") < second]
+        return [(first, second) for first, second in matching_pairs(words) if first < words.index("|") < second]
 
     def generate(self, split: str) -> Examples:
         rng = stream(self.seed, f"overlap {split}")
@@ -62,7 +62,7 @@ class Overlap(Generated, IntegerTask):
         lengths = rng.integers(SHORTEST, LONGEST, self.rows[split], endpoint=True)
         kept = rng.integers(0, lengths, endpoint=True)
         first, fresh = zipf.draw(rng, int(lengths.sum())), zipf.draw(rng, int(lengths.sum()))
-        second = np.where(shuffled_places(rng, lengths) < np.repeat(kept, lengths), first, fresh)
+        second = np.where(random_permutations(rng, lengths) < np.repeat(kept, lengths), first, fresh)
         second = second[shuffled_within(rng, lengths)]
         sides = [[" ".join(map(str, row)) for row in Rows.of(side, lengths).to_lists()] for side in (first, second)]
         return Examples(list(zip(*sides, strict=True)), np.round(kept / lengths, 6))

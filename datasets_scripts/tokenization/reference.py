@@ -17,7 +17,7 @@ from safetensors.numpy import load_file, save
 from tokenizers import Tokenizer, models, trainers
 lazy from scipy.sparse import coo_array, csr_array
 
-from prelingual.datasets_scripts.rows import places
+from prelingual.datasets_scripts.rows import row_positions
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, POSITIONS
 from prelingual.datasets_scripts.tokenization.tokenizer import (
@@ -182,7 +182,7 @@ def _count(batches: Batches, tokenizer: Tokenizer) -> tuple[np.ndarray, Any]:
         integers = rows.ids - FIRST_ID
         known = integers >= 0
         unigrams += np.bincount(integers[known], minlength=size)
-        pair_starts = np.flatnonzero(known[:-1] & known[1:] & (places(rows.lengths)[1:] > 0))
+        pair_starts = np.flatnonzero(known[:-1] & known[1:] & (row_positions(rows.lengths)[1:] > 0))
         pairs = integers[pair_starts], integers[pair_starts + 1]
         bigrams += coo_array((np.ones(len(pair_starts), np.int64), pairs), shape=(size, size)).tocsr()
     return unigrams, bigrams

@@ -14,5 +14,5 @@ MAX_POSITIONS = 16_384
 """The largest number of positions that a model can be given."""
 MAX_SYMBOLS = 16_000
 """The length of the longest row that pre-training, or a task of symbols, accepts."""
-SEGMENT = 2**24
+TOKEN_TYPE_OFFSET = 2**24
 """For a model with token type embeddings, `token_type_id * SEGMENT` is added to each id, so one array holds both."""

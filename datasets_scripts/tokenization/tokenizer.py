@@ -46,7 +46,7 @@ def text_tokenizer(pieces: Sequence[str]) -> Tokenizer:
     return _with_specials(tokenizer)
 
 
-def literal(tokenizer: Tokenizer) -> Tokenizer:
+def plain_text_tokenizer(tokenizer: Tokenizer) -> Tokenizer:
     """Copy a tokenizer, so that it neither pads nor truncates, and encodes "<pad>" in a text as ordinary text.
 
     The caller may change the copy's settings without affecting the original.
@@ -60,7 +60,9 @@ def literal(tokenizer: Tokenizer) -> Tokenizer:
 
 def encode_texts(tokenizer: Tokenizer, texts: Sequence[str]) -> Rows:
     """Tokenise each text to one row, without truncation and without special tokens."""
-    return Rows.from_lists([text.ids for text in literal(tokenizer).encode_batch_fast(texts, add_special_tokens=False)])
+    return Rows.from_lists(
+        [text.ids for text in plain_text_tokenizer(tokenizer).encode_batch_fast(texts, add_special_tokens=False)]
+    )
 
 
 def has_ranked_ids(tokenizer: Tokenizer) -> bool:

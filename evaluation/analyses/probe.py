@@ -22,7 +22,7 @@ from prelingual.datasets_scripts.tasks.encoding import choose_text_tokenizer
 from prelingual.datasets_scripts.tokenization.special_tokens import POSITIONS
 from prelingual.datasets_scripts.tokenization.tokenizer import encode_texts
 from prelingual.errors import require, require_range
-from prelingual.evaluation.config import ProbeConfig
+from prelingual.evaluation.config import NEAR, ProbeConfig
 from prelingual.evaluation.inference import at_targets
 from prelingual.files import write_csv, write_text
 from prelingual.model_cards.figures import draw, probe_panel
@@ -33,15 +33,13 @@ from prelingual.modeling.runtime import Runtime, choose_runtime
 from prelingual.runs import Json, Outcome, Run
 
 OFFSETS_FILE, HISTOGRAM_FILE = "offsets.csv", "histogram.svg"
-NEAR = 3
-"""A result's `near` is the share of passages whose offset is at most this far from the centre."""
 PASSAGES_FOR_A_TOKENIZER = 100_000
 
 
 def probe(config: ProbeConfig) -> Outcome:
     """Run the probe on a masked language model, and save each passage's offset and their histogram as a run."""
     stored = open_model(config.model)
-    model = stored.for_masked_tokens()
+    model = stored.load_masked_lm()
     trained_length = stored.trained_length
     longest = config.max_length or trained_length or min(POSITIONS, stored.max_length) - 2
     require_range("--max-length", longest, 2, stored.max_length - 2)

@@ -146,7 +146,7 @@ def _learned_level(result: Json) -> str:
 
 
 def _missed_rule(corpus: Json, result: Json) -> bool:
-    needed, learned = _required_level(corpus), _learned_level(result)
+    needed, learned = structure_of(corpus), _learned_level(result)
     if needed == "frequencies":
         return False
     if learned not in LEVELS:  # a result of 0.3.0 or earlier
@@ -154,12 +154,12 @@ def _missed_rule(corpus: Json, result: Json) -> bool:
     return LEVELS.index(learned) < LEVELS.index(needed)
 
 
-def _required_level(corpus: Json) -> Structure:
+def structure_of(corpus: Json) -> Structure:
     """Return the level that a model must reach to have learned this corpus's rule."""
     if "control" in corpus:
         return "frequencies"
     if "parts" in corpus:
-        return max((_required_level(part) for part in corpus["parts"]), key=LEVELS.index)
+        return max((structure_of(part) for part in corpus["parts"]), key=LEVELS.index)
     if corpus["name"] in LANGUAGES:
         return LANGUAGES[corpus["name"]](**corpus["parameters"]).structure
     # The rule of a language in the user's own file is unknown, so anything beyond frequencies counts as learning it.

@@ -167,8 +167,8 @@ class Plan:
             if task.is_language_modeling:
                 settings = self.study_file.finetune_settings(task.finetune, arm.finetune)
                 has_trials = len(settings["lr"]) > 1
-                trial_split = (settings.get("train_rows"), settings["holdout"]) if has_trials else None
-                texts.append(ScoredText(task, trial_split))
+                holdout_split = (settings.get("train_rows"), settings["holdout"]) if has_trials else None
+                texts.append(ScoredText(task, holdout_split))
         return texts
 
     def _plan_finetuning(self) -> None:

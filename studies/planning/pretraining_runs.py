@@ -115,7 +115,7 @@ class PretrainingPlanner:
         )
         recipe = resolve_finetuning(config, task, start.description.preset)
         recipe.check_model(start.description, None)
-        identity = recipe.planned_stage_identity(start.identity)
+        identity = recipe.planned_intermediate_task_identity(start.identity)
         folder, identity = self.folders.choose("taught", task.name, identity, partial(describe_splits, task))
         training = recipe.planned_training(task.rows["train"])
         job = Job(

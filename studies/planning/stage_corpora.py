@@ -11,7 +11,7 @@ from typing import NamedTuple
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.corpora import mixtures, natural_text
 from prelingual.datasets_scripts.corpora.contamination import Fingerprint
-from prelingual.datasets_scripts.corpora.corpus import Corpus, language_under
+from prelingual.datasets_scripts.corpora.corpus import Corpus, language_for_reference
 from prelingual.datasets_scripts.corpora.language_spec import Part, join_parts, split_parts
 from prelingual.datasets_scripts.corpora.opening import drawn_name, is_built, is_drawn, open_corpus
 from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
@@ -95,7 +95,7 @@ class CorpusPlanner:
     def _generated_language(self, name: str, recipe: PretrainingRecipe, reference: PlannedData | None) -> PlannedData:
         """Describe an artificial language. It needs no job of its own, since `pretrain` draws the rows as it goes."""
         vocab_size = reference.vocab_size if reference else None
-        language = language_under(drawn_name(name), vocab_size, recipe.language_defaults)
+        language = language_for_reference(drawn_name(name), vocab_size, recipe.language_defaults)
         if language.needs_reference and reference:
             self._require_uncontaminated(reference, language.name)
         identity = {
@@ -140,7 +140,7 @@ class CorpusPlanner:
             "tokens": tokens,
             "reference": reference.identity,
         }
-        without = {scored.task.name: [scored.task.identity, scored.trial_split] for scored in self.scored_texts}
+        without = {scored.task.name: [scored.task.identity, scored.holdout_split] for scored in self.scored_texts}
         folder, identity = self.folders.choose_corpus(
             Path(source).name, identity, without, lambda stored: not self._contaminated_share(open_corpus(str(stored)))
         )
@@ -182,7 +182,7 @@ class ScoredText(NamedTuple):
     """An `lm` task that an arm is scored on. The arm must not be pre-trained on the scored passages."""
 
     task: StudyTask
-    trial_split: tuple[int | None, float] | None
+    holdout_split: tuple[int | None, float] | None
     """If the arm has learning-rate trials, the `train_rows` and `holdout` that select the passages which they score."""
 
     def passages(self) -> list[str]:
@@ -191,8 +191,8 @@ class ScoredText(NamedTuple):
             return []
         definition = self.task.definition
         splits = [definition.load(split) for split in definition.scored]
-        if self.trial_split:
-            _, held_out = definition.trial_split(*self.trial_split)
+        if self.holdout_split:
+            _, held_out = definition.holdout_split(*self.holdout_split)
             splits.append(held_out)
         return [passage for split in splits for passage in split.all_texts()]
 

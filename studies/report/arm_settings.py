@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import PurePath
 
-from prelingual.model_cards.reproduce import architecture_in, title_of
+from prelingual.model_cards.reproduce import architecture_in, corpus_title
 from prelingual.modeling.objectives import OBJECTIVES
 from prelingual.runs import Json
 from prelingual.studies.report.document import Cell, Table, listed, unique
-from prelingual.studies.report.stored_study import Finished, Row, StoredStudy
+from prelingual.studies.report.stored_study import FinishedRun, Row, StoredStudy
 
 type Settings = dict[str, str]
 """Settings as the report shows them, by their dotted keys in a recipe, such as "training.lr"."""
@@ -116,7 +116,7 @@ class ArmSettings:
     def _model(self, row: Row, task: str) -> Settings:
         """The architecture and size of an arm's model, or the name and size of its external model."""
 
-        def settings_of(run: Finished) -> Settings:
+        def settings_of(run: FinishedRun) -> Settings:
             first = [run, *self.study.ancestors(run)][-1]
             size = {"parameters": run.result.get("parameters")}
             if "model" in first.recipe:
@@ -135,7 +135,7 @@ class ArmSettings:
     def _stages(self, row: Row, task: str) -> list[Settings]:
         """The settings of each stage of pre-training, on a language or on an intermediate task."""
 
-        def settings_of(run: Finished) -> Settings:
+        def settings_of(run: FinishedRun) -> Settings:
             own = _without(self._recipe(run), "preset", "architecture", "corpus", "task", "tokenizer", "reads_text")
             if "task" in run.recipe:
                 rows = run.recipe["task"]["splits"]["train"]["rows"]
@@ -150,7 +150,7 @@ class ArmSettings:
         return [_merged(map(settings_of, stage)) for stage in zip(*lineages, strict=False)]
 
     def _finetuning(self, row: Row, task: str) -> Settings:
-        def settings_of(run: Finished) -> Settings:
+        def settings_of(run: FinishedRun) -> Settings:
             recipe = _without(self._recipe(run), "task", "preset")
             if row.arm["scratch"]:  # fresh weights are what scratch means, so they are no difference in settings
                 recipe = _without(recipe, "reinit")
@@ -160,7 +160,7 @@ class ArmSettings:
         rates = sorted(self.study.trial_scores(row, task))
         return _merged(map(settings_of, row.finished(task).values())) | _flat({RATES_TRIED: rates or None})
 
-    def _recipe(self, run: Finished) -> Json:
+    def _recipe(self, run: FinishedRun) -> Json:
         """A run's recipe with the precision that it ran in, and without its seed and its starting model's checksum."""
         stored = self.study.files[run.folder]
         ran_in = {runtime["precision"] for runtime in [*stored.get("earlier_runtimes", ()), stored["runtime"]]}
@@ -182,7 +182,7 @@ def _language(corpus: Json, mixture: Json | None = None) -> str:
     details = [f"{key}={value}" for key, value in own.items() if value is not False]
     if digest:
         details.append(digest[:8])
-    return f"{title_of(corpus)} ({', '.join(details)})" if details else title_of(corpus)
+    return f"{corpus_title(corpus)} ({', '.join(details)})" if details else corpus_title(corpus)
 
 
 def _flat(recipe: Json, prefix: str = "") -> Settings:

@@ -8,13 +8,13 @@ from itertools import count, islice, product
 from statistics import fmean
 
 from prelingual.datasets_scripts.config import PAPER_TOKENS
-from prelingual.evaluation.analyses.rule_learning import missed_its_rule
+from prelingual.evaluation.analyses.rule_learning import missed_its_rule, structure_of
 from prelingual.runs import Json
 from prelingual.studies.report.arm_settings import ArmSettings
 from prelingual.studies.report.comparisons import Column, Comparison
 from prelingual.studies.report.document import listed, short_count, unique
 from prelingual.studies.report.report_tables import OVERLAP_MEANS
-from prelingual.studies.report.stored_study import Finished, Row, StoredStudy
+from prelingual.studies.report.stored_study import FinishedRun, Row, StoredStudy
 from prelingual.training.recipes.presets import PRESETS
 
 ENOUGH_SEEDS = 3
@@ -61,8 +61,8 @@ def _in_full(names: Sequence[str]) -> str:
 
 
 def _unfinished_runs(study: StoredStudy) -> Iterator[str]:
-    if study.holes:
-        yield f"The results leave out {len(study.holes):,} of the study's runs, which did not finish."
+    if study.missing_runs:
+        yield f"The results leave out {len(study.missing_runs):,} of the study's runs, which did not finish."
     if arms := [row.title for row in study.rows if any(row.diverged.values())]:
         yield (
             f"Training diverged in {_in_full(arms)}. A mean that leaves out diverged runs flatters its arm, so it has "
@@ -172,13 +172,12 @@ def _unmatched_controls(study: StoredStudy, pairs: Pairs) -> Iterator[str]:
         )
 
 
-def _has_structure(stages: list[Finished]) -> bool:
+def _has_structure(stages: list[FinishedRun]) -> bool:
     """Whether these stages have a rule beyond token frequencies, and none of them is itself a matched control."""
     corpora = [run.recipe["corpus"] for run in stages]
     if any("control" in corpus or "control" in corpus.get("parts", [corpus])[0] for corpus in corpora):
         return False
-    # A language has a rule exactly if a model that learned nothing would have missed it.
-    return any(missed_its_rule(run.recipe, {"learned": "nothing"}) for run in stages)
+    return any(structure_of(corpus) != "frequencies" for corpus in corpora)
 
 
 def _frequency_gap(ours: list[Json], theirs: list[Json]) -> str:
@@ -267,7 +266,7 @@ def _selected_checkpoints(study: StoredStudy) -> Iterator[str]:
             )
 
 
-def _rows_trained(run: Finished) -> int:
+def _rows_trained(run: FinishedRun) -> int:
     return run.recipe["training"]["steps"] * run.recipe["training"]["batch_size"]
 
 

@@ -4,11 +4,12 @@ from collections import Counter
 
 import numpy as np
 
+from prelingual.evaluation.config import NEAR
 from prelingual.model_cards.figures import Series, length_panel, loss_panel, probe_panel
 from prelingual.runs import loss_curve
 from prelingual.studies.report.comparisons import Column, metric_name
 from prelingual.studies.report.document import Figure, listed
-from prelingual.studies.report.stored_study import Finished, Row, StoredStudy
+from prelingual.studies.report.stored_study import FinishedRun, Row, StoredStudy
 
 BLOCK_LANGUAGES = frozendict({"flat-parentheses": "Flat", "shuffle": "Shuffle"})
 """The languages whose block length bounds their dependencies, each with its name in the legend."""
@@ -43,7 +44,7 @@ def length_figure(study: StoredStudy, columns: list[Column]) -> Figure:
 
 def loss_figure(study: StoredStudy) -> Figure:
     """Plot the pre-training loss, with a panel for each arm and stage."""
-    groups: dict[str, list[Finished]] = {}
+    groups: dict[str, list[FinishedRun]] = {}
     for name, runs in study.models.items():
         for run, variant in study.variants(runs).items():
             groups.setdefault(f"{name}, {variant}" if variant else name, []).append(run)
@@ -68,11 +69,11 @@ def probe_figure(study: StoredStudy) -> Figure:
             for run in runs:
                 histogram.update(run.result["histogram"])
             near = np.mean([run.result["near"] for run in runs])
-            panels.append(probe_panel(f"{arm['name'][:22]}: {near:.0%} within 3", histogram))
+            panels.append(probe_panel(f"{arm['name'][:22]}: {near:.0%} within {NEAR}", histogram))
     caption = (
         "In each passage of natural text, the probe finds the masked token whose prediction gains the most entropy "
         "when the central token is masked too. The histograms show that token's offset from the centre, and the "
-        "titles give the share within 3 positions. The models are probed before any fine-tuning."
+        f"titles give the share within {NEAR} positions. The models are probed before any fine-tuning."
     )
     return Figure("probe", caption, panels)
 

@@ -257,7 +257,7 @@ def unfinished_table(study: StoredStudy) -> Table:
             [study.plan["titles"].get(path, path), log_of(Path(path)).as_posix()],
             [DIVERGED if path in study.diverged else "unfinished"],
         ]
-        for path in study.holes
+        for path in study.missing_runs
     ]
     caption = "Run the study again to retry an unfinished run. For one that diverged, try a lower learning rate."
     return Table(caption, [["Run, and its log"], ["State"]], [rows])

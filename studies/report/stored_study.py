@@ -29,7 +29,7 @@ type Seeds = tuple[int | None, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Finished(Outcome):
+class FinishedRun(Outcome):
     """A run of the study that has a result."""
 
     def predictions(self, split: str, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
@@ -50,14 +50,14 @@ class Row:
     arm: Json
     mode: str
     title: str
-    runs: dict[str, dict[Seeds, Finished | None]]
+    runs: dict[str, dict[Seeds, FinishedRun | None]]
     """The planned runs, by task and then by seeds. A run that has not finished is None."""
     diverged: dict[str, set[Seeds]]
     """For each task, the seeds of the unfinished runs that diverged, or that depend on a run that did."""
     trials: dict[str, list[str]]
     """For each task, the paths of the trial runs that chose the learning rate."""
 
-    def finished(self, task: str) -> dict[Seeds, Finished]:
+    def finished(self, task: str) -> dict[Seeds, FinishedRun]:
         return {seeds: run for seeds, run in self.runs.get(task, {}).items() if run}
 
 
@@ -78,13 +78,13 @@ class StoredStudy:
         self.diverged = {path for path in unfinished if has_diverged(folder / path)}
         # A trial that diverged has done its job, which was to rule out its learning rate.
         diverged_trials = self.diverged & {path for cell in self.plan["cells"] for path in cell["trials"]}
-        self.holes = [path for path in unfinished if path not in diverged_trials]
+        self.missing_runs = [path for path in unfinished if path not in diverged_trials]
         """The paths of the runs that the study still lacks."""
 
-    def _open(self, path: str | None) -> Finished | None:
+    def _open(self, path: str | None) -> FinishedRun | None:
         """Open the run at this path, if it has finished."""
         if path and (run := self.files.get(self.folder / path)) and (result := read_result(self.folder / path)):
-            return Finished(self.folder / path, run["recipe"], result)
+            return FinishedRun(self.folder / path, run["recipe"], result)
         return None
 
     @cached_property
@@ -92,11 +92,11 @@ class StoredStudy:
         """The content of each run's `run.json`, by the run's folder."""
         return {self.folder / path: run for path in self.run_paths if (run := read_run(self.folder / path))}
 
-    def finished(self, paths: Iterable[str]) -> list[Finished]:
+    def finished(self, paths: Iterable[str]) -> list[FinishedRun]:
         """Open those of the runs that have finished."""
         return [run for path in paths if (run := self.open(path))]
 
-    def runs_on(self, task: str) -> list[Finished]:
+    def runs_on(self, task: str) -> list[FinishedRun]:
         """The finished runs of all arms on a task."""
         return [run for row in self.rows for run in row.finished(task).values()]
 
@@ -110,11 +110,11 @@ class StoredStudy:
     # Pre-training runs, and what each run started from
 
     @cached_property
-    def models(self) -> dict[str, list[Finished]]:
+    def models(self) -> dict[str, list[FinishedRun]]:
         """The finished pre-training runs of each arm that has any, by the arm's name."""
         return {arm["name"]: runs for arm in self.arms if (runs := self.finished(arm["pretrain"]))}
 
-    def ancestors(self, run: Outcome) -> Iterator[Finished]:
+    def ancestors(self, run: Outcome) -> Iterator[FinishedRun]:
         """Yield the run that this one started from, then the one before that, as far as they belong to the study."""
         if parent := self.open(self._paths_by_id.get(self.files[run.folder]["inputs"].get("parent"))):
             yield parent
@@ -124,13 +124,13 @@ class StoredStudy:
     def _paths_by_id(self) -> dict[str, str]:
         return {run["id"]: folder.relative_to(self.folder).as_posix() for folder, run in self.files.items()}
 
-    def pretraining_of(self, run: Outcome) -> list[Finished]:
+    def pretraining_of(self, run: Outcome) -> list[FinishedRun]:
         """The stages that trained the weights which a run starts from, earliest first."""
         if run.recipe.get("reinit") == "all":
             return []
         return [ancestor for ancestor in self.ancestors(run) if ancestor.recipe["training"]["steps"]][::-1]
 
-    def stages(self, runs: list[Finished]) -> dict[Finished, int]:
+    def stages(self, runs: list[FinishedRun]) -> dict[FinishedRun, int]:
         """Give each pre-training run its stage number, from 1. All get 0 if none of them continues a model."""
         staged = any("model" in run.recipe for run in runs)
         return {run: len(self.pretraining_of(run)) + 1 if staged else 0 for run in runs}
@@ -139,7 +139,7 @@ class StoredStudy:
         """The seed of a run's first stage. The study file lists this one, and later stages derive theirs from it."""
         return [*self.pretraining_of(run), run][0].recipe["training"]["seed"]
 
-    def variants(self, runs: list[Finished]) -> dict[Finished, str]:
+    def variants(self, runs: list[FinishedRun]) -> dict[FinishedRun, str]:
         """Label an arm's pre-training runs by stage and row length, where those tell them apart, or else with ""."""
         stages = self.stages(runs)
         lengths_by_stage = Counter(stage for stage, _ in {(stage, _row_lengths(run)) for run, stage in stages.items()})
@@ -151,7 +151,7 @@ class StoredStudy:
             labels[run] = ", ".join(parts)
         return labels
 
-    def languages_of(self, row: Row, task: str) -> list[list[Finished]]:
+    def languages_of(self, row: Row, task: str) -> list[list[FinishedRun]]:
         """For each independent repeat, its stages of pre-training on a language, without intermediate tasks."""
         lineages = (self.pretraining_of(runs[0]) for runs in self.repeats(row, self.trained_on(task)).values())
         return [stages for runs in lineages if (stages := [run for run in runs if "corpus" in run.recipe])]
@@ -235,9 +235,9 @@ class StoredStudy:
             for (pretrain_seed, _), run in row.finished(self.trained_on(task)).items()
         )
 
-    def repeats(self, row: Row, task: str) -> dict[int, list[Finished]]:
+    def repeats(self, row: Row, task: str) -> dict[int, list[FinishedRun]]:
         """Group finished runs into independent repeats: by pre-training seed if any, else by fine-tuning seed."""
-        repeats: dict[int, list[Finished]] = {}
+        repeats: dict[int, list[FinishedRun]] = {}
         pretrained = self.is_pretrained(row, task)
         for (pretrain_seed, finetune_seed), run in row.finished(task).items():
             seed = pretrain_seed if pretrained and pretrain_seed is not None else finetune_seed
@@ -270,7 +270,7 @@ def _paths_by_seeds(cell: Json) -> dict[Seeds, str]:
     return {(pretrain_seed, finetune_seed): path for pretrain_seed, finetune_seed, path in cell["runs"]}
 
 
-def _row_lengths(run: Finished) -> str:
+def _row_lengths(run: FinishedRun) -> str:
     parameters = run.recipe["corpus"]["parameters"]
     shortest, longest = parameters["min_length"], parameters["max_length"]
     return f"rows of {longest:,}" if shortest == longest else f"rows of {shortest:,} to {longest:,}"

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prelingual.datasets_scripts.config import MAX_SEED
 from prelingual.datasets_scripts.corpora.language_spec import TEXT, join_parts, split_parts
 from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.errors import require, require_range, unknown
 from prelingual.names import parse_name
 from prelingual.runs import Json
+from prelingual.seeds import MAX_SEED
 from prelingual.studies.papers import PAPERS
 from prelingual.studies.spec import keys
 from prelingual.studies.spec.keys import KeyTypes, check_table, prefix_errors, read_toml

@@ -11,7 +11,7 @@ from support.commands import SMALL, read, run
 from prelingual.cli import main
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.model_cards.markdown import table
-from prelingual.training.model_card import own_context
+from prelingual.training.model_card import card_context
 
 
 def first_value(folder):
@@ -99,4 +99,4 @@ def test_text_stays_text_in_a_table():
 
 def test_a_language_model_of_the_users_text_claims_no_hub_dataset():
     splits = {name: {"rows": rows} for name, rows in TASKS["lm"].rows.items()}
-    assert own_context({"task": {"name": "lm", "splits": splits}}, {"data": "mine.txt"}).dataset is None
+    assert card_context({"task": {"name": "lm", "splits": splits}}, {"data": "mine.txt"}).dataset is None

@@ -70,9 +70,10 @@ def write_tiny(kind, folder):
 
 def download(name):
     """In a process of its own, since the tests' settings allow no network."""
-    code = f"from prelingual.modeling.locations import locate; print(locate({name!r}).folder)"
+    code = f"from prelingual.modeling.model_files import locate; print(locate({name!r}).folder)"
     online = {key: value for key, value in os.environ.items() if key not in ("HF_HOME", "HF_HUB_OFFLINE")}
     done = subprocess.run([sys.executable, "-c", code], env=online, capture_output=True, text=True)
+    assert not done.returncode or "InputError" in done.stderr, done.stderr
     if done.returncode:
         pytest.skip(f"{name} cannot be downloaded")
     return done.stdout.strip()

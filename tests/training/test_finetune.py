@@ -117,7 +117,7 @@ def test_both_orders_trains_on_each_pair_and_its_swap_and_holds_out_neither(pret
 
     monkeypatch.setattr(TrainingStep, "__call__", watched)
     run("finetune --task stsb --both-orders --holdout 0.2 --epochs 1 --out out --model", pretrained, "--data", stsb)
-    tokenizer, (train, _) = AutoTokenizer.from_pretrained("out"), task_of("stsb", stsb).trial_split(None, 0.2)
+    tokenizer, (train, _) = AutoTokenizer.from_pretrained("out"), task_of("stsb", stsb).holdout_split(None, 0.2)
     examples = zip(train.texts, train.labels, strict=True)
     assert seen == {(tuple(tokenizer(*texts[::way]).input_ids), label) for texts, label in examples for way in (1, -1)}
     write_glue(Path(), "qnli")

@@ -22,7 +22,7 @@ from prelingual.training.engine.loop import CheckpointSelection, TrainingLoop
 from prelingual.training.engine.sampling import BatchSource
 from prelingual.training.engine.signals import stop_requests
 from prelingual.training.engine.step import TrainingStep
-from prelingual.training.model_card import model_card, own_context
+from prelingual.training.model_card import card_context, model_card
 from prelingual.training.recipes.identity import recipe_of
 from prelingual.training.recipes.presets import Hyperparameters
 
@@ -109,7 +109,7 @@ class TrainingRun:
     def _save(self, run: Run, result: Json) -> Json:
         """Write the model and its card, and then the result, which marks the run as finished."""
         self.trainable.save(run.folder, run.folder)
-        write_text(run.folder / CARD, model_card(run.recipe, result, own_context(run.recipe, self.inputs)))
+        write_text(run.folder / CARD, model_card(run.recipe, result, card_context(run.recipe, self.inputs)))
         return run.finish(result)
 
 

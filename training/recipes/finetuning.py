@@ -100,7 +100,7 @@ class FinetuningRecipe:
         recipe = recipe_of(config, self.planned_training(available_rows), **inputs, task=task)
         return recipe.pop("training") | recipe
 
-    def planned_stage_identity(self, start: Json) -> Json:
+    def planned_intermediate_task_identity(self, start: Json) -> Json:
         """Return the planned identity of a generated task that serves as an intermediate task in pre-training.
 
         `start` is the planned identity of the model that it starts from.
@@ -115,7 +115,7 @@ def resolve_finetuning(config: FinetuneConfig, task: Task, model_preset: str | N
     if isinstance(task, ChallengeSet):
         raise InputError(f"{task.name} is a challenge set. Fine-tune on {task.trained_on}, then `prelingual evaluate`.")
     require(
-        task.fits_one_file or not (config.data and config.data.is_file()),
+        task.accepts_single_file or not (config.data and config.data.is_file()),
         f"--data {config.data} is one file, but {config.task} needs a folder with a train file and others.",
     )
     require(

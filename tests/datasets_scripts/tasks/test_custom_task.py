@@ -10,7 +10,7 @@ import pytest
 from support.commands import fails, read, run
 from support.data import pairs, task_of
 
-from prelingual.datasets_scripts.tasks.base import classes_in
+from prelingual.datasets_scripts.tasks.base import class_names
 from prelingual.errors import InputError
 
 TRICKY = ["NA", "null", 'He said "no"; twice, then', '"Quoted"', "two\nlines\tand a tab", "=1+1", "1984"]
@@ -32,7 +32,7 @@ def load(content, name="rows.csv", **flags):
         for index, texts, label in zip(examples.indices, examples.texts, examples.labels, strict=True):
             found[index] = (
                 *texts,
-                None if np.isnan(label) else classes_in(task)[int(label)] if classes_in(task) else label,
+                None if np.isnan(label) else class_names(task)[int(label)] if class_names(task) else label,
             )
     return task, [found[index] for index in range(len(found))]
 
@@ -53,7 +53,7 @@ FORMS = {
 @pytest.mark.parametrize("name", FORMS)
 def test_each_file_format_gives_the_same_rows(name):
     task, rows = load(FORMS[name], name)
-    assert rows == ROWS and classes_in(task) == ("bad", "Good") and task.rows == {"train": 36, "validation": 4}
+    assert rows == ROWS and class_names(task) == ("bad", "Good") and task.rows == {"train": 36, "validation": 4}
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_each_file_format_gives_the_same_rows(name):
 )
 def test_labels_decide_the_problem(labels, flags, classes, read_as):
     task, rows = load(separated(";", rows=[(f"row {n}", labels[n % 3]) for n in range(30)]), **flags)
-    assert classes_in(task) == classes and [label for _, label in rows[:3]] == read_as
+    assert class_names(task) == classes and [label for _, label in rows[:3]] == read_as
 
 
 def with_labels(*labels):

@@ -119,14 +119,14 @@ def test_a_task_counts_the_rows_that_it_moved(copies):
 def test_a_trial_on_a_table_holds_out_its_share_of_what_validation_left():
     lines = [f"{a}{n},{b}{n},{n % 2}\n" for n in range(500) for a, b in ("xy", "yx")]
     Path("rows.csv").write_text("sentence1,sentence2,label\n" + "".join(lines))
-    train, held = task_of("custom", "rows.csv").trial_split(None, 0.1)
+    train, held = task_of("custom", "rows.csv").holdout_split(None, 0.1)
     assert (len(train), len(held)) == (810, 90) and not set(train.indices // 2) & set(held.indices // 2)
 
 
 def test_splits_without_relatives_are_those_that_stored_runs_used():
     Path("rows.csv").write_text("text,label\n" + "".join(f"row {n},{n % 2}\n" for n in range(200)))
     table = task_of("custom", "rows.csv")
-    splits = [*task_of("overlap").trial_split(1000, 0.1), table.load("validation"), *table.trial_split(None, 0.1)]
+    splits = [*task_of("overlap").holdout_split(1000, 0.1), table.load("validation"), *table.holdout_split(None, 0.1)]
     assert [split.describe()["digest"] for split in splits] == [
         "51412c353380d336",
         "7bda10a2f81ee769",
@@ -138,7 +138,7 @@ def test_splits_without_relatives_are_those_that_stored_runs_used():
 
 def test_no_held_out_row_of_sst2_lies_inside_a_training_row(real_data):
     task = task_of("sst2", real_data)
-    train, held = task.trial_split(None, 0.1)
+    train, held = task.holdout_split(None, 0.1)
     assert len(held) == pytest.approx(6735, rel=0.02)
     trained = "\n".join(f" {text} " for text in train.all_texts())
     assert not any(f" {text} " in trained for text in held.at_most(100).all_texts())

@@ -44,7 +44,7 @@ def test_the_ids_that_the_model_receives_decode_back_to_the_input(name, task, ch
     assert all(split["cut_rows"] == 0 for split in read("out")["encoding"].values())
 
     rows = np.array(tokenizer.convert_tokens_to_ids(sorted({word for words in decoded[-9:] for word in words})))
-    table = open_model("out").for_scoring().get_input_embeddings().weight.detach()
+    table = open_model("out").load_for_scoring().get_input_embeddings().weight.detach()
     assert len(table[rows].unique(dim=0)) == len(rows)
 
 

@@ -82,6 +82,15 @@ def test_loss_and_every_gradient_equal_stock_in_fp32(objective, preset, micro_ba
         assert (ours.grad - theirs.grad).norm() <= 1e-4 * theirs.grad.norm() + 1e-6, name
 
 
+@pytest.mark.parametrize("objective", ["mlm", "gpt-neox"])
+def test_a_language_model_with_no_fast_path_trains_through_its_stock_forward_pass(objective, monkeypatch):
+    model, batch = model_and_batch(objective)
+    fast, gradients = training_step_for(model).backward(batch, 0), gradient(model)
+    monkeypatch.setattr("prelingual.modeling.runtime._fast_path", lambda model: None)
+    torch.testing.assert_close(training_step_for(model, micro_batch=3).backward(batch, 0), fast)
+    torch.testing.assert_close(gradient(model), gradients)
+
+
 @pytest.mark.parametrize("objective", ["mlm", "gpt2"])
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_a_loss_taken_in_parts_changes_no_bit(objective, precision, monkeypatch):

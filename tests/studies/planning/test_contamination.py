@@ -36,7 +36,7 @@ def test_a_text_arm_is_trained_on_all_but_the_scored_passages(language):
     ids = np.concatenate([block.ids for block in corpus.blocks("train")]).tolist()
     trained = corpus.reference.tokenizer.decode(ids)
     task = task_of("lm,words=6144", "text.txt")
-    train, held_out = task.trial_split(None, 0.1)
+    train, held_out = task.holdout_split(None, 0.1)
 
     def share_trained_on(examples):
         phrases = [text.split()[first : first + 8] for text in examples.all_texts() for first in range(32, 216, 8)]
