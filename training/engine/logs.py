@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 lazy from accelerate import Accelerator
-lazy from accelerate.accelerator import LOGGER_TYPE_TO_CLASS, get_available_trackers
+lazy from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers
 
 from prelingual.errors import require, unknown
 from prelingual.runs import METRICS, Json, Run
