@@ -6,12 +6,16 @@ import json
 import os
 import re
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from prelingual.errors import InputError, first_line
+
+UNREAD_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+UNREAD_ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 
 @contextmanager
@@ -71,15 +75,19 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         with opener(path, "rt", encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
+        if path.suffix.lower() in UNREAD_WORKBOOKS:
+            raise InputError(f"{path} is a kind of workbook that cannot be read. Save it as .xlsx or CSV.") from None
+        if path.suffix.lower() in UNREAD_ARCHIVES:
+            raise InputError(f"{path} is compressed, and only .gz files can be read. Unpack it first.") from None
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {first_line(error)}") from None
 
 
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
 
 
