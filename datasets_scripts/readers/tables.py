@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -257,11 +257,16 @@ def _read_grid(path: Path, columns: Columns) -> TableRowIterator:
 
 def _repeats_header(location: str, cells: list[str], keys: list[str], positions: Sequence[int | None]) -> bool:
     """Whether a row is the header again, as when files are joined. In a single column it could be a text."""
+
+    def key_of(cell: str) -> str:
+        return column_key(cell[:200]).strip('"')  # quotes after a joined file's byte-order mark are not parsed
+
     wanted = {position: keys[position] for position in positions if position is not None}
+    if min(wanted) >= len(cells) or key_of(cells[min(wanted)]) not in keys:
+        return False
     if len(wanted) == 1:
         wanted = {position: key for position, key in enumerate(keys) if key}
-    # The byte-order mark of a joined file keeps the quotes after it from being parsed.
-    found = [column_key(cell[:200]).strip('"') for cell in cells]
+    found = [key_of(cell) for cell in cells]
     if len(wanted) == 1 or not all(key in found for key in wanted.values()):
         return False
     same_order = all(found[position : position + 1] == [key] for position, key in wanted.items())
@@ -305,7 +310,8 @@ def _name_columns(path: Path, candidates: list[Header], columns: Columns) -> Hea
         widths = [len(row.names) for row in candidates if row.separator == first.separator]
         return widths.count(len(first.names)) if len(first.names) > 1 else 0, first.separator != ","
 
-    first = max((row for row in candidates if row.lines == candidates[0].lines), key=evenness)
+    first_by_separator = {row.separator: row for row in reversed(candidates)}
+    first = max(first_by_separator.values(), key=evenness)
     numbers = _column_numbers(first if first.sheet is None else max(candidates, key=lambda row: len(row.names)))
     header = replace(first, lines=0, names=numbers)
     rows = []
@@ -344,12 +350,15 @@ def _delimited_headers(path: Path) -> list[Header]:
     csv.field_size_limit(MAX_CELL)
     separators = ",\t;|" if ".csv" in path.name.lower() else "\t,;|"  # the first wins if there is only one column
     with open_text(path) as file:
-        return [
-            Header(number, next(csv.reader([line[:MAX_CELL]], delimiter=separator, skipinitialspace=True)), separator)
-            for number, line in enumerate(islice(file, LINES_ABOVE_HEADER + 1), 1)
-            for separator in separators
-            if line.strip()
-        ]
+        lines = [line[:MAX_CELL] for line in islice(file, LINES_ABOVE_HEADER + 1)]
+    headers = []
+    for start, separator in product(range(len(lines)), separators):
+        if lines[start].strip():
+            reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+            with suppress(csv.Error):  # a quoted cell may go on in the next lines, and grow too long
+                names = next(reader)
+                headers.append(Header(start + reader.line_num, names, separator))
+    return headers
 
 
 def _grid_rows(path: Path, header: Header, columns: Columns) -> NumberedRows:
