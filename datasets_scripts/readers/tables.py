@@ -235,7 +235,8 @@ def _read_grid(path: Path, columns: Columns) -> TableRowIterator:
         note(header.remark)
     keys = [column_key(name) for name in header.names]
     width = len(keys)
-    named_width = max(position for position, key in enumerate(keys, 1) if key)  # a header may end in a separator
+    # A header may end in a separator that the rows lack.
+    named_width = 1 + max(position for position, key in enumerate(keys) if key or position in positions)
     prefix = f"{path}, line" if header.sheet is None else f"{path}, sheet {header.sheet!r}, row"
     repeats = []
     for line, cells in _grid_rows(path, header, columns):
