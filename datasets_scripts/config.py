@@ -41,6 +41,12 @@ class TaskConfig:
     """The column that holds the labels, if its name is not a usual one."""
     problem: Literal["classification", "regression"] | None = None
     """Whether the custom task is classification or regression, if its labels could be either."""
+    missing_label: str | None = None
+    """The label that marks a row of the custom task as having none. By default it is - or -1, unless that is part of
+    the labels' scale. With "", only an empty cell does.
+    """
+    decimal_mark: Literal["point", "comma"] | None = None
+    """The decimal mark of the custom task's labels, if a label such as 1.234 is in doubt. The other marks thousands."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,10 @@ class ReferenceConfig:
     """The label column of --task, as in `prelingual finetune`."""
     problem: Literal["classification", "regression"] | None = None
     """Whether --task is classification or regression, as in `prelingual finetune`."""
+    missing_label: str | None = None
+    """The label that marks a row of --task as having none, as in `prelingual finetune`."""
+    decimal_mark: Literal["point", "comma"] | None = None
+    """The decimal mark of the labels of --task, as in `prelingual finetune`."""
     tokens: int | None = None
     """Stop reading after this many words."""
     vocab_size: int = PAPER_VOCAB_SIZE

@@ -4,6 +4,7 @@ import csv
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,8 @@ def write_predictions(path: Path, task: Task, examples: Examples, predictions: n
 
     The classes of a custom task are written by name, and those of a built-in task by their numbers on the Hub.
     """
-    names: Sequence[object] = task.parameters.get("classes") or range(len(class_names(task)))
+    named = [*task.parameters.get("classes", ()), *examples.unseen_classes]
+    names: Sequence[object] = named or range(len(class_names(task)))
 
     def cell(value: float) -> object:
         if math.isnan(value):
@@ -38,11 +40,18 @@ def write_predictions(path: Path, task: Task, examples: Examples, predictions: n
 
 
 def read_predictions(path: Path, classes: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
-    """Return the labels and predictions of the labelled rows. Give `classes` if the file has classes by name."""
+    """Return the labels and predictions of the labelled rows. Give `classes` if the file has classes by name.
+
+    A label that is none of the `classes` is one that the model was not trained on. It is numbered after them.
+    """
     numbers = {escape_formula(name): number for number, name in enumerate(classes)}
     with open_text(path) as file:
         _, *rows = csv.reader(file)
-    pairs = [[numbers.get(cell, cell) for cell in row[1:]] for row in rows if row[1]]
+    pairs: list[list[Any]] = [row[1:] for row in rows if row[1]]
+    if classes:
+        unseen = sorted({label for label, _ in pairs} - numbers.keys())
+        label_numbers = numbers | {name: number for number, name in enumerate(unseen, len(classes))}
+        pairs = [[label_numbers[label], numbers.get(prediction, prediction)] for label, prediction in pairs]
     labels, predictions = np.array(pairs, float).reshape(-1, 2).T
     return labels, predictions
 

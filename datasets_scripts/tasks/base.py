@@ -8,15 +8,35 @@ Task                    splits of texts, and the metrics that score them
     Generated           mixed into either, for rows that are drawn from a seed
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from prelingual.console import note
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.readers.hub import HubDataset
-from prelingual.datasets_scripts.readers.labels import LabelCells, is_blank, parse_number, read_classes, read_values
-from prelingual.datasets_scripts.readers.splits import SplitFiles, SplitSource, find_files, find_on_hub, split_aliases
+from prelingual.datasets_scripts.readers.labels import (
+    MISSING_MARKS,
+    LabelCells,
+    has_label,
+    is_blank,
+    read_classes,
+    read_values,
+)
+from prelingual.datasets_scripts.readers.splits import (
+    OTHER_DEV_NAMES,
+    SplitFiles,
+    SplitSource,
+    find_dev_file,
+    find_files,
+    find_on_hub,
+    split_aliases,
+    unused_beside,
+)
 from prelingual.datasets_scripts.readers.tables import Columns
 from prelingual.datasets_scripts.tasks.examples import Examples, Holdout, random_holdout
 from prelingual.datasets_scripts.tasks.relatives import keep_relatives_together
@@ -25,6 +45,7 @@ from prelingual.names import Name
 from prelingual.runs import Json
 
 VALIDATION_SHARE = 0.1
+MAX_LISTED_FILES = 20
 
 type TableRows = list[tuple[str, list[Any]]]
 """Each row's location (the file and line, for error messages) and its cells, with the label last."""
@@ -71,6 +92,8 @@ class Task:
         `classes` are the class names of the model being scored, if any. Only a task without fixed classes uses them.
         """
         require(not config.problem, f"--problem is for custom, not {cls.name}.")
+        require(config.missing_label is None, f"--missing-label is for custom, not {cls.name}.")
+        require(not config.decimal_mark, f"--decimal-mark is for custom, not {cls.name}.")
         texts = len(cls.text_columns)
         require(len(config.text_columns) in (0, texts), f"{cls.name} has {texts} text columns.")
         return cls(name, config)
@@ -174,9 +197,12 @@ class LabelledTask(Task):
     label_column: Sequence[str] = ("label",)
     """The names that the label column may have."""
     file_format = FileFormat()
+    makes_validation_split = False
+    """Whether training rows are held out for validation if the source has no validation split."""
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
         super().__init__(name, config)
+        self._notes: set[str] = set()
         if config.label_column:
             self.label_column = (config.label_column,)
 
@@ -188,15 +214,72 @@ class LabelledTask(Task):
     def is_symmetric(self) -> bool:
         return len(self.text_columns) == 2
 
-    def parse_labels(self, cells: LabelCells) -> np.ndarray:
+    def parse_labels(self, cells: LabelCells, unseen_classes: Sequence[str]) -> np.ndarray:
         raise NotImplementedError
 
     def read(self, split: str) -> Examples:
-        rows = self.read_table(self.require_split(split), labelled=not split.startswith("test"))
-        labels = [(location, cells[-1]) for location, cells in rows]
-        if split.startswith("test") and all(is_blank(cell) or parse_number(cell) == -1 for _, cell in labels):
-            return self.make_examples(rows, np.full(len(rows), np.nan))  # the test labels are not public
-        return self.make_examples(rows, self.parse_labels(labels))
+        source = self.require_split(split)
+        is_test = split.startswith("test")
+        examples = self.parse_rows(self.read_table(source, labelled=not is_test), MISSING_MARKS)
+        only_predicted = is_test or (split != "train" and self.data and self.data.is_file())
+        require(only_predicted or len(examples.labelled()), f"{source} has no labels.")
+        if split == "train" and self.data and self.data.is_dir():
+            self.note_unused(self.rows)
+        guides_training = split == "train" or (split == "validation" and self.selects_checkpoint)
+        return examples.labelled() if guides_training else examples
+
+    def parse_rows(self, rows: TableRows, missing_marks: Iterable[str]) -> Examples:
+        """Parse a table's rows. Those with an empty text are left out, and those without a label get NaN."""
+        indices = self.rows_with_text(rows)
+        rows = [rows[index] for index in indices]
+        cells = [(location, row[-1]) for location, row in rows]
+        known = has_label(cells, missing_marks)
+        labels = np.full(len(rows), np.nan)
+        labelled = list(compress(cells, known))
+        unseen_classes = self.unseen_classes(labelled)
+        labels[known] = self.parse_labels(labelled, unseen_classes)
+        if not known.all():
+            self.note_once(self.describe_unlabelled(list(compress(cells, ~known)), len(cells)))
+        return replace(self.make_examples(rows, labels), source_indices=indices, unseen_classes=unseen_classes)
+
+    def rows_with_text(self, rows: TableRows) -> np.ndarray:
+        """Return the indices of the rows that have no empty text, and tell the user of the others."""
+        is_empty = np.array([any(map(self.is_empty_text, cells[:-1])) for _, cells in rows])
+        if is_empty.any():
+            location = rows[is_empty.argmax()][0]
+            require(not is_empty.all(), f"{location}: a text is empty, as in every other row. Is it the right column?")
+            self.note_once(f"{location}: a text is empty. Such rows are left out: {is_empty.sum():,} of {len(rows):,}.")
+        return np.flatnonzero(~is_empty)
+
+    def is_empty_text(self, cell: Any) -> bool:
+        return is_blank(cell)
+
+    def unseen_classes(self, cells: LabelCells) -> tuple[str, ...]:
+        """Return the classes that these labels add to the task's own. A task with fixed classes accepts none."""
+        return ()
+
+    def describe_unlabelled(self, cells: LabelCells, total: int) -> str:
+        location, cell = next(((location, cell) for location, cell in cells if not is_blank(cell)), cells[0])
+        cause = "the row has no label" if is_blank(cell) else f"the label {cell!r} is taken to mean no label"
+        return f"{location}: {cause}. Such rows are neither trained on nor scored: {len(cells):,} of {total:,}."
+
+    def note_once(self, message: str) -> None:
+        """Print a note, unless an earlier read of the same split did."""
+        if message not in self._notes:
+            self._notes.add(message)
+            note(message)
+
+    def note_unused(self, splits: Iterable[str]) -> None:
+        """Name the files in the task's folder, or the splits of its Hub dataset, that are none of these splits."""
+        sources = [source for split in splits if (source := self.find_split(split))]
+        if unused := unused_beside(sources, self.own_folders()):
+            more = f" and {len(unused) - MAX_LISTED_FILES:,} more" if len(unused) > MAX_LISTED_FILES else ""
+            self.note_once(f"Not used from {self.data}: {', '.join(unused[:MAX_LISTED_FILES])}{more}.")
+
+    def own_folders(self) -> list[Path]:
+        """Return the folders in `--data` that hold this task's files, and no other task's."""
+        train = self.find_split("train")
+        return [train.paths[0].parent] if isinstance(train, SplitFiles) else []
 
     def make_examples(self, rows: TableRows, labels: np.ndarray) -> Examples:
         return Examples(self.parse_texts(rows), labels)
@@ -250,6 +333,7 @@ class LabelledTask(Task):
     def find_split(self, split: str) -> SplitSource | None:
         """Look for a split in `--data` (a file, a folder or a Hub id), or else in the task's own Hub dataset."""
         data, file_stems = self.data, self.file_stems(split)
+        replaceable = split == "validation" and self.makes_validation_split
         if data is None:
             if self.hub is None:
                 raise InputError(f"{self.name} is not on the Hub. Pass its files as --data.")
@@ -266,11 +350,13 @@ class LabelledTask(Task):
                 "data",
                 ".",
             )
-            return find_files([data / name for name in subfolders], file_stems, self.file_format.loose_names)
+            found = find_files([data / name for name in subfolders], file_stems, self.file_format.loose_names)
+            return find_dev_file(self.own_folders()) if replaceable and not found else found
         if hub := HubDataset.parse(str(data)):
             if len(self.configs) > 1 and not hub.config:
                 hub = hub._replace(config=self.config)
-            return find_on_hub(hub, file_stems, "It is not a local file or folder either.")
+            names = [*file_stems, *OTHER_DEV_NAMES] if replaceable else file_stems
+            return find_on_hub(hub, names, "It is not a local file or folder either.")
         raise InputError(f"--data {data} does not exist.")
 
     def file_stems(self, split: str) -> list[str]:
@@ -283,7 +369,7 @@ class Classification(LabelledTask):
     """The class names, in the order of the dataset on the Hub."""
     metrics: tuple[str, ...] = ("accuracy",)
 
-    def parse_labels(self, cells: LabelCells) -> np.ndarray:
+    def parse_labels(self, cells: LabelCells, unseen_classes: Sequence[str]) -> np.ndarray:
         return read_classes(cells, self.classes, numbered=True)
 
 
@@ -291,7 +377,7 @@ class Regression(LabelledTask):
     label_range: tuple[float, float] | None = None
     metrics: tuple[str, ...] = ("spearmanr", "pearson")
 
-    def parse_labels(self, cells: LabelCells) -> np.ndarray:
+    def parse_labels(self, cells: LabelCells, unseen_classes: Sequence[str]) -> np.ndarray:
         return read_values(cells, self.label_range)
 
 

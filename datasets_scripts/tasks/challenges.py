@@ -45,5 +45,6 @@ class QnliAdv(Qnli, ChallengeSet):
     typical_tokens = 38
 
     def read(self, split: str) -> Examples:
-        texts: list[tuple[str, ...]] = [(question, question) for question, _ in super().read(split).texts]
-        return Examples(texts, np.full(len(texts), float(self.classes.index("not_entailment"))))
+        pairs = super().read(split)
+        texts: list[tuple[str, ...]] = [(question, question) for question, _ in pairs.texts]
+        return Examples(texts, np.full(len(texts), float(self.classes.index("not_entailment"))), pairs.indices)

@@ -2,13 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
+from pathlib import Path
 
 import numpy as np
 
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.readers.labels import LabelCells, find_classes, is_blank, read_classes
-from prelingual.datasets_scripts.readers.splits import SplitSource
+from prelingual.datasets_scripts.readers.labels import (
+    MISSING_MARKS,
+    LabelCells,
+    class_key,
+    find_classes,
+    find_missing_marks,
+    find_unseen_classes,
+    has_label,
+    is_blank,
+    parse_number,
+    read_classes,
+    remove_thousands_marks,
+    require_clear_decimal_mark,
+)
+from prelingual.datasets_scripts.readers.splits import DEV_FILE, SplitSource, list_data
 from prelingual.datasets_scripts.readers.tables import Columns, column_key
 from prelingual.datasets_scripts.tasks.base import (
     Classification,
@@ -51,6 +65,7 @@ class Custom(LabelledTask):
     metrics: tuple[str, ...] = ("accuracy", "macro_f1", "matthews_correlation")
     typical_tokens = 50
     accepts_single_file = True
+    makes_validation_split = True
 
     @classmethod
     def open(cls, name: Name, config: TaskConfig, classes: Sequence[str] | None) -> Task:
@@ -68,11 +83,15 @@ class Custom(LabelledTask):
         reader = Custom(name, config)
         source = reader.require_split("train")
         rows = reader._read_rows(source, labelled=True)
-        labelled = [(location, cells[-1]) for location, cells in rows if not is_blank(cells[-1])]
+        cells = reader._label_cells(rows)
+        marks = reader._missing_marks(cells)
+        labelled = list(compress(cells, has_label(cells, marks)))
         require(labelled, f"{source} has no labels in its column {reader._label_name}.")
+        if not (config.problem or config.decimal_mark):
+            require_clear_decimal_mark(labelled)
         with_columns = replace(config, text_columns=reader._text_names, label_column=reader._label_name)
         task = create(with_columns, find_classes(labelled, config.problem))
-        task._make_splits(rows)
+        task._make_splits(rows, marks)
         return task
 
     def __init__(self, name: Name, config: TaskConfig) -> None:
@@ -81,6 +100,8 @@ class Custom(LabelledTask):
         require(len(config.text_columns) <= 2, "--text-columns takes one name, or two for a pair.")
         self._text_names = config.text_columns
         self._label_name = config.label_column
+        self._missing_label = config.missing_label
+        self._decimal_mark = config.decimal_mark
         self._splits: dict[str, Examples] = {}
 
     @property
@@ -95,7 +116,10 @@ class Custom(LabelledTask):
     def load(self, split: str) -> Examples:
         if self._splits:
             return super().load(split)
-        return self._examples(self._read_rows(self.require_split(split), labelled=bool(self._label_name)))
+        rows = self._read_rows(self.require_split(split), labelled=bool(self._label_name))
+        if not self._is_single_file:
+            self.note_unused([split])
+        return self._parse_scored_rows(rows, self._missing_marks(self._label_cells(rows)), split)
 
     def read(self, split: str) -> Examples:
         return self._splits[split]
@@ -103,15 +127,54 @@ class Custom(LabelledTask):
     def choose_holdout(self, rows: Examples, share: float) -> Holdout:
         return digest_holdout(rows, share)
 
-    def _make_splits(self, rows: TableRows) -> None:
+    def own_folders(self) -> list[Path]:
+        return [self.data, *super().own_folders()] if self.data else []
+
+    def describe_unlabelled(self, cells: LabelCells, total: int) -> str:
+        is_guess = self._missing_label is None and not all(is_blank(cell) for _, cell in cells)
+        advice = ' If it is a real label, pass --missing-label "".' if is_guess else ""
+        return super().describe_unlabelled(cells, total) + advice
+
+    @property
+    def _is_single_file(self) -> bool:
+        return bool(self.data and self.data.is_file())
+
+    def _label_cells(self, rows: TableRows) -> LabelCells:
+        return [(location, cells[-1]) for location, cells in rows if not any(map(is_blank, cells[:-1]))]
+
+    def _missing_marks(self, cells: LabelCells) -> frozenset[str]:
+        """Return the labels that mean "no label". The user's flag decides, or else the classes, or else the cells."""
+        if self._missing_label is not None:
+            return frozenset({self._missing_label})
+        if classes := class_names(self):
+            return MISSING_MARKS - set(map(class_key, classes))
+        return find_missing_marks(cell for _, cell in cells)
+
+    def _parse_scored_rows(self, rows: TableRows, marks: frozenset[str], split: str) -> Examples:
+        """Parse a file that is not trained on. A test set with -1 in every row has hidden labels, on any scale."""
+        is_hidden = split == "test" and all(is_blank(cells[-1]) or parse_number(cells[-1]) == -1 for _, cells in rows)
+        return self.parse_rows(rows, marks | {"-1"} if is_hidden and self._missing_label != "" else marks)
+
+    def _note_dev_file_beside(self) -> None:
+        """Tell a user who passed train.csv alone that the dev file beside it is not read."""
+        if self.data and self.data.name.lower().startswith("train"):
+            for path in list_data([self.data.parent]):
+                if DEV_FILE.fullmatch(path.name):
+                    self.note_once(f"{path} is not used. To score it, pass its folder as --data.")
+
+    def _make_splits(self, rows: TableRows, marks: frozenset[str]) -> None:
         """Make the splits from the training file's rows. Those without a label form a split of their own."""
-        everything = self._examples(rows)
+        everything = self.parse_rows(rows, marks)
         known = ~np.isnan(everything.labels)
-        splits = {"train": everything.take(np.flatnonzero(known))}
-        if not (self.data and self.data.is_file()):
+        splits = {"train": everything.labelled()}
+        if self._is_single_file:
+            self._note_dev_file_beside()
+        else:
             for split in ("validation", "test"):
                 if found := self.find_split(split):
-                    splits[split] = self._examples(self._read_rows(found, labelled=split != "test"))
+                    scored_rows = self._read_rows(found, labelled=split != "test")
+                    splits[split] = self._parse_scored_rows(scored_rows, marks, split)
+            self.note_unused(splits)
         if "validation" not in splits:
             splits["train"], splits["validation"] = self.validation_split(splits["train"])
         if not known.all():
@@ -138,32 +201,39 @@ class Custom(LabelledTask):
         )
         self.text_columns = [(name,) for name in self._text_names]
         self.label_column = (self._label_name,)
-        return self.read_table(source, labelled)
+        rows = self.read_table(source, labelled)
+        if self._decimal_mark:
+            for _, cells in rows:
+                cells[-1] = remove_thousands_marks(cells[-1], self._decimal_mark)
+        return rows
 
     def parse_text(self, location: str, column: str, cell: object) -> str:
         if type(cell) is int:  # JSON may leave a text such as 1984 unquoted
             cell = str(cell)
         return super().parse_text(location, column, cell)
 
-    def _examples(self, rows: TableRows) -> Examples:
-        """Parse rows, giving NaN to those that have no label."""
-        known = [index for index, (_, cells) in enumerate(rows) if not is_blank(cells[-1])]
-        labels = np.full(len(rows), np.nan)
-        labels[known] = self.parse_labels([(rows[index][0], rows[index][1][-1]) for index in known])
-        return Examples(self.parse_texts(rows), labels)
-
 
 class CustomClassification(Custom, Classification):
     def __init__(self, name: Name, config: TaskConfig, classes: Sequence[str]) -> None:
         super().__init__(name, config)
         self.classes = tuple(classes)
+        # `transformers` gives these names to classes that have only numbers.
+        self._numbered = self.classes == tuple(f"LABEL_{number}" for number in range(len(classes)))
 
-    def parse_labels(self, cells: LabelCells) -> np.ndarray:
-        return read_classes(cells, self.classes, numbered=False)
+    def unseen_classes(self, cells: LabelCells) -> tuple[str, ...]:
+        return find_unseen_classes(cells, self.classes, self._numbered)
+
+    def parse_labels(self, cells: LabelCells, unseen_classes: Sequence[str]) -> np.ndarray:
+        return read_classes(cells, (*self.classes, *unseen_classes), self._numbered)
 
 
 class CustomRegression(Custom, Regression):
     metrics = Regression.metrics
+
+    def parse_labels(self, cells: LabelCells, unseen_classes: Sequence[str]) -> np.ndarray:
+        if not self._decimal_mark:
+            require_clear_decimal_mark(cells)
+        return super().parse_labels(cells, unseen_classes)
 
 
 def _choose_columns(

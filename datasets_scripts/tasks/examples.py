@@ -1,7 +1,7 @@
 """`Examples`, the rows of one split of a task, and the ways to choose some of them to hold out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ class Examples:
     """Each row's index in its source, if these rows are a subset of it."""
     symbols: Rows | None = None
     """For a task with an alphabet, this replaces `texts`. It holds each symbol's index in the alphabet."""
+    unseen_classes: tuple[str, ...] = ()
+    """The classes that this split has and the model lacks. Their indices follow those of the task's classes."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -45,12 +47,18 @@ class Examples:
     def describe(self) -> dict[str, Any]:
         """Return the number of rows and their digest, for a run's identity."""
         inputs = self.texts if self.symbols is None else digest_bytes(self.symbols.offsets, self.symbols.ids)
-        return {"rows": len(self), "digest": digest([inputs, self.labels.tolist()])}
+        return {"rows": len(self), "digest": digest([inputs, self.labels.tolist(), *self.unseen_classes])}
 
     def take(self, indices: np.ndarray) -> Examples:
+        taken = replace(self, labels=self.labels[indices], source_indices=self.indices[indices])
         if self.symbols is not None:
-            return Examples([], self.labels[indices], self.indices[indices], self.symbols.take(indices))
-        return Examples([self.texts[index] for index in indices], self.labels[indices], self.indices[indices])
+            return replace(taken, symbols=self.symbols.take(indices))
+        return replace(taken, texts=[self.texts[index] for index in indices])
+
+    def labelled(self) -> Examples:
+        """Return the rows that have a label."""
+        known = ~np.isnan(self.labels)
+        return self if known.all() else self.take(np.flatnonzero(known))
 
     def at_most(self, rows: int | None) -> Examples:
         """Return a sample of at most `rows` rows, which is the same for every arm and seed.

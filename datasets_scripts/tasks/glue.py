@@ -42,8 +42,12 @@ class Qqp(Classification):
     # Its files wrap many questions in quotes as a spreadsheet does, and GLUE reads those quotes as text.
     file_format = FileFormat(keep_quotes=True)
 
+    def is_empty_text(self, cell: Any) -> bool:
+        """Quora's release has a few empty questions, and GLUE keeps their rows."""
+        return cell != "" and super().is_empty_text(cell)
+
     def parse_text(self, location: str, column: str, cell: Any) -> str:
-        if cell == "":  # Quora's release has a few empty questions
+        if cell == "":
             return ""
         return super().parse_text(location, column, cell)
 

@@ -40,6 +40,7 @@ class SymbolTask(Symbolic, Classification):
     english_names: Mapping[str, str] = frozendict()
     """The English word for a symbol, where that is not the symbol itself. Text models reuse its embedding."""
     selects_checkpoint = True
+    makes_validation_split = True
     scored: tuple[str, ...] = ("test", "validation")
     example: str
     """Python code for a model card, which sets `text` to an example row."""

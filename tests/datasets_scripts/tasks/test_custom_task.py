@@ -85,7 +85,7 @@ def with_labels(*labels):
         (with_labels("a", "A"), "needs two classes"),
         (with_labels("a", "b") + "text;label\n", "line 4: the header is repeated here"),
         (with_labels("a", "b") + "x;y;a\n", "line 4: the row has 3 cells"),
-        (with_labels("a", "b") + ";a\n", "line 4: text holds no text"),
+        ("text;label\n;a\n;b\n", "line 2: a text is empty, as in every other row"),
         (separated(",", ("body", "label")), "no column 'text' or the like. Name it with --text-columns"),
         ("text,score,rating\na,1,2\n", "both 'score' and 'rating'. Choose with --label-column"),
     ],
