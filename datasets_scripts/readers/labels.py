@@ -96,12 +96,12 @@ def find_missing_marks(labels: Iterable[Any]) -> frozenset[str]:
     """
     keys = set(map(_value_key, {str(label) for label in labels if not is_blank(label)}))
     others = keys - MISSING_MARKS
-    marks = MISSING_MARKS - keys if len(others) == 1 else MISSING_MARKS
+    numbers = {number for key in others if (number := parse_number(key)) is not None}
+    marks = MISSING_MARKS - keys if len(keys) == 2 and len(others) == 1 else MISSING_MARKS
     if "+" in others:
         marks -= DASHES
-    numbers = {number for key in others if (number := parse_number(key)) is not None}
-    is_scale_of_three = "-1" in keys and len(numbers) == len(others) == 2 and numbers != {1, 2}
-    if is_scale_of_three or min(numbers, default=0) < 0:
+    is_short_scale = "-1" in keys and len(numbers) == len(others) and len(numbers) in (1, 2) and numbers != {1, 2}
+    if is_short_scale or min(numbers, default=0) < 0:
         marks -= {"-1"}
     return marks
 

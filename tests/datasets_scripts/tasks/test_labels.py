@@ -155,3 +155,16 @@ def test_every_command_scores_a_class_that_only_the_dev_set_has(pretrained):
         labels, predictions = read_predictions(Path(f"{prefix}predictions-validation.csv"), ["01", "1", "2"])
         assert labels.tolist() == [1, 0, 3, 2]
         assert measure("accuracy", labels, predictions) == metrics["validation"]["accuracy"]
+
+
+@pytest.mark.slow
+def test_a_study_reports_on_a_class_that_only_the_dev_set_has():
+    custom(["no", "yes"] * 12, ["no", "yes", "maybe", "?", "no"])
+    Path("study.toml").write_text(
+        'preset = "tiny"\ntasks = [{ task = "custom", data = "data", missing_label = "?" }]\n'
+        "finetune = { steps = 2, lr = 1e-3 }\n[arms.scratch]\n"
+    )
+    run("study study.toml --out out")
+    [constant] = [read(folder)["baselines"]["constant"] for folder in Path("out/baselines").iterdir()]
+    assert (constant["validation"]["accuracy"], constant["validation"]["n"]) == (0.5, 4)
+    assert "50.0" in Path("out/report.md").read_text()
