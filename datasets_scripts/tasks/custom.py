@@ -91,6 +91,7 @@ class Custom(LabelledTask):
             require_clear_decimal_mark(labelled)
         with_columns = replace(config, text_columns=reader._text_names, label_column=reader._label_name)
         task = create(with_columns, find_classes(labelled, config.problem))
+        task._notes = reader._notes
         task._make_splits(rows, marks)
         return task
 
@@ -140,7 +141,7 @@ class Custom(LabelledTask):
         return bool(self.data and self.data.is_file())
 
     def _label_cells(self, rows: TableRows) -> LabelCells:
-        return [(location, cells[-1]) for location, cells in rows if not any(map(is_blank, cells[:-1]))]
+        return [(rows[index][0], rows[index][1][-1]) for index in self.rows_with_text(rows)]
 
     def _missing_marks(self, cells: LabelCells) -> frozenset[str]:
         """Return the labels that mean "no label". The user's flag decides, or else the classes, or else the cells."""
