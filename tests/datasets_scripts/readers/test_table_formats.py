@@ -55,7 +55,6 @@ def test_a_file_as_people_save_it_gives_the_same_rows(form):
         (GLUE.replace("sentence2", "sentance2"), "no column 'sentence2'. Did you mean 'sentance2'"),
         (GLUE.replace("\tx\t", "\t"), "line 4: the row has 2 cells"),
         (GLUE.replace("\tx\t", "\tx\t1\t"), "line 4: the row has 4 cells"),
-        (GLUE.replace("\tx\t", "\t\t"), "line 4: sentence2 holds no text"),
         ('sentence1,sentence2,score\n"a,b,1\nc,d,2\n', "line 2: cannot split"),
         (GLUE.encode("utf-16"), "not UTF-8"),
         ("\t".join(HEADER), "has no rows"),

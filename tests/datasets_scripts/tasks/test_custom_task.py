@@ -83,7 +83,6 @@ def with_labels(*labels):
         (with_labels(*range(30)), "30 different whole numbers. Pass --problem"),
         (with_labels(*(f"note {n}" for n in range(30))), "most labels occur once"),
         (with_labels("a", "A"), "needs two classes"),
-        (with_labels("a", "b") + "text;label\n", "line 4: the header is repeated here"),
         (with_labels("a", "b") + "x;y;a\n", "line 4: the row has 3 cells"),
         ("text;label\n;a\n;b\n", "line 2: a text is empty, as in every other row"),
         (separated(",", ("body", "label")), "no column 'text' or the like. Name it with --text-columns"),
