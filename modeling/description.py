@@ -6,6 +6,7 @@ A command reads them from a stored model. A study works them out for models that
 from dataclasses import dataclass
 
 from prelingual.errors import require
+from prelingual.modeling.architectures import PRETRAINABLE
 from prelingual.modeling.objectives import Objective
 
 
@@ -32,7 +33,17 @@ class ModelDescription:
         A language's ids are frequency ranks, which would stand for unrelated tokens in an external model.
         """
         require(
-            self.has_ranked_ids and self.can_pretrain and not self.symbols,
+            self.architecture in PRETRAINABLE,
+            f"{self.name} is a {self.architecture} model, and prelingual cannot train that architecture as a language "
+            f"model. It can train {', '.join(PRETRAINABLE)}.",
+        )
+        require(
+            self.can_pretrain,
+            f"{self.name} is a variant of {self.architecture} that prelingual cannot train as a language model. "
+            "Start from a model that `pretrain` made.",
+        )
+        require(
+            self.has_ranked_ids and not self.symbols,
             f"{self.name} cannot be trained as a language model, which needs ids in order of frequency. "
             "Start from a model that `pretrain` made.",
         )

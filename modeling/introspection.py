@@ -1,4 +1,8 @@
-"""Read facts from the config or the modules of any `transformers` model, whatever its architecture."""
+"""Read facts from the config or the modules of any `transformers` model, whatever its architecture.
+
+A model that also reads images, such as Gemma 3, nests its sizes in a text config. `get_text_config()` returns that, and
+for any other model the config itself.
+"""
 
 import re
 from typing import Any
@@ -44,7 +48,7 @@ def sizes_of(config: Any) -> Json:
 
 def max_length_of(config: Any) -> int:
     """Return the most tokens that the model has positions for."""
-    rows = getattr(config, "max_position_embeddings", None)
+    rows = getattr(config.get_text_config(), "max_position_embeddings", None)
     if rows is None or rows < 0:  # T5 and XLNet have only relative positions
         return MAX_POSITIONS
     return rows - (config.pad_token_id + 1 if COUNT_FROM_PADDING.fullmatch(config.model_type) else 0)
@@ -57,7 +61,7 @@ def dropout_settings(config: Any, body: float | None, head: float | None) -> Jso
     """
     names = [
         name
-        for name, value in config.to_dict().items()
+        for name, value in (config.get_text_config().to_dict() | config.to_dict()).items()
         if re.search("dropout|pdrop", name) and not isinstance(value, bool)
     ]
     rates = {name: head if re.search("classif|summary|cls|pooler", name) else body for name in names}
@@ -67,7 +71,8 @@ def dropout_settings(config: Any, body: float | None, head: float | None) -> Jso
 def embedding_init_std(config: Any) -> float:
     """Return the standard deviation with which a new model's embeddings are initialised."""
     names = ("initializer_range", "init_std", "initializer_factor")
-    return next((getattr(config, name) for name in names if hasattr(config, name)), 0.02)
+    text = config.get_text_config()
+    return next((getattr(text, name) for name in names if hasattr(text, name)), 0.02)
 
 
 def head_names(model: Any) -> list[str]:
@@ -90,7 +95,7 @@ def is_norm(module: nn.Module) -> bool:
 def attention_blocks(model: Any) -> int:
     """Count the attention blocks. An encoder-decoder has three to a layer: one in the encoder, two in the decoder."""
     decodes = model.config.is_encoder_decoder and readout_of(model.config) == "stock"
-    return getattr(model.config, "num_hidden_layers", 12) * (3 if decodes else 1)
+    return getattr(model.config.get_text_config(), "num_hidden_layers", 12) * (3 if decodes else 1)
 
 
 def uses_gradient_checkpointing(model: Any) -> bool:

@@ -8,25 +8,28 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from tokenizers import Tokenizer, processors
-from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer
+from tokenizers import Tokenizer
+from transformers import CONFIG_MAPPING, AutoConfig
 lazy from peft import PeftModel, utils
 
 from prelingual.datasets_scripts.tokenization.tokenizer import has_ranked_ids
 from prelingual.errors import InputError, first_line, require
-from prelingual.files import read_json
 from prelingual.modeling.architectures import architecture_name, architecture_of, language_model_for, objective_of
 from prelingual.modeling.description import ModelDescription
 from prelingual.modeling.introspection import classifier_for, head_names, max_length_of
 from prelingual.modeling.model_files import (
+    ADAPTER,
     ADAPTER_CONFIG,
     ADAPTER_LINK,
     Location,
     find_adapter_base,
     locate,
     model_digest,
+    read_link,
+    read_object,
+    require_readable_weights,
 )
+from prelingual.modeling.model_tokenizer import read_tokenizer
 from prelingual.modeling.objectives import MASKED
 from prelingual.modeling.saving import silence_transformers
 from prelingual.runs import KEPT, Json, read_result, read_run
@@ -93,7 +96,8 @@ class StoredModel:
         has_types = (
             "token_type_ids" in self.roles["model_input_names"] and getattr(self.config, "type_vocab_size", 2) > 1
         )
-        return has_types and architecture_of(self.config).reads_token_types
+        is_nested = self.config.get_text_config() is not self.config  # there, type 1 marks the tokens of an image
+        return has_types and not is_nested and architecture_of(self.config).reads_token_types
 
     @property
     def description(self) -> ModelDescription:
@@ -169,8 +173,10 @@ class StoredModel:
                 output_loading_info=True,
                 **source,
             )
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"Cannot read the weights of {self.name}: {first_line(error)}") from None
+        except Exception as error:  # each architecture rejects a bad config in its own way
+            raise InputError(
+                f"Cannot load the weights of {self.name} as its config.json describes them: {first_line(error)}"
+            ) from None
         return model, [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
 
     def _merged(self) -> Any:
@@ -180,8 +186,10 @@ class StoredModel:
             base, _ = self._read(classifier_for(self.config), self.config)
             try:
                 model = PeftModel.from_pretrained(base, self.folder, torch_device="cpu").merge_and_unload()
-            except (RuntimeError, ValueError, SafetensorError) as error:
-                raise InputError(f"Cannot read the adapter of {self.name}: {first_line(error)}") from None
+            except Exception as error:  # peft does not check its files, and fails with errors of many kinds
+                raise InputError(
+                    f"Cannot read the adapter of {self.name} ({ADAPTER_CONFIG}, {ADAPTER}): {first_line(error)}"
+                ) from None
         for name, module in list(model.named_modules()):  # merging leaves the head in its wrapper
             if isinstance(module, utils.ModulesToSaveWrapper):
                 model.set_submodule(name, module.modules_to_save["default"])
@@ -197,60 +205,69 @@ def open_model(name: str, offline: bool = False) -> StoredModel:
         not read_run(folder) or read_result(folder),
         f"The run in {name} has not finished. Run its command again to resume it.",
     )
-    link = read_json(folder / ADAPTER_LINK) if (folder / ADAPTER_LINK).is_file() else None
+    link = read_link(folder)
+    require_readable_weights(folder)
     weights = find_adapter_base(name, folder, link, offline) if link else folder
-    config = with_settings(_read_config(name, weights), link["settings"] if link else {})
+    config = _read_config(name, weights)
+    if link:
+        try:
+            config = with_settings(config, link["settings"])
+        except Exception as error:  # a config checks its entries, and raises errors of many kinds
+            raise InputError(f"Cannot use the settings in {folder / ADAPTER_LINK}: {first_line(error)}") from None
     require(
         any(weights.glob("model*.safetensors")), f"{name} has no model.safetensors. Pickled weights are not loaded."
     )
-    tokenizer, roles = _read_tokenizer(name, folder)
+    tokenizer, roles = read_tokenizer(name, folder, config)
     tokens = tokenizer.get_vocab_size()
     require(tokens <= config.vocab_size, f"{name} has {tokens:,} tokens, but embedding rows for {config.vocab_size:,}.")
-    if getattr(config, "pad_token_id", None) is None:
-        config.pad_token_id = tokenizer.token_to_id(roles["pad_token"])
+    _set_padding_id(config, tokenizer.token_to_id(roles["pad_token"]))
     return StoredModel(name, location, weights, link, config, tokenizer, roles)
 
 
 def with_settings(config: Any, settings: Json) -> Any:
-    """Return a copy of a `transformers` config with these entries changed."""
+    """Return a copy of a `transformers` config with these entries changed, also in a nested text config."""
     config = copy.deepcopy(config)
     config.update(settings)
     config.id2label = {int(number): name for number, name in config.id2label.items()}  # JSON's keys are strings
+    text = config.get_text_config()
+    text.update({key: getattr(config, key) for key in settings if hasattr(text, key)})
     return config
 
 
 def _read_config(name: str, folder: Path) -> Any:
     require(
-        not (folder / ADAPTER_CONFIG).is_file(), f"{name} is an adapter that prelingual did not make. Merge it first."
+        not (folder / ADAPTER_CONFIG).is_file(),
+        f"{name} is an adapter that prelingual did not make: it has no {ADAPTER_LINK}. Merge it first.",
     )
-    require((folder / "config.json").is_file(), f"{name} holds no model: it has no config.json.")
-    model_type = read_json(folder / "config.json").get("model_type")
+    file = folder / "config.json"
+    require(file.is_file(), f"{name} holds no model: it has no config.json.")
+    model_type = read_object(file).get("model_type")
+    require(isinstance(model_type, str), f"{file} does not name a model_type.")
     require(
         model_type in CONFIG_MAPPING,
         f"{name} is a {model_type} model, which transformers does not include. Remote code is not run.",
     )
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        text = config.get_text_config()
+    except Exception as error:  # a config checks its entries, and raises errors of many kinds
+        raise InputError(f"Cannot read {file}: {' '.join(str(error).split())}") from None
+    require(classifier_for(config), f"{name} is a {model_type} model, for which transformers has no text classifier.")
     require(
-        classifier_for(config) and hasattr(config, "vocab_size"),
-        f"{name} is a {model_type} model, which cannot classify text.",
+        getattr(text, "vocab_size", None),
+        f"{name} is a {model_type} model with no vocabulary: its config.json has no vocab_size. "
+        "prelingual needs a table of token embeddings and a fast tokenizer.",
     )
+    require(set(config.id2label) == set(range(config.num_labels)), f"id2label in {file} does not count up from 0.")
+    config.vocab_size = text.vocab_size  # a nested config has none of its own
     return config
 
 
-def _read_tokenizer(name: str, folder: Path) -> tuple[Tokenizer, Json]:
-    found = any((folder / file).is_file() for file in ("tokenizer.json", "vocab.json", "vocab.txt"))
-    require(found, f"{name} has no tokenizer.json.")
-    try:
-        wrapped = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        tokenizer = wrapped.backend_tokenizer
-    except Exception as error:  # the tokenizers library raises a plain Exception
-        raise InputError(f"Cannot read the tokenizer of {name}: {first_line(error)}") from None
-    roles = {role: token for role, token in wrapped.special_tokens_map.items() if isinstance(token, str)}
-    end = roles.get("eos_token") or roles.get("sep_token") or roles.get("pad_token")
-    require(end, f"The tokenizer of {name} has no token to pad with.")
-    if not tokenizer.num_special_tokens_to_add(True):  # GPT-2 would run the two texts of a pair together
-        special_tokens = [(end, tokenizer.token_to_id(end))]
-        tokenizer.post_processor = processors.TemplateProcessing(
-            single="$A", pair=["$A", end, "$B"], special_tokens=special_tokens
-        )
-    return tokenizer, {"model_input_names": wrapped.model_input_names, "pad_token": end, **roles}
+def _set_padding_id(config: Any, tokenizer_padding: int) -> None:
+    """Use the tokenizer's padding id if the config has none, or one with no embedding row, such as early Llamas' -1."""
+    text = config.get_text_config()
+    rows = range(text.vocab_size)
+    if getattr(text, "pad_token_id", None) not in rows:
+        text.pad_token_id = tokenizer_padding
+    if getattr(config, "pad_token_id", None) not in rows:
+        config.pad_token_id = text.pad_token_id

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from huggingface_hub import snapshot_download
+from safetensors import SafetensorError, safe_open
 
 from prelingual.datasets_scripts.readers.hub import looks_like_hub_id, split_revision
 from prelingual.datasets_scripts.tokenization.tokenizer import TOKENIZER_FILES
@@ -59,10 +60,39 @@ def locate(name: str, offline: bool = False) -> Location:
     return Location(Path(folder), repo)
 
 
+def read_object(file: Path) -> Json:
+    """Read one of a model's JSON files, each of which holds an object."""
+    content = read_json(file)
+    require(isinstance(content, dict), f"{file} is damaged: it holds no JSON object.")
+    return content
+
+
+def read_link(folder: Path) -> Json | None:
+    """Read an adapter's `prelingual.json`. Return None for a full model."""
+    file = folder / ADAPTER_LINK
+    if not file.is_file():
+        return None
+    link = read_object(file)
+    for key, kind in (("hub" if "hub" in link else "base", str), ("digest", str), ("settings", dict)):
+        require(isinstance(link.get(key), kind), f"{file} is damaged: it has no valid entry {key!r}.")
+    return link
+
+
+def require_readable_weights(folder: Path) -> None:
+    """Raise an error that names a file of weights that is empty or cut short. Only the files' headers are read."""
+    for file in [*sorted(folder.glob("model*.safetensors")), *folder.glob(ADAPTER)]:
+        try:
+            safe_open(file, "numpy")
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"Cannot read the weights in {file}: {first_line(error)}") from None
+    for file in folder.glob("model.safetensors.index.json"):
+        require(isinstance(read_object(file).get("weight_map"), dict), f"{file} is damaged: it has no weight_map.")
+
+
 def model_digest(folder: Path) -> str:
     """Return a digest of a model's weights. For an adapter, it covers the base model too."""
-    if (folder / ADAPTER_LINK).is_file():
-        return digest([read_json(folder / ADAPTER_LINK)["digest"], digest_file(folder / ADAPTER)])
+    if link := read_link(folder):
+        return digest([link["digest"], digest_file(folder / ADAPTER)])
     return weights_digest(folder)
 
 
@@ -76,9 +106,12 @@ def find_adapter_base(name: str, folder: Path, link: Json, offline: bool = False
     A local base is looked for by its relative path and then by its absolute one, because the adapter may have been
     moved with its base or without it.
     """
-    config = read_json(folder / ADAPTER_CONFIG)
+    for file in (ADAPTER_CONFIG, ADAPTER):
+        require((folder / file).is_file(), f"{name} has no {file}.")
+    config = read_object(folder / ADAPTER_CONFIG)
     require(
-        config.get("peft_type") == "LN_TUNING" and (folder / ADAPTER).is_file(), f"{name} has no {ADAPTER} of norms."
+        config.get("peft_type") == "LN_TUNING" and isinstance(config.get("base_model_name_or_path"), str),
+        f"{folder / ADAPTER_CONFIG} does not describe an adapter of norms and its base model.",
     )
     if "hub" in link:
         candidates = [locate(link["hub"], offline).folder]
@@ -87,6 +120,7 @@ def find_adapter_base(name: str, folder: Path, link: Json, offline: bool = False
     for candidate in candidates:
         if weights_digest(candidate) == link["digest"]:
             return candidate
+    require_readable_weights(candidates[0])
     raise InputError(
         f"{name} is an adapter for {link.get('hub', candidates[-1])}, which is missing or has other weights now."
     )

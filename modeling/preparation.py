@@ -12,6 +12,7 @@ from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITION
 from prelingual.datasets_scripts.tokenization.tokenizer import special_ids
 from prelingual.errors import require
 from prelingual.modeling.architectures import architecture_of, language_model_for
+from prelingual.modeling.heads import fit_output_layer
 from prelingual.modeling.introspection import classifier_for, embedding_init_std, head_names, max_length_of
 from prelingual.modeling.loading import StoredModel, with_settings
 from prelingual.runs import Json
@@ -43,6 +44,8 @@ class Preparation:
     """For a task with a small alphabet, the only token ids that occur in it."""
     predicts_tokens: bool = False
     """Whether it gets a language-model head instead of a classifier."""
+    head_order: Sequence[int] | None = ()
+    """If the stored model has a head: the task's class for each of its outputs, or None to replace its output layer."""
 
     @property
     def extra_positions(self) -> int:
@@ -64,6 +67,8 @@ class Preparation:
             model = model_class(config).float()
         else:
             model, initialised = self.stored.load(model_class, config, with_head=False)
+            if self.stored.has_head and not self.predicts_tokens:
+                fit_output_layer(model, self.head_order, initialised)
         if initialised or self.reinit == "all":
             architecture_of(config).initialise_head(model)
         self._add_tokens(model)
@@ -128,17 +133,19 @@ class Preparation:
             repeated = rows - trained + torch.arange(self.extra_positions) % trained
             state[name] = torch.cat([state[name], state[name][repeated]])
             new_rows[name] = np.arange(rows, rows + self.extra_positions)
-        config = with_settings(
-            model.config, {"max_position_embeddings": model.config.max_position_embeddings + self.extra_positions}
-        )
+        config = _with_more_positions(model.config, self.extra_positions)
         return type(model).from_pretrained(None, config=config, state_dict=state, dtype=torch.float32), new_rows
+
+
+def _with_more_positions(config: Any, count: int) -> Any:
+    return with_settings(config, {"max_position_embeddings": config.get_text_config().max_position_embeddings + count})
 
 
 def _position_tables(model: Any) -> list[str]:
     """Return the names of the position embeddings: the tensors that grow when the config has more positions."""
     if max_length_of(model.config) == MAX_POSITIONS:
         return []
-    longer = with_settings(model.config, {"max_position_embeddings": model.config.max_position_embeddings + 1})
+    longer = _with_more_positions(model.config, 1)
     with torch.device("meta"):
         shapes = type(model)(longer).state_dict()
     return [name for name, tensor in model.state_dict().items() if tensor.shape != shapes[name].shape]

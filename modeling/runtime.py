@@ -153,7 +153,7 @@ def _spare_memory(model: Any, device: torch.device) -> int:
 
 def _row_memory(model: Any, length: int, flash: bool) -> int:
     """Estimate the bytes that the backward pass needs for one row."""
-    config = model.config
+    config = model.config.get_text_config()
     scores = 0 if flash else 16 * getattr(config, "num_attention_heads", 12) * length
     logits = 0
     if _fast_path(model):  # a target takes about 14 bytes for each logit

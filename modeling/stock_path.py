@@ -75,9 +75,10 @@ class StockPath:
 
         It does not for FNet, or for XLNet, which reads the last position. Such models take their rows one at a time.
         """
-        config, was_training = self.model.config, self.model.training
+        config, was_training = self.model.config.get_text_config(), self.model.training
         last = config.eos_token_id if isinstance(getattr(config, "eos_token_id", None), int) else 9
-        short, long = (torch.tensor([*range(10, stop), last], device=self.model.device) for stop in (19, 40))
+        rows = (torch.tensor([*range(10, stop), last], device=self.model.device) for stop in (19, 40))
+        short, long = (row.clamp(0, config.vocab_size - 1) for row in rows)  # ESM has only 33 tokens
         self.model.eval()
         alone, padded = self._logits((short,))[0], self._logits((short, long))[0]
         self.model.train(was_training)

@@ -35,7 +35,7 @@ from prelingual.evaluation.metrics import direction, measure
 from prelingual.evaluation.predictions import describe_task, predictions_file
 from prelingual.evaluation.scoring import predict_split, score, summary
 from prelingual.modeling.architectures import architecture_of, objective_of
-from prelingual.modeling.heads import head_settings
+from prelingual.modeling.heads import head_settings, kept_head_order
 from prelingual.modeling.introspection import dropout_settings, readout_of
 from prelingual.modeling.loading import StoredModel, open_model
 from prelingual.modeling.preparation import Preparation
@@ -226,6 +226,7 @@ def _load_model(
         settings["prelingual_symbols"] = task.name
         settings["prelingual_cut_to"] = data.max_length if config.max_length else None
         used_tokens = data.tokenizer.encode(" ".join(task.alphabet)).ids
+    keeps_head = stored.has_head and not setup.predicts_tokens and recipe.reinit != "all"
     preparation = Preparation(
         stored,
         settings,
@@ -235,6 +236,7 @@ def _load_model(
         new_tokens=data.new_tokens,
         used_tokens=used_tokens,
         predicts_tokens=setup.predicts_tokens,
+        head_order=kept_head_order(stored.config, task, stored.name) if keeps_head else (),
     )
     match config.mode:
         case "full":

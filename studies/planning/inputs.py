@@ -104,9 +104,9 @@ def external_model(name: str, fetch: bool) -> PlannedModel:
         if fetch or not on_hub:
             raise
         return _guess_hub_model(name)
-    config = stored.config
+    config = stored.config.get_text_config()
     layers = getattr(config, "num_hidden_layers", TYPICAL_MODEL_SIZE[0])
-    if config.is_encoder_decoder:
+    if stored.config.is_encoder_decoder:
         layers *= 2
     # A Hub model's location includes its commit, so that jobs need no network and all get the same files.
     location = str(stored.location)

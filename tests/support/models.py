@@ -77,3 +77,37 @@ def download(name):
     if done.returncode:
         pytest.skip(f"{name} cannot be downloaded")
     return done.stdout.strip()
+
+
+BERT_SIZES = TINY["bert"][2]
+LLAMA_SIZES = {**BERT_SIZES, "num_key_value_heads": 2, "head_dim": 8}
+ESM_TOKENS = ["<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-", "<null_1>", "<mask>"]
+
+
+def write_unusual(kind, folder, gpt2):
+    """A tiny model with no fast tokenizer or with a nested config, or a Llama. Some take the tokenizer in `gpt2`."""
+    folder.mkdir()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(gpt2)
+    decoder = {**LLAMA_SIZES, "vocab_size": len(tokenizer)}
+    match kind:
+        case "llama":
+            model_class, settings = transformers.LlamaForCausalLM, decoder
+        case "gemma3":
+            vision = {**BERT_SIZES, "image_size": 8, "patch_size": 4}
+            model_class = transformers.Gemma3ForConditionalGeneration
+            settings = {"text_config": decoder, "vision_config": vision, "mm_tokens_per_image": 4}
+        case "byt5":
+            tokenizer = transformers.ByT5Tokenizer()
+            model_class, settings = transformers.T5ForConditionalGeneration, {**TINY["t5"][2], "vocab_size": 384}
+        case "esm":
+            (folder / "vocab.txt").write_text("\n".join(ESM_TOKENS))
+            tokenizer = transformers.EsmTokenizer(folder / "vocab.txt")
+            model_class = transformers.EsmForMaskedLM
+            settings = {**BERT_SIZES, "vocab_size": 33, "pad_token_id": 1, "mask_token_id": 32}
+        case "canine":
+            tokenizer = transformers.CanineTokenizer()
+            model_class, settings = transformers.CanineModel, {**BERT_SIZES, "num_hash_buckets": 96}
+    torch.manual_seed(0)
+    model_class(model_class.config_class(**settings)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
