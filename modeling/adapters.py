@@ -51,7 +51,7 @@ class LayerNormAdapter:
         self.model, head, new_rows = preparation()
         self.parameters: int = self.model.num_parameters()  # counted before peft copies the modules that it tunes
         # The adapter needs its own copy of the base model if the stored one cannot serve as that.
-        self.keeps_base = preparation.changes_base or self.stored.has_head
+        self.keeps_base = preparation.changes_base or not self.stored.can_be_base
         self.files: Sequence[str] = (*ADAPTER_FILES, *TOKENIZER_FILES)
         if self.keeps_base:
             self.files = (*self.files, BASE)

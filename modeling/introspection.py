@@ -35,6 +35,10 @@ def classifier_for(config: Any) -> Any:
     return classes.get(type(config), None)
 
 
+def is_nested(config: Any) -> bool:
+    return config.get_text_config() is not config
+
+
 def has_language_head(model: Any) -> bool:
     return type(model).__name__.endswith(("LM", "LMHeadModel"))
 

@@ -16,7 +16,7 @@ from prelingual.datasets_scripts.tokenization.tokenizer import has_ranked_ids
 from prelingual.errors import InputError, first_line, require
 from prelingual.modeling.architectures import architecture_name, architecture_of, language_model_for, objective_of
 from prelingual.modeling.description import ModelDescription
-from prelingual.modeling.introspection import classifier_for, head_names, max_length_of
+from prelingual.modeling.introspection import classifier_for, head_names, is_nested, max_length_of
 from prelingual.modeling.model_files import (
     ADAPTER,
     ADAPTER_CONFIG,
@@ -91,13 +91,23 @@ class StoredModel:
         return bool(self.link) or any(name.endswith("Classification") for name in self.config.architectures or ())
 
     @property
+    def can_be_base(self) -> bool:
+        """Whether stock peft can load an adapter on these files as they are.
+
+        A nested config does not accept the `pad_token_id` that an adapter is loaded with.
+        """
+        entries = read_object(self.weights / "config.json")
+        lacks_start = self.config.is_encoder_decoder and "decoder_start_token_id" not in entries
+        return not (self.has_head or is_nested(self.config) or lacks_start)
+
+    @property
     def takes_segments(self) -> bool:
         """Whether it should receive `token_type_ids`, which tell the two texts of a pair apart."""
         has_types = (
             "token_type_ids" in self.roles["model_input_names"] and getattr(self.config, "type_vocab_size", 2) > 1
         )
-        is_nested = self.config.get_text_config() is not self.config  # there, type 1 marks the tokens of an image
-        return has_types and not is_nested and architecture_of(self.config).reads_token_types
+        # In a model that also reads images, type 1 marks the tokens of an image.
+        return has_types and not is_nested(self.config) and architecture_of(self.config).reads_token_types
 
     @property
     def description(self) -> ModelDescription:
@@ -271,3 +281,5 @@ def _set_padding_id(config: Any, tokenizer_padding: int) -> None:
         text.pad_token_id = tokenizer_padding
     if getattr(config, "pad_token_id", None) not in rows:
         config.pad_token_id = text.pad_token_id
+    if config.is_encoder_decoder and not hasattr(config, "decoder_start_token_id"):
+        config.decoder_start_token_id = config.pad_token_id  # as T5 does, though its config has no default for it

@@ -64,8 +64,7 @@ def stock_logits(folder):
     ("kind", "mode"),
     [
         ("bert", "full"),
-        ("bert", "embeddings"),
-        ("bert", "layernorm"),
+        *(pytest.param("bert", mode, marks=slow) for mode in ("embeddings", "layernorm")),
         *(pytest.param(kind, "full", marks=slow) for kind in ("gpt2", "t5", "bart", "distilbert")),
     ],
 )

@@ -99,6 +99,7 @@ def write_unusual(kind, folder, gpt2):
         case "byt5":
             tokenizer = transformers.ByT5Tokenizer()
             model_class, settings = transformers.T5ForConditionalGeneration, {**TINY["t5"][2], "vocab_size": 384}
+            del settings["decoder_start_token_id"]  # T5Config's own defaults have none
         case "esm":
             (folder / "vocab.txt").write_text("\n".join(ESM_TOKENS))
             tokenizer = transformers.EsmTokenizer(folder / "vocab.txt")
