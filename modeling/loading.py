@@ -273,7 +273,7 @@ def _read_config(name: str, folder: Path) -> Any:
     return config
 
 
-def _set_padding_id(config: Any, tokenizer_padding: int) -> None:
+def _set_padding_id(config: Any, tokenizer_padding: int | None) -> None:
     """Use the tokenizer's padding id if the config has none, or one with no embedding row, such as early Llamas' -1."""
     text = config.get_text_config()
     rows = range(text.vocab_size)

@@ -23,7 +23,7 @@ def read_tokenizer(name: str, folder: Path, config: Any) -> tuple[Tokenizer, Jso
     wrapped = _load(name, folder, config)
     tokenizer = wrapped.backend_tokenizer if hasattr(wrapped, "backend_tokenizer") else _convert(name, wrapped)
     roles = {role: token for role, token in wrapped.special_tokens_map.items() if isinstance(token, str)}
-    end = roles.get("eos_token") or roles.get("sep_token") or roles.get("pad_token")
+    end = roles.get("eos_token") or roles.get("sep_token") or roles.get("pad_token", "")
     require(end, f"The tokenizer of {name} has no token to pad with. Name a pad_token in its tokenizer_config.json.")
     require(
         tokenizer.get_vocab_size() > len(special_ids(tokenizer)),
@@ -76,8 +76,8 @@ def _convert(name: str, slow: Any) -> Tokenizer:
     tokenizer.add_tokens(list(slow.added_tokens_decoder.values()))
     tokenizer.add_special_tokens(slow.all_special_tokens)
     tokenizer.post_processor = _post_processor(slow)
-    samples = [*((text,) for text in SAMPLE_TEXTS), SAMPLE_TEXTS[:2]]
-    require(all(tokenizer.encode(*texts).ids == slow(*texts).input_ids for texts in samples), refusal)
+    samples = [(text, pair) for text in SAMPLE_TEXTS for pair in (None, SAMPLE_TEXTS[0])]
+    require(all(tokenizer.encode(text, pair).ids == slow(text, pair).input_ids for text, pair in samples), refusal)
     return tokenizer
 
 
