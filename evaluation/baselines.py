@@ -3,10 +3,12 @@
 It scores the best constant answer, and "shortcuts": simple models such as a bag of words.
 """
 
+import re
 import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 from prelingual.console import print_table
 from prelingual.datasets_scripts.config import TaskConfig
+from prelingual.datasets_scripts.readers.words import UNSPACED_RUN, unspaced_share
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import ChallengeSet, Classification, LabelledTask, Regression, Task
 from prelingual.datasets_scripts.tasks.examples import Examples
@@ -30,9 +33,13 @@ from prelingual.model_cards.markdown import points
 from prelingual.runs import Json, Outcome, Run
 
 CONSTANT = "constant"
-WORD = r"[^\s!-/:-@\[-`{-~]+"  # not \w, which would cut Kannada at its vowel signs
+WORD = re.compile(r"[^\s!-/:-@\[-`{-~]+")  # not \w, which would cut Kannada at its vowel signs
+MIN_UNSPACED_SHARE = 0.02  # with less, the training text only quotes a script that has no spaces
+LONGEST_NGRAM = 4
 
 type Predictor = Callable[[Examples], np.ndarray]
+type Analyzer = Callable[[str], list[str]]
+"""A function that splits a text into the terms that are counted."""
 
 
 def baselines(config: BaselinesConfig) -> Outcome:
@@ -44,9 +51,10 @@ def baselines(config: BaselinesConfig) -> Outcome:
     shortcuts = shortcuts_for(task)
     files = [predictions_file(split, name) for name in shortcuts for split in splits]
     details = {"inputs": {"data": str(config.data) if config.data else None}}
-    run = Run(
-        config.out, "baselines", {"task": describe_task(task, {"train": train, **splits})}, files, details=details
-    )
+    recipe: Json = {"task": describe_task(task, {"train": train, **splits})}
+    if _analyzer(train) is _words_and_ngrams:
+        recipe["longest_ngram"] = LONGEST_NGRAM
+    run = Run(config.out, "baselines", recipe, files, details=details)
     with run.claim(config.overwrite) as result:
         if result is None:
             scores = {CONSTANT: {split: _scores(task, examples, None) for split, examples in splits.items()}}
@@ -76,7 +84,10 @@ def shortcuts_for(task: Task) -> dict[str, Callable[[Examples], Predictor]]:
         name, shortcut = by_task.get(task.name, ("linear-letter-counts", partial(_linear_letter_counts, task)))
         return {"majority-class": _majority, name: shortcut}
     if isinstance(task, Regression) and len(task.text_columns) == 2:
-        return {"tfidf-cosine": lambda train: partial(_cosine, train), "jaccard": lambda _: _jaccard}
+        return {
+            "tfidf-cosine": lambda train: partial(_cosine, train),
+            "jaccard": lambda train: partial(_jaccard, _analyzer(train)),
+        }
     return {"bag-of-words": partial(_bag_of_words, task)}
 
 
@@ -163,13 +174,15 @@ def _bag_of_words(task: Task, train: Examples) -> Predictor:
     For a pair, the features are the words of each text, the words that they share, and their cosine and Jaccard
     similarity.
     """
-    words = _vectorizer().fit(train.all_texts())
+    split = _analyzer(train)
+    require(any(map(split, train.all_texts())), "The training texts hold no words, so there is no bag of words to fit.")
+    words = TfidfVectorizer(analyzer=split).fit(train.all_texts())
 
     def features(examples: Examples) -> sparse.spmatrix:
         sides = [words.transform(texts) for texts in zip(*examples.texts, strict=True)]
         if len(sides) == 2:
             shared = sides[0].multiply(sides[1])
-            sides += [shared.sqrt(), np.column_stack([shared.sum(1), _jaccard(examples)])]
+            sides += [shared.sqrt(), np.column_stack([shared.sum(1), _jaccard(split, examples)])]
         return sparse.hstack([sparse.csr_matrix(side) for side in sides]).tocsr()
 
     model = LogisticRegression(max_iter=1000) if isinstance(task, Classification) else Ridge()
@@ -182,17 +195,33 @@ def _cosine(train: Examples, examples: Examples) -> np.ndarray:
 
     A word that the training text lacks gets the highest weight, and still matches itself.
     """
-    words = _vectorizer(_vectorizer().fit(examples.all_texts()).vocabulary_).fit(train.all_texts())
+    split = _analyzer(train)
+    require(any(map(split, examples.all_texts())), "The scored texts hold no words to compare.")
+    vocabulary = TfidfVectorizer(analyzer=split).fit(examples.all_texts()).vocabulary_
+    words = TfidfVectorizer(analyzer=split, vocabulary=vocabulary).fit(train.all_texts())
     first, second = (words.transform(texts) for texts in zip(*examples.texts, strict=True))
     return np.asarray(first.multiply(second).sum(1)).ravel().round(12)  # equal texts tie at exactly 1
 
 
-def _jaccard(examples: Examples) -> np.ndarray:
+def _jaccard(split: Analyzer, examples: Examples) -> np.ndarray:
     """Return the Jaccard similarity of the two sets of words in each pair."""
-    split = _vectorizer().build_analyzer()
     pairs = ((set(split(first)), set(split(second))) for first, second in examples.texts)
     return np.array([len(first & second) / max(len(first | second), 1) for first, second in pairs])
 
 
-def _vectorizer(vocabulary: dict[str, int] | None = None) -> TfidfVectorizer:
-    return TfidfVectorizer(token_pattern=WORD, vocabulary=vocabulary)
+def _analyzer(train: Examples) -> Analyzer:
+    return _words_and_ngrams if unspaced_share(train.all_texts()) >= MIN_UNSPACED_SHARE else _words
+
+
+def _words(text: str) -> list[str]:
+    return WORD.findall(normalize("NFC", text).lower())
+
+
+def _words_and_ngrams(text: str) -> list[str]:
+    """Split a text into words, but use character n-grams for Chinese, Thai and other scripts without spaces."""
+    parts = UNSPACED_RUN.split(normalize("NFC", text))
+    terms = _words(" ".join(parts[::2]))
+    for run in parts[1::2]:
+        for length in range(1, LONGEST_NGRAM + 1):
+            terms += [run[first : first + length] for first in range(len(run) - length + 1)]
+    return terms

@@ -165,9 +165,8 @@ def _encode_running_text(examples: Examples, tokenizer: Tokenizer, max_length: i
     ).ids
     require(len(ids) >= length, f"A split has {len(ids)} tokens, too few for a row. Lower --max-length.")
     rows = Rows(ids[: len(ids) - len(ids) % length], np.arange(0, len(ids) + 1, length))
-    return Encoded(
-        rows, examples, {"rows": len(rows), "cut_rows": 0.0, "unknown_tokens": float(np.mean(rows.ids == UNK))}
-    )
+    unknown = float(np.mean(rows.ids == _unknown_id(tokenizer)))
+    return Encoded(rows, examples, {"rows": len(rows), "cut_rows": 0.0, "unknown_tokens": unknown})
 
 
 def _encode_symbols(task: SymbolTask, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:

@@ -8,6 +8,7 @@ import numpy as np
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.readers.hub import HubDataset
 from prelingual.datasets_scripts.readers.texts import read_texts
+from prelingual.datasets_scripts.readers.words import join_words, split_words, words_to_compare
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.errors import require, require_range
@@ -74,9 +75,9 @@ class LanguageModeling(Task):
         """Cut the text into passages of equal length, so that the file's line breaks make no difference."""
         source, config = self.text_source()
         words = islice(
-            chain.from_iterable(map(str.split, read_texts(source, config, self.text_columns[0]))), self.words
+            chain.from_iterable(map(split_words, read_texts(source, config, self.text_columns[0]))), self.words
         )
-        passages = [" ".join(passage) for passage in batched(words, PASSAGE_WORDS, strict=False)]
+        passages = [join_words(passage) for passage in batched(words, PASSAGE_WORDS, strict=False)]
         require(len(passages) * PASSAGE_WORDS >= MIN_WORDS, f"{source} has under {MIN_WORDS:,} words, too few for lm.")
         return passages
 
@@ -86,10 +87,11 @@ def _without_copies(passages: list[str], scored: list[str]) -> list[str]:
 
     A copy need not start where a passage does, so passages are compared by phrases of `PHRASE_WORDS` words.
     """
-    words = " ".join(scored).split()
+    words = words_to_compare(" ".join(scored))
     phrases = {tuple(words[first : first + PHRASE_WORDS]) for first in range(len(words) - PHRASE_WORDS + 1)}
 
     def copied_words(passage: str) -> int:
-        return PHRASE_WORDS * sum(phrase in phrases for phrase in batched(passage.split(), PHRASE_WORDS, strict=False))
+        own_phrases = batched(words_to_compare(passage), PHRASE_WORDS, strict=False)
+        return PHRASE_WORDS * sum(phrase in phrases for phrase in own_phrases)
 
     return [passage for passage in passages if copied_words(passage) < COPIED_WORDS]

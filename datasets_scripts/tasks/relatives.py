@@ -16,6 +16,7 @@ import numpy as np
 lazy from scipy.sparse import coo_array, csgraph
 
 from prelingual.datasets_scripts.readers.labels import normalize_text
+from prelingual.datasets_scripts.readers.words import words_to_compare
 from prelingual.datasets_scripts.rows import offsets_of
 from prelingual.datasets_scripts.tasks.examples import Examples, Holdout
 from prelingual.errors import require
@@ -176,7 +177,7 @@ def _row_hashes(examples: Examples) -> Iterator[int]:
 
 
 def _words(text: str) -> list[str]:
-    return " ".join(_single_character_words().split(normalize_text(text))).split()
+    return words_to_compare(" ".join(_single_character_words().split(normalize_text(text))))
 
 
 @cache

@@ -8,8 +8,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 from safetensors import safe_open
@@ -17,6 +19,7 @@ from safetensors.numpy import load_file, save
 from tokenizers import Tokenizer, models, trainers
 lazy from scipy.sparse import coo_array, csr_array
 
+from prelingual.datasets_scripts.readers.words import unspaced_share
 from prelingual.datasets_scripts.rows import row_positions
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, POSITIONS
@@ -34,6 +37,7 @@ from prelingual.runs import read_run
 
 COUNTS = "counts.safetensors"
 REFERENCE_FILES = (*TOKENIZER_FILES, COUNTS)
+MIN_UNSPACED_SHARE = 0.01  # with less, the text only quotes a script that has no spaces
 
 type Batches = Callable[[], Iterable[list[str]]]
 """A function that yields a text in batches, from the beginning on every call."""
@@ -125,15 +129,18 @@ class Reference:
 
 def learn_reference(batches: Batches, vocab_size: int) -> Reference:
     """Train a WordPiece tokenizer on a text, number its tokens by frequency, and count them."""
-    pieces = _learn_pieces(batches, vocab_size - FIRST_ID)
-    unigrams, bigrams = _count(batches, text_tokenizer(pieces))
+    share = unspaced_share(chain.from_iterable(batches()))
+    unspaced = share >= MIN_UNSPACED_SHARE
+    pieces = _learn_pieces(batches, vocab_size - FIRST_ID, share if unspaced else 0)
+    unigrams, bigrams = _count(batches, text_tokenizer(pieces, unspaced))
     require(
         np.count_nonzero(unigrams) >= 2, "The text is too small for a reference: it has fewer than two distinct tokens."
     )
     order = np.argsort(-unigrams, kind="stable")  # the pieces are sorted, so ties are in alphabetical order
     bigrams = bigrams[order][:, order]
     bigrams.sort_indices()
-    return Reference(text_tokenizer([pieces[index] for index in order]), Frequencies(unigrams[order], bigrams))
+    tokenizer = text_tokenizer([pieces[index] for index in order], unspaced)
+    return Reference(tokenizer, Frequencies(unigrams[order], bigrams))
 
 
 def count_reference(batches: Batches, tokenizer: Tokenizer) -> Reference:
@@ -141,14 +148,15 @@ def count_reference(batches: Batches, tokenizer: Tokenizer) -> Reference:
     return Reference(tokenizer, Frequencies(*_count(batches, tokenizer)))
 
 
-def _learn_pieces(batches: Batches, size: int) -> list[str]:
-    """Learn a WordPiece vocabulary of at most `size` pieces, deterministically, and return it sorted."""
-    template = text_tokenizer([])
+def _learn_pieces(batches: Batches, size: int, unspaced: float) -> list[str]:
+    """Learn a WordPiece vocabulary of at most `size` pieces, deterministically, and return it sorted.
+
+    `unspaced` is the share of the text that is written without spaces.
+    """
+    template = text_tokenizer([], unspaced > 0)
     learner = Tokenizer(models.WordPiece())
     learner.normalizer, learner.pre_tokenizer = template.normalizer, template.pre_tokenizer
-    # Each letter takes two pieces, "a" and "##a". Drop the rarest letters, to keep half the vocabulary for longer ones.
-    alphabet = sorted(_letters_by_frequency(batches, template)[: size // 4])
-    word_letters = [letter for letter in alphabet if len(template.pre_tokenizer.pre_tokenize_str(f"a{letter}")) == 1]
+    alphabet, word_letters = _alphabet(_letters_by_frequency(batches, template), template, size, unspaced)
     trainer = trainers.WordPieceTrainer(
         vocab_size=size,
         initial_alphabet=alphabet,
@@ -161,11 +169,35 @@ def _learn_pieces(batches: Batches, size: int) -> list[str]:
     return sorted(learner.get_vocab())
 
 
+def _alphabet(letters: list[str], template: Tokenizer, size: int, unspaced: float) -> tuple[list[str], list[str]]:
+    """Choose the letters to keep, and among them those that can continue a word. `letters` is in order of frequency.
+
+    Such a letter takes two pieces, "a" and "##a". The rarest letters are dropped, to keep half the vocabulary for
+    longer pieces. Text without spaces has few longer pieces, so its letters may fill up to nine tenths.
+    """
+
+    def is_one_word(text: str) -> bool:
+        return len(template.pre_tokenizer.pre_tokenize_str(text)) == 1
+
+    if not unspaced:
+        alphabet = sorted(letters[: size // 4])
+        return alphabet, [letter for letter in alphabet if is_one_word(f"a{letter}")]
+    # A Thai vowel mark continues only a Thai letter.
+    continuing = {
+        letter
+        for letter in letters
+        if any(is_one_word(template.normalizer.normalize_str(first + letter)) for first in "aก")
+    }
+    pieces_used = np.cumsum([1 + (letter in continuing) for letter in letters])
+    alphabet = sorted(letters[: np.count_nonzero(pieces_used <= size * max(0.5, 0.9 * unspaced))])
+    return alphabet, [letter for letter in alphabet if letter in continuing]
+
+
 def _letters_by_frequency(batches: Batches, template: Tokenizer) -> list[str]:
     """List the characters of the normalised text, the most frequent first."""
     counts: Counter[str] = Counter()
     for batch in batches():
-        codes = np.bincount(np.frombuffer("".join(batch).encode("utf-32-le"), np.uint32))
+        codes = np.bincount(np.frombuffer(normalize("NFC", " ".join(batch)).encode("utf-32-le"), np.uint32))
         for code in np.flatnonzero(codes):
             for letter in template.normalizer.normalize_str(chr(code)).strip():
                 counts[letter] += int(codes[code])
