@@ -8,7 +8,6 @@ from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
-from unicodedata import normalize
 
 from prelingual.console import note
 from prelingual.datasets_scripts.readers.hub import HubDataset, looks_like_hub_id
@@ -21,7 +20,7 @@ from prelingual.datasets_scripts.readers.tables import (
     read_table,
     suffix_of,
 )
-from prelingual.datasets_scripts.readers.words import join_words, split_words
+from prelingual.datasets_scripts.readers.words import join_words, split_words, words_to_compare
 from prelingual.digests import LENGTH
 from prelingual.errors import InputError, require
 from prelingual.files import open_text
@@ -132,7 +131,7 @@ def _lines(text: IO[str]) -> Iterator[str]:
     for part in iter(partial(text.readline, MAX_LINE), ""):
         line, rest = rest + part, ""
         if len(part) == MAX_LINE and not part[-1].isspace():
-            last_word = split_words(line)[-1].lstrip()  # it may go on in the next part
+            last_word = words_to_compare(line)[-1]  # it may go on in the next part
             if len(last_word) < MAX_LINE:
                 line, rest = line.removesuffix(last_word), last_word
         yield line
@@ -144,7 +143,7 @@ def _batches(texts: Iterable[str], words_left: int | None) -> Iterator[tuple[lis
     """Group the non-empty texts into batches, each with its word count, and stop after `words_left` words."""
     batch, batch_words = [], 0
     for text in texts:
-        if words := split_words(normalize("NFC", text))[:words_left]:
+        if words := split_words(text)[:words_left]:
             batch.append(join_words(words))
             batch_words += len(words)
             if words_left is not None:

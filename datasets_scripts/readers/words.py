@@ -36,8 +36,8 @@ def unspaced_share(texts: Iterable[str]) -> float:
 
 
 def split_words(text: str) -> list[str]:
-    """Split a text into words. Each keeps the space before it, if there is one, so that `join_words` undoes this."""
-    words = [f" {word}" for word in text.split()]
+    """Split a text into words, with composed accents. Each keeps the space before it, if any, for `join_words`."""
+    words = [f" {word}" for word in unicodedata.normalize("NFC", text).split()]
     return _word_pattern().findall("".join(words)) if is_unspaced(text) else words
 
 

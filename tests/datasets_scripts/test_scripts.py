@@ -124,6 +124,12 @@ def test_both_unicode_forms_give_the_same_reference():
     assert read("NFC", "run.json")["recipe"] == read("NFD", "run.json")["recipe"]
 
 
+def test_both_unicode_forms_give_lm_the_same_passages():
+    lines = [f"{index} {text}" for index, text in enumerate(FRENCH * 300)]
+    composed, decomposed = (task_of("lm", write(f"{form}.txt", in_form(form, lines))) for form in ("NFC", "NFD"))
+    assert composed.load("train").texts == decomposed.load("train").texts
+
+
 @pytest.mark.parametrize("learned_from", ["NFC", "NFD"])
 def test_a_stored_tokenizer_gives_its_own_ids_for_both_forms(learned_from):
     texts = in_form(learned_from, FRENCH)
