@@ -1,7 +1,7 @@
 """Corpora stored as Parquet files by `prelingual build`: reading them, writing them, and downloading them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import batched, count
 from pathlib import Path
@@ -15,6 +15,7 @@ lazy from huggingface_hub import snapshot_download
 
 from prelingual.allocator import keep_freed_memory
 from prelingual.datasets_scripts.corpora.corpus import SPLITS, Corpus
+from prelingual.datasets_scripts.languages.user import SUFFIX
 from prelingual.datasets_scripts.readers.hub import HubDataset, split_revision
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks import TASKS
@@ -122,10 +123,13 @@ def write_split(corpus: Corpus, split: str, folder: Path, workers: int, on_block
                 on_block()
         return {"file": name, "bytes": (folder / name).stat().st_size, "blocks": blocks}, tokens
 
+    # A user's file draws one block at a time anyway, and only the main thread can be interrupted if it never returns.
+    has_user_code = any(part["name"].endswith(SUFFIX) for part in corpus.recipe.get("parts", [corpus.recipe]))
     with ThreadPoolExecutor(workers) as pool:
+        map_shards: Callable[..., Iterator[tuple[Json, int]]] = map if has_user_code else pool.map
         try:
             shards, tokens = zip(
-                *pool.map(write_shard, count(0, blocks_per_shard), shard_names(split, len(sizes))), strict=True
+                *map_shards(write_shard, count(0, blocks_per_shard), shard_names(split, len(sizes))), strict=True
             )
         finally:  # after an error or Ctrl-C, the other threads stop at their next block
             stop.set()

@@ -1,32 +1,35 @@
 """A language that the user defines in a `.py` file, with the function `row(rng, length, tokens)`."""
 
+import os
+import signal
+import subprocess
 import sys
-import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from functools import partial
-from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import module_from_spec
+from functools import lru_cache, partial
+from multiprocessing import Pipe
 from pathlib import Path
-from types import ModuleType
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from prelingual.datasets_scripts.languages.base import KEYS, Shape
+from prelingual.datasets_scripts.languages.user_sources import Sources
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
-from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SEPARATOR
-from prelingual.digests import digest_bytes
-from prelingual.errors import InputError, first_line, require
-from prelingual.files import open_text, slug
+from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID
+from prelingual.errors import InputError, Interrupted, require
+from prelingual.files import slug
 from prelingual.names import Name
-from prelingual.seeds import stream
+lazy from prelingual.datasets_scripts.languages.user_code import STOP_SIGNALS
 
 SUFFIX = ".py"
-CHECKED_ROWS = 200
-SEEDING_ADVICE = "Take all randomness from its arguments `rng` and `tokens`."
+PATIENCE = 3
+"""After a request to stop, how many seconds one row may take before we give up on it."""
 
 
 class UserLanguage:
@@ -47,111 +50,126 @@ class UserLanguage:
         settings = dict(name.settings)
         require(self.path.is_file(), f"The language {self.path} does not exist.")
         require(not name.config, f"{self.path} has no configs. Remove :{name.config} from its name.")
-        with open_text(self.path) as file:
-            self._source = file.read()
         self.name = slug(self.path.stem) + SUFFIX
-        source_digest = digest_bytes(self._source.encode())
-        expected_digest = settings.pop("digest", source_digest)
-        require(
-            expected_digest == source_digest,
-            f"{self.path} has been changed: its digest is {source_digest}, not {expected_digest}.",
+        sources = self._sources = Sources.read(self.path)
+        expected_digest = settings.pop("digest", sources.digest)
+        changed = (
+            f"{self.path} or a module that it imports ({', '.join(sources.modules)})" if sources.modules else self.path
         )
-        shape = Shape(**{**defaults, **name._replace(settings=settings).integers(KEYS)})
+        require(
+            expected_digest == sources.digest,
+            f"{changed} has been changed: its digest is {sources.digest}, not {expected_digest}.",
+        )
+        shape = self._shape = Shape(**{**defaults, **name._replace(settings=settings).integers(KEYS)})
         self.vocab_size = shape.vocab_size
         self.max_length = shape.max_length
         self.lengths = shape.lengths
         self.size = shape.vocab_size - FIRST_ID
-        self._module = self._load()
-        self.rule = " ".join((self._module.__doc__ or self._module.row.__doc__ or "").split())
-        # The digest of a sample of rows catches changes to anything that the file reads or imports.
-        self.parameters: dict[str, Any] = {**asdict(shape), "digest": source_digest, "sample": self._check_seeding()}
+        self._surroundings = Path.cwd(), frozendict(os.environ)
+        self.rule, sample = self._process().load()
+        # The digest of a sample of rows catches changes to the data files and libraries that the file uses.
+        self.parameters: dict[str, Any] = {**asdict(shape), "digest": sources.digest, "sample": sample}
 
     def rows(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> Rows:
-        return self._rows(self._module, rng, lengths, frequencies)
+        """Draw a row for each length. They are drawn from a copy of `rng`, so it does not advance."""
+        return self._process().draw(rng, lengths, frequencies.unigrams)
 
-    def _load(self) -> ModuleType:
-        """Run the file as a fresh module, from the same source text whose digest was taken.
+    def _process(self) -> LanguageProcess:
+        return _shared_process(os.getpid(), self._sources, self._shape, *self._surroundings)
 
-        The module goes into `sys.modules`, because a dataclass in the user's file looks its module up there.
-        """
-        loader = SourceFileLoader("prelingual_language", str(self.path.absolute()))
-        spec = ModuleSpec(loader.name, loader, origin=loader.path)
-        module = sys.modules[loader.name] = module_from_spec(spec)
-        module.__file__ = loader.path
-        with self._reporting_errors():
-            exec(compile(self._source, str(self.path), "exec"), vars(module))
-        require(callable(getattr(module, "row", None)), f"{self.path} needs a function row(rng, length, tokens).")
-        return module
 
-    def _check_seeding(self) -> str:
-        """Check that the rows depend on the seed and on nothing else, and return the digest of a sample of them."""
-        lengths = self.lengths(stream(0, "check"), CHECKED_ROWS)
+@lru_cache(8)
+def _shared_process(owner: int, *arguments: Any) -> LanguageProcess:
+    """A study opens one file many times, and should start only one process for it. A forked `owner` gets its own."""
+    return LanguageProcess(*arguments)
 
-        def sample(module: ModuleType, seed: int) -> str:
-            return self._rows(module, stream(seed, "check"), lengths, Frequencies.zipf(self.size)).digest
 
-        first = sample(self._module, 0)
-        require(
-            first == sample(self._module, 0) == sample(self._load(), 0),
-            f"{self.path} gives different rows for the same seed, so no run could be resumed or repeated. "
-            f"{SEEDING_ADVICE}",
-        )
-        require(first != sample(self._module, 1), f"{self.path} gives the same rows for every seed. {SEEDING_ADVICE}")
-        return first
+class LanguageProcess:
+    """The process in which a user's file runs. It starts when it is first needed, and again after it was stopped."""
 
-    def _rows(
-        self, module: ModuleType, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies
-    ) -> Rows:
-        """Call the user's function once for each length, and check what it returns."""
-        tokens = Tokens(rng, frequencies)
-        with self._reporting_errors():
-            drawn = [np.array(module.row(rng, length, tokens)) for length in lengths.tolist()]
-        for row in drawn:
-            if row.ndim != 1 or (len(row) and row.dtype.kind not in "iu"):
-                raise InputError(f"{self.path}: row() must return a list of integers, not {row.tolist()!r:.60}.")
-        sizes = np.fromiter(map(len, drawn), np.int64)
-        require(sizes.min(), f"{self.path}: row() gave an empty row for a length of {lengths[sizes.argmin()]}.")
-        require(
-            sizes.max() <= self.max_length,
-            f"{self.path}: row() gave {sizes.max()} tokens for a length of {lengths[sizes.argmax()]}, "
-            f"and max_length is {self.max_length}. Return at most `length` tokens.",
-        )
-        ids = np.concatenate(drawn, dtype=np.int64, casting="unsafe")
-        out_of_range = ids[((ids < 0) | (ids >= self.size)) & (ids != SEPARATOR)]
-        if len(out_of_range):
-            raise InputError(
-                f"{self.path}: row() gave {out_of_range[0]}, which is out of range. "
-                f"With vocab_size={self.vocab_size} the integers are 0 to {self.size - 1} (tokens.size - 1)."
+    def __init__(self, sources: Sources, shape: Shape, folder: Path, environment: Mapping[str, str]) -> None:
+        self._sources, self._shape, self._folder, self._environment = sources, shape, folder, environment
+        self._lock = threading.RLock()
+        self._kill: weakref.finalize | None = None
+
+    def load(self) -> tuple[str, str]:
+        """Load and check the file. Return its rule, and the digest of a sample of its rows."""
+        with self._lock:
+            if not self._kill:
+                self._start()
+            return self._ask("load", self._sources, self._shape)
+
+    def draw(self, rng: np.random.Generator, lengths: np.ndarray, unigrams: np.ndarray) -> Rows:
+        with self._lock:
+            if not self._kill:
+                self.load()
+            return self._ask("draw", rng, lengths, unigrams)
+
+    def _start(self) -> None:
+        self._connection, theirs = Pipe()
+        # OpenMP's threads do not survive a fork.
+        settings = {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"}
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.user_code", str(theirs.fileno()), str(os.getpid())],
+                stdin=subprocess.DEVNULL,
+                cwd=self._folder,
+                env={**self._environment, **settings},
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
             )
-        rows = Rows.of(ids, sizes)
-        has_tokens = np.maximum.reduceat(ids, rows.offsets[:-1]) >= 0
-        require(has_tokens.all(), f"{self.path}: row() gave a row that holds only separators.")
-        return rows
+        self._kill = weakref.finalize(self, _kill_group, process, os.getpid())
 
-    @contextmanager
-    def _reporting_errors(self) -> Iterator[None]:
-        """Turn any exception in the user's code into an `InputError` that names the file and line."""
+    def _ask(self, *request: object) -> Any:
+        """Send a request and wait for its answer. If there is an error or an interrupt, end the process."""
+        path = self._sources.path
         try:
-            yield
-        except (Exception, SystemExit) as error:  # the user's code may raise anything
-            user_frames = [
-                frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(self.path)
-            ]
-            line = f", line {user_frames[-1].lineno}" if user_frames else ""
-            raise InputError(f"{self.path}{line}: {type(error).__name__}: {first_line(error)}") from error
+            with _watching_stop_signals() as stop:
+                self._connection.send(request)
+                answer = None
+                while answer is None:
+                    if self._connection.poll(PATIENCE):
+                        answer = self._connection.recv()
+                    elif stop.is_set():
+                        raise Interrupted(f"Stopped while row() in {path} had not returned. Does it loop for ever?")
+            if isinstance(answer, InputError):
+                raise answer
+            return answer
+        except BaseException as error:
+            if self._kill:
+                self._kill()
+            self._kill = None
+            if isinstance(error, EOFError | ConnectionError):
+                raise InputError(f"{path} crashed Python or ran out of memory.") from None
+            raise
 
 
-class Tokens:
-    """The `tokens` argument of the user's `row` function, which gives it the vocabulary."""
+def _kill_group(process: subprocess.Popen[bytes], owner: int) -> None:
+    if os.getpid() == owner:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
-    separator = SEPARATOR
-    """The token to put between two sequences. Fine-tuning puts the same token between two sentences."""
 
-    def __init__(self, rng: np.random.Generator, frequencies: Frequencies) -> None:
-        self.size = len(frequencies.unigrams)
-        """The integers are 0 to `size - 1`, the most frequent first."""
-        self._draw = partial(frequencies.draw, rng)
+@contextmanager
+def _watching_stop_signals() -> Iterator[threading.Event]:
+    """Yield an event that is set by a stop signal, which still reaches its own handler.
 
-    def draw(self, count: int) -> list[int]:
-        """Draw `count` independent integers from the uni-gram distribution."""
-        return self._draw(count).tolist()
+    Training's handler only asks it to stop after the step, and a step that waits for a row may never end.
+    """
+    stop = threading.Event()
+
+    def forward(handler: Callable[..., object], number: int, frame: FrameType | None) -> None:
+        stop.set()
+        handler(number, frame)
+
+    # Python lets only the main thread install signal handlers.
+    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
+    try:
+        for number, handler in handlers.items():
+            signal.signal(number, partial(forward, handler))
+        yield stop
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
