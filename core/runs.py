@@ -15,13 +15,15 @@ from filelock import FileLock, Timeout
 
 from prelingual.digests import digest
 from prelingual.errors import InputError, require
-from prelingual.files import read_json, remove, slug, write_json
+from prelingual.files import open_text, read_json, remove, slug, write_json
+from prelingual.layouts import ANY_RUN, METRICS_LINE, RESULT_LAYOUTS, RUN_LAYOUTS, damaged, require_layout
 
 FORMAT = 1
 """The version of the layout of `run.json`."""
 RUN = "run.json"
 RESULT = "result.json"
 METRICS = "metrics.jsonl"
+LOCK = ".lock"
 KEPT = "kept"
 """The sub-folder for the models that `--keep-every` saves during training."""
 DIVERGED = "diverged.json"
@@ -195,15 +197,23 @@ def read_run(folder: Path) -> Json | None:
     if not (folder / RUN).is_file():
         return None
     run_json = read_json(folder / RUN)
-    if not isinstance(run_json, dict) or not {"format", "stage", "recipe"} <= run_json.keys():
+    is_marked = isinstance(run_json, dict) and {"format", "stage", "recipe"} <= run_json.keys()
+    if not (is_marked or (folder / LOCK).exists() or (folder / RESULT).exists()):
         return None  # some other program's run.json
+    require_layout(folder / RUN, run_json, {"format": int})
     require(run_json["format"] <= FORMAT, f"{folder} was written by a newer prelingual. Upgrade to open it.")
+    require_layout(folder / RUN, run_json, ANY_RUN)
+    require_layout(folder / RUN, run_json, RUN_LAYOUTS.get(run_json["stage"], dict))
     return run_json
 
 
 def read_result(folder: Path) -> Json | None:
     """Read a folder's `result.json`. Returns None if the run has not finished."""
-    return read_json(folder / RESULT) if (folder / RESULT).is_file() else None
+    if not (folder / RESULT).is_file():
+        return None
+    result, run_json = read_json(folder / RESULT), read_run(folder)
+    require_layout(folder / RESULT, result, RESULT_LAYOUTS.get(run_json["stage"], dict) if run_json else dict)
+    return result
 
 
 def has_diverged(folder: Path) -> bool:
@@ -211,7 +221,20 @@ def has_diverged(folder: Path) -> bool:
 
 
 def read_metrics(folder: Path) -> list[Json]:
-    return [json.loads(line) for line in (folder / METRICS).read_text().splitlines()]
+    """Read the metrics log of a finished run, and check that it is whole."""
+    path = folder / METRICS
+    lines = []
+    with open_text(path) as file:
+        for number, text in enumerate(file, 1):
+            try:
+                lines.append(json.loads(text))
+            except ValueError, RecursionError:
+                raise damaged(path, f"line {number} is not valid JSON") from None
+            require_layout(path, lines[-1], METRICS_LINE, f"line {number}")
+    last_step = lines[-1]["step"] if lines else 0
+    if last_step < (steps := (read_result(folder) or {}).get("training", {}).get("steps", 0)):
+        raise damaged(path, f"it ends at step {last_step:,} of {steps:,}")
+    return lines
 
 
 def loss_curve(folder: Path, points: int = 100) -> tuple[list[int], list[float]]:
@@ -235,7 +258,7 @@ def require_unused(folder: Path) -> None:
 @contextmanager
 def lock(folder: Path) -> Iterator[None]:
     """Create the folder and keep other commands from writing to it. The system frees the lock if we are killed."""
-    file_lock = FileLock(folder / ".lock")
+    file_lock = FileLock(folder / LOCK)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         file_lock.acquire(timeout=2)

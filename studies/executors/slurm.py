@@ -20,6 +20,7 @@ from prelingual.console import note
 from prelingual.digests import digest
 from prelingual.errors import Interrupted, RunError, first_line, require_range
 from prelingual.files import read_json, write_json
+from prelingual.layouts import require_layout
 from prelingual.runs import Json
 from prelingual.studies.planning.jobs import Job
 from prelingual.studies.spec.keys import KeyTypes, check_table, prefix_errors, read_toml
@@ -51,6 +52,7 @@ def run_on_slurm(jobs: list[Job], out: Path, site: dict[str, Json]) -> None:
     # This file has the Slurm id of each job, so that a restarted study finds those that are still in the queue.
     ids_file = folder / "jobs.json"
     stored_ids = read_json(ids_file) if ids_file.exists() else {}
+    require_layout(ids_file, stored_ids, {"*": str})
     ids = {key: slurm_id for key, slurm_id in stored_ids.items() if slurm_id in queued}
     if ids:
         note(f"{len(ids)} runs are already in Slurm's queue")

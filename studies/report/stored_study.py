@@ -18,8 +18,9 @@ from prelingual.errors import InputError, require
 from prelingual.evaluation.analyses.rule_learning import missed_its_rule
 from prelingual.evaluation.predictions import predictions_file, read_predictions
 from prelingual.files import escape_formula, open_text
+from prelingual.layouts import require_layout
 from prelingual.names import parse_name
-from prelingual.runs import RESULT, Json, Outcome, has_diverged, read_result, read_run
+from prelingual.runs import RESULT, RUN, Json, Outcome, has_diverged, read_result, read_run
 from prelingual.studies.papers import read_paper
 
 DIVERGED = "diverged"
@@ -35,12 +36,14 @@ class FinishedRun(Outcome):
     def predictions(self, split: str, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
         """Read the labels and predictions of a split. For a run of `baselines`, `prefix` names the shortcut."""
         path = self.folder / predictions_file(split, prefix)
+        message = f"{path} is not as prelingual wrote it. Delete its run, and run the study again."
         try:
-            return read_predictions(path, self.recipe["task"].get("classes", ()))
-        except ValueError, IndexError:
-            raise InputError(
-                f"{path} is not as prelingual wrote it. Delete its run, and run the study again."
-            ) from None
+            labels, predictions = read_predictions(path, self.recipe["task"].get("classes", ()))
+        except ValueError, IndexError, csv.Error:
+            raise InputError(message) from None
+        scores = self.result["baselines"][prefix] if prefix else self.metrics
+        require(len(labels) >= scores.get(split, {}).get("n", 0), message)  # else it was cut at the end of a row
+        return labels, predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +93,11 @@ class StoredStudy:
     @cached_property
     def files(self) -> dict[Path, Json]:
         """The content of each run's `run.json`, by the run's folder."""
-        return {self.folder / path: run for path in self.run_paths if (run := read_run(self.folder / path))}
+        files = {self.folder / path: run for path in self.run_paths if (run := read_run(self.folder / path))}
+        for folder, run in files.items():
+            if run["stage"] in ("pretrain", "finetune"):  # only a published run has no inputs
+                require_layout(folder / RUN, run, {"inputs": {"parent?": str}})
+        return files
 
     def finished(self, paths: Iterable[str]) -> list[FinishedRun]:
         """Open those of the runs that have finished."""

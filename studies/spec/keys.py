@@ -8,7 +8,7 @@ from typing import Any, get_type_hints
 
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.corpora.language_spec import ControlName
-from prelingual.errors import InputError, require_type, unknown
+from prelingual.errors import InputError, require, require_type, unknown
 from prelingual.evaluation.config import ProbeConfig
 from prelingual.files import open_text
 from prelingual.runs import Json
@@ -19,6 +19,7 @@ type KeyTypes = Mapping[str, Any]
 
 SET_BY_THE_STUDY = ("out", "seed", "overwrite", "reference", "language", "model", "from_", *get_type_hints(TaskConfig))
 ROW_LENGTHS = ("min_length", "max_length")
+MAX_DEPTH = 20  # far more than any study needs, and far less than would overflow the stack
 
 
 def _flag_types(config: type, **overrides: Any) -> KeyTypes:
@@ -70,9 +71,20 @@ STUDY: KeyTypes = frozendict(
 def read_toml(path: Path) -> Json:
     with open_text(path) as file:
         try:
-            return tomllib.loads(file.read())
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            table = tomllib.loads(file.read())
+        except UnicodeDecodeError:  # `open_text` explains this one
+            raise
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not valid TOML: {error}.") from None
+    require(_nests_within(table, MAX_DEPTH), f"{path} nests its keys or lists more than {MAX_DEPTH} deep.")
+    return table
+
+
+def _nests_within(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_nests_within(item, depth - 1) for item in items)
 
 
 def check_table(table: Json, types: KeyTypes) -> None:

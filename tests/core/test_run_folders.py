@@ -11,7 +11,7 @@ from prelingual.runs import Run
 
 
 def finished(**changes):
-    run = Run(Path("run"), "pretrain", {"steps": 1}, ["model"])
+    run = Run(Path("run"), "probe", {"steps": 1}, ["model"])
     with run.claim():
         run.finish({})
     record = json.loads(Path("run/run.json").read_text())
@@ -37,10 +37,10 @@ def test_overwriting_deletes_nothing_outside_the_folder():
 def test_overwriting_replaces_neither_another_stage_nor_the_users_file():
     finished()
     Path("run/scores").write_text("mine")
-    with pytest.raises(InputError, match="already holds a pretrain run"):
+    with pytest.raises(InputError, match="already holds a probe run"):
         Run(Path("run"), "finetune", {}, []).check(overwrite=True)
     with pytest.raises(InputError, match="scores, which prelingual did not write"):
-        Run(Path("run"), "pretrain", {}, ["scores"]).check(overwrite=True)
+        Run(Path("run"), "probe", {}, ["scores"]).check(overwrite=True)
 
 
 def test_a_newer_format_is_refused():

@@ -94,7 +94,7 @@ class SimulatedStudy:
 
     def store(self, place, recipe, result, parent):
         (self.out / place).mkdir(parents=True, exist_ok=True)
-        record = {"format": 1, "stage": place.split("/")[0], "id": place, "recipe": recipe}
+        record = {"format": 1, "stage": place.split("/")[0], "id": place, "recipe": recipe, "files": [], "private": []}
         details = {"inputs": {"parent": parent}, "runtime": {"precision": "fp32"}}
         (self.out / place / "run.json").write_text(json.dumps(record | details))
         (self.out / place / "result.json").write_text(json.dumps(result))
@@ -115,5 +115,12 @@ class SimulatedStudy:
             "titles": {},
         }
         files = ["results.csv", "report.html", "report.md", "tables.tex", "figures"]
-        record = {"format": 1, "stage": "study", "recipe": {}, "children": list(self.places), "plan": plan}
+        record = {
+            "format": 1,
+            "stage": "study",
+            "id": "study",
+            "recipe": {},
+            "children": list(self.places),
+            "plan": plan,
+        }
         (self.out / "run.json").write_text(json.dumps({**record, "files": files, "private": []}))
