@@ -47,8 +47,8 @@ SHARDS = [{"file": str, "bytes": int, "blocks": [{"rows": int, "digest": str}]}]
 RESULT_LAYOUTS = frozendict(
     build={"splits": {"*": {"rows": int, "digest": str, "shards?": SHARDS}}, "rule": str, "statistics?": dict},
     reference={"digest": str, "vocab_size": int},
-    pretrain={"metrics": SCORES, "training": COST, "corpus?": dict, "learned?": str, "parameters?": int},
-    finetune={**SCORED, "training?": COST, "parameters?": int, "trained_parameters?": int},
+    pretrain={"metrics": SCORES, "training": COST, "corpus?": dict, "learned?": str, "parameters": int},
+    finetune={**SCORED, "training": COST, "task?": dict, "parameters?": int, "trained_parameters?": int},
     evaluate=SCORED,
     baselines={"baselines": {"*": SCORES}, "overlap?": {"*": NUMBER}},
     probe={"n": int},
@@ -73,7 +73,7 @@ def _faults(value: Any, layout: Any, name: str) -> Iterator[str]:
     elif isinstance(layout, list):
         for index, item in enumerate(value):
             yield from _faults(item, layout[0], f"{name}[{index}]")
-    elif isinstance(layout, dict):
+    elif isinstance(layout, dict) and isinstance(value, dict):
         for pattern, inner in layout.items():
             is_optional = pattern.endswith("?")
             for key in value if pattern == "*" else [pattern.removesuffix("?")]:

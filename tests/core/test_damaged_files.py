@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.commands import fails
-from support.simulated import Simulated
+from support.simulated import SimulatedStudy
 
 from prelingual.errors import InputError
 from prelingual.runs import read_metrics, read_run
@@ -31,7 +31,7 @@ DAMAGE = [lambda text: text[:20], lambda text: "", lambda text: "[]", lambda tex
     ],
 )
 def test_the_report_names_a_damaged_file(file, other_damage):
-    Simulated("out").arm("nesting", [[0.7]]).write()
+    SimulatedStudy().arm("nesting", [[0.7]]).write()
     whole = Path(file).read_text()
     for damage in [*DAMAGE, *other_damage]:
         Path(file).write_text(damage(whole))

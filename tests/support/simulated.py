@@ -67,6 +67,7 @@ class SimulatedStudy:
         losses = {"loss": loss, "masked_loss": loss, "shuffled_loss": MISSED, "unigram_entropy": entropy}
         result = {
             "metrics": {"validation": losses},
+            "parameters": 1000,
             "training": {"tokens": 0},
             "corpus": {"distinct_tokens": 10_000, "epochs": 1, "vocabulary_used": used},
         }
@@ -86,7 +87,7 @@ class SimulatedStudy:
             "training": TRAINING | training,
         }
         split = "holdout" if place.startswith("trials") else "validation"
-        result = {"metrics": {split: {"accuracy": right.mean(), "n": self.rows}}, "encoding": {}}
+        result = {"metrics": {split: {"accuracy": right.mean(), "n": self.rows}}, "encoding": {}, "training": {}}
         self.store(place, recipe, result, start)
         lines = (f"{row},{label},{label if right[row] else 1 - label}\n" for row, label in enumerate(labels))
         (self.out / place / "predictions-validation.csv").write_text("index,label,prediction\n" + "".join(lines))
