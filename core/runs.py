@@ -197,8 +197,8 @@ def read_run(folder: Path) -> Json | None:
     if not (folder / RUN).is_file():
         return None
     run_json = read_json(folder / RUN)
-    is_marked = isinstance(run_json, dict) and {"format", "stage", "recipe"} <= run_json.keys()
-    if not (is_marked or (folder / LOCK).exists() or (folder / RESULT).exists()):
+    has_other_keys = run_json and isinstance(run_json, dict) and not {"format", "stage", "recipe"} <= run_json.keys()
+    if has_other_keys and not ((folder / LOCK).exists() or (folder / RESULT).exists()):
         return None  # some other program's run.json
     require_layout(folder / RUN, run_json, {"format": int})
     require(run_json["format"] <= FORMAT, f"{folder} was written by a newer prelingual. Upgrade to open it.")

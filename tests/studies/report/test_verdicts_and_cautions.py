@@ -55,9 +55,13 @@ def test_tokens_saved_are_significant_only_if_the_arms_differ(gain, least, most)
     for folder in sorted(Path("out/finetune").iterdir()):
         # Each curve overfits at its end, which must not count as tokens that its control needed.
         losses = np.array([5, 4.5, 4.2, 4, 4.1]) + rng.normal(0, 0.03) - gain * folder.name.startswith("arm")
-        lines = [json.dumps({"tokens": 1000 * (step + 1), "validation": loss}) for step, loss in enumerate(losses)]
+        lines = [
+            json.dumps({"step": step, "loss": loss, "tokens": 1000 * step, "validation": loss})
+            for step, loss in enumerate(losses, 1)
+        ]
         (folder / "metrics.jsonl").write_text("\n".join(lines))
         (folder / "predictions-validation.csv").write_text(f"index,label,prediction\n0,1,{losses.min()}\n")
+        edit(folder / "result.json", lambda result: result["metrics"]["validation"].update(n=1))
     cells = [line for line in report().splitlines() if line.startswith("| arm") and "%" in line]
     assert len(cells) == 50 and all(" to " in cell for cell in cells)
     assert least <= np.mean(["≈" not in cell for cell in cells]) <= most
