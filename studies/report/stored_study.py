@@ -41,7 +41,7 @@ class FinishedRun(Outcome):
             labels, predictions = read_predictions(path, self.recipe["task"].get("classes", ()))
         except ValueError, IndexError, csv.Error:
             raise InputError(message) from None
-        scores = self.result["baselines"][prefix] if prefix else self.metrics
+        scores = self.result["baselines"][prefix] if prefix else self.result["metrics"]
         require(len(labels) >= scores.get(split, {}).get("n", 0), message)  # else it was cut at the end of a row
         return labels, predictions
 
