@@ -41,8 +41,9 @@ class FinishedRun(Outcome):
             labels, predictions = read_predictions(path, self.recipe["task"].get("classes", ()))
         except ValueError, IndexError, csv.Error:
             raise InputError(message) from None
-        scores = self.result["baselines"][prefix] if prefix else self.result["metrics"]
-        require(len(labels) >= scores.get(split, {}).get("n", 0), message)  # else it was cut at the end of a row
+        scores = (self.result["baselines"][prefix] if prefix else self.result["metrics"]).get(split, {})
+        if scores.keys() > {"n"}:  # a split with no labels has only its size
+            require(len(labels) >= scores["n"], message)  # else it was cut at the end of a row
         return labels, predictions
 
 
