@@ -67,6 +67,7 @@ class SimulatedStudy:
         losses = {"loss": loss, "masked_loss": loss, "shuffled_loss": MISSED, "unigram_entropy": entropy}
         result = {
             "metrics": {"validation": losses},
+            "parameters": 1000,
             "training": {"tokens": 0},
             "corpus": {"distinct_tokens": 10_000, "epochs": 1, "vocabulary_used": used},
         }
@@ -86,7 +87,7 @@ class SimulatedStudy:
             "training": TRAINING | training,
         }
         split = "holdout" if place.startswith("trials") else "validation"
-        result = {"metrics": {split: {"accuracy": right.mean(), "n": self.rows}}, "encoding": {}}
+        result = {"metrics": {split: {"accuracy": right.mean(), "n": self.rows}}, "encoding": {}, "training": {}}
         self.store(place, recipe, result, start)
         lines = (f"{row},{label},{label if right[row] else 1 - label}\n" for row, label in enumerate(labels))
         (self.out / place / "predictions-validation.csv").write_text("index,label,prediction\n" + "".join(lines))
@@ -94,7 +95,7 @@ class SimulatedStudy:
 
     def store(self, place, recipe, result, parent):
         (self.out / place).mkdir(parents=True, exist_ok=True)
-        record = {"format": 1, "stage": place.split("/")[0], "id": place, "recipe": recipe}
+        record = {"format": 1, "stage": place.split("/")[0], "id": place, "recipe": recipe, "files": [], "private": []}
         details = {"inputs": {"parent": parent}, "runtime": {"precision": "fp32"}}
         (self.out / place / "run.json").write_text(json.dumps(record | details))
         (self.out / place / "result.json").write_text(json.dumps(result))
@@ -115,5 +116,12 @@ class SimulatedStudy:
             "titles": {},
         }
         files = ["results.csv", "report.html", "report.md", "tables.tex", "figures"]
-        record = {"format": 1, "stage": "study", "recipe": {}, "children": list(self.places), "plan": plan}
+        record = {
+            "format": 1,
+            "stage": "study",
+            "id": "study",
+            "recipe": {},
+            "children": list(self.places),
+            "plan": plan,
+        }
         (self.out / "run.json").write_text(json.dumps({**record, "files": files, "private": []}))
