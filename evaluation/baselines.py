@@ -47,9 +47,10 @@ def baselines(config: BaselinesConfig) -> Outcome:
     task = open_task(config)
     require(isinstance(task, LabelledTask), f"{task.name} has no shortcuts. Its control is `finetune --reinit all`.")
     train = _training_task(task, config).training_rows(config.train_rows)
-    splits = _labelled_splits(task)
+    loaded = {split: task.load(split) for split in task.scored}
+    splits = {split: labelled for split, examples in loaded.items() if len(labelled := examples.labelled())}
     shortcuts = shortcuts_for(task)
-    files = [predictions_file(split, name) for name in shortcuts for split in splits]
+    files = [predictions_file(split, name) for name in shortcuts for split in loaded]
     details = {"inputs": {"data": str(config.data) if config.data else None}}
     recipe: Json = {"task": describe_task(task, {"train": train, **splits})}
     if _analyzer(train) is _words_and_ngrams:
@@ -61,10 +62,11 @@ def baselines(config: BaselinesConfig) -> Outcome:
             for name, fit in shortcuts.items():
                 predict = fit(train)
                 scores[name] = {}
-                for split, examples in splits.items():
+                for split, examples in (loaded | splits).items():  # a split with no labels gets only predictions
                     predictions = predict(examples)
                     write_predictions(run.folder / predictions_file(split, name), task, examples, predictions)
-                    scores[name][split] = _scores(task, examples, predictions)
+                    if split in splits:
+                        scores[name][split] = _scores(task, examples, predictions)
             result = run.finish({"baselines": scores, "overlap": overlap(train, splits, task.has_phrases)})
     rows = [
         [name, split, f"{scores['n']:,}", *(points(scores[metric]) for metric in task.metrics)]
@@ -105,17 +107,6 @@ def _training_task(task: Task, config: BaselinesConfig) -> Task:
         f"{task.name} is scored after training on {task.trained_on}. Name that task's folder as --train-data.",
     )
     return open_task(TaskConfig(task=task.trained_on, data=data))
-
-
-def _labelled_splits(task: Task) -> dict[str, Examples]:
-    """Load the labelled rows of each scored split, leaving out splits that have none."""
-    splits = {}
-    for split in task.scored:
-        examples = task.load(split)
-        labelled = np.flatnonzero(~np.isnan(examples.labels))
-        if len(labelled):
-            splits[split] = examples.take(labelled)
-    return splits
 
 
 def _scores(task: Task, examples: Examples, predictions: np.ndarray | None) -> Json:

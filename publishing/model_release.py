@@ -11,7 +11,6 @@ from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.datasets_scripts.tasks.symbols import Symbolic
 from prelingual.datasets_scripts.tokenization.tokenizer import TOKENIZER_FILES
 from prelingual.errors import require
-from prelingual.files import read_json
 from prelingual.model_cards.cards import CURVE, Comparison, base_card
 from prelingual.model_cards.figures import draw, loss_panel
 from prelingual.model_cards.markdown import shown
@@ -25,6 +24,7 @@ from prelingual.modeling.model_files import (
     find_adapter_base,
     locate,
     model_digest,
+    read_object,
 )
 from prelingual.publishing.contents import (
     Files,
@@ -124,7 +124,7 @@ def _adapter_base(
     The list is empty if the adapter was trained on an unchanged model that is already published.
     """
     folder = folders["main"]
-    link = read_json(folder / ADAPTER_LINK)
+    link = read_object(folder / ADAPTER_LINK)
     prepared = link.get("base") == BASE
     if not prepared and (published := start or link.get("hub")):
         return [], published
@@ -158,7 +158,7 @@ def _model_contents(
 def _model_files(folder: Path) -> Files:
     """Return the files of a full model, with the local path removed from its `config.json`."""
     files = _required_files(folder, *MODEL_FILES)
-    config = read_json(folder / "config.json")
+    config = read_object(folder / "config.json")
     return {**files, "config.json": as_json({key: value for key, value in config.items() if key != "_name_or_path"})}
 
 
@@ -166,8 +166,8 @@ def _adapter_files(folder: Path, base: str) -> Files:
     """Return the files of an adapter, rewritten to refer to its published base model."""
     files = _required_files(folder, *ADAPTER_FILES, *TOKENIZER_FILES)
     repo, revision = split_revision(base)
-    link = read_json(folder / ADAPTER_LINK)
-    config = {**read_json(folder / ADAPTER_CONFIG), "base_model_name_or_path": repo, "revision": revision}
+    link = read_object(folder / ADAPTER_LINK)
+    config = {**read_object(folder / ADAPTER_CONFIG), "base_model_name_or_path": repo, "revision": revision}
     return {
         **files,
         ADAPTER_CONFIG: as_json(config),

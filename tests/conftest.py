@@ -1,5 +1,6 @@
 """Fixtures that many tests share: real, tiny models and data."""
 
+import gc
 import os
 import tempfile
 from contextlib import closing
@@ -17,6 +18,10 @@ from support.data import pairs, write_stsb  # noqa: E402
 from support.hub import serve  # noqa: E402
 from support.models import TINY, download, write_tiny  # noqa: E402
 from support.sequences import write_sequences  # noqa: E402
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks the objects of torch and transformers again
 
 
 @pytest.fixture(autouse=True)

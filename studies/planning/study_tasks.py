@@ -69,7 +69,7 @@ def plan_task(entry: TaskEntry, sources: DataSources, fetch: bool, read: bool) -
             identity |= splits
     if not task.is_local:
         # A Hub task is identified by its flags, since a dry run must reach the same identity without the rows.
-        identity |= {key: str(value) for key, value in flags.items() if value and key != "task"}
+        identity |= {key: str(value) for key, value in flags.items() if (value or value == "") and key != "task"}
     return StudyTask(entry.name, task, flags, entry.pretrain, entry.finetune, identity, train_rows, is_read)
 
 

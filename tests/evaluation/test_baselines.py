@@ -1,6 +1,7 @@
 """The `baselines` command."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,3 +33,13 @@ def test_the_root_operator_shortcut_is_the_commonest_value_of_each_root():
     best = {root: label for (root, label), _ in reversed(Counter(train).most_common())}
     expected = np.mean([best[root] == label for root, label in test])
     assert read("out")["baselines"]["root-operator"]["test"]["accuracy"] == pytest.approx(expected)
+
+
+def test_a_hidden_test_set_gets_predictions_and_no_score():
+    rows = [f"{word} meal {number},{word}" for number in range(20) for word in ("good", "bad")]
+    Path("data").mkdir()
+    Path("data/train.csv").write_text("\n".join(["text,label", *rows]))
+    Path("data/test.csv").write_text("text,label\nbad soup,-1\ngood soup,-1\n")
+    run("baselines --task custom --data data --out out")
+    assert Path("out/bag-of-words-predictions-test.csv").read_text().split()[1:] == ["0,,bad", "1,,good"]
+    assert list(read("out")["baselines"]["bag-of-words"]) == ["validation"]

@@ -74,6 +74,7 @@ def test_a_cards_command_makes_the_same_run(command, pretrained, reference, stsb
         "build one+echo,vocab_size=90 --tokens 4000 --seed 3",
     ],
 )
+@pytest.mark.slow
 def test_a_cards_commands_rebuild_the_datasets_that_the_run_used(command):
     run("build dyck:K4 --tokens 3000 --seed 7 --out one")
     run("build one,control=shuffled+copy,vocab_size=90 --tokens 3000 --seed 5 --out mixed")

@@ -110,6 +110,7 @@ def test_a_folder_of_rows_drawn_from_pairs_needs_the_flag(language, hub, private
     assert reveals_phrase(hub, private)  # from the rows alone
 
 
+@pytest.mark.slow
 def test_a_study_leaves_out_every_language_that_shows_pairs(hub, private):
     languages = ["unigram", "bigram", "bigram,control=shuffled", "uniform+bigram", "bigram,control=unigram"]
     arms = "".join(f'arms.a{number}.language = "{language}"\n' for number, language in enumerate(languages))

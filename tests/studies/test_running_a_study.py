@@ -3,6 +3,7 @@
 from pathlib import Path
 from statistics import fmean
 
+import pytest
 from support.commands import PRELINGUAL, fails, read, run, spawn
 from support.studies import STUDY, finished, results, write_study
 
@@ -62,6 +63,7 @@ def test_a_study_chooses_rates_on_held_out_rows_reports_its_runs_and_grows(stsb)
     assert "5 to run" in run(*command, "--dry-run --overwrite") and len(results("out")) == 18
 
 
+@pytest.mark.slow
 def test_a_failed_run_stops_no_other_and_is_marked_in_the_report(stsb):
     study = write_study(STUDY.replace("[0, 1]", "[0]") + "pretrain.lr = 1e30\n")
     error = spawn(PRELINGUAL, study, "--out out --data", stsb, status=1).stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 lazy from accelerate import Accelerator
 lazy from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers
 
-from prelingual.errors import require, unknown
+from prelingual.errors import InputError, require, unknown
 from prelingual.runs import METRICS, Json, Run
 
 TRACKERS = "trackers"
@@ -48,8 +48,11 @@ def _length_up_to(path: Path, step: int) -> int:
     length = 0
     with path.open("rb") as file:
         for line in file:
-            if not line.endswith(b"}\n") or json.loads(line)["step"] > step:
-                break
+            try:
+                if not line.endswith(b"}\n") or json.loads(line)["step"] > step:
+                    break
+            except ValueError, KeyError, TypeError:
+                raise InputError(f"{path} is damaged. Restore it, or delete it to resume without its lines.") from None
             length += len(line)
     return length
 

@@ -49,7 +49,12 @@ def test_four_micro_batches_of_two_train_as_one_of_eight_does():
 
 
 @pytest.mark.parametrize(
-    "flags", ["--batch-size 7 --micro-batch 2", "--batch-size 1", "--batch-size 7 --objective causal"]
+    "flags",
+    [
+        "--batch-size 7 --micro-batch 2",
+        pytest.param("--batch-size 1", marks=pytest.mark.slow),
+        pytest.param("--batch-size 7 --objective causal", marks=pytest.mark.slow),
+    ],
 )
 def test_two_processes_pretrain_as_one_does(flags):
     spawn(TWO, ROOT / "training/pretrain.py", SMALL, EXACT, flags, "--steps 6 --out two")
@@ -59,6 +64,7 @@ def test_two_processes_pretrain_as_one_does(flags):
     assert read("two")["metrics"]["validation"] == pytest.approx(read("one")["metrics"]["validation"], rel=1e-5)
 
 
+@pytest.mark.slow
 def test_two_processes_finetune_and_score_23_rows_as_23(pretrained, stsb):
     flags = ["--task stsb --micro-batch 5 --data", stsb]
     spawn(TWO, ROOT / "training/finetune.py", *flags, EXACT, "--steps 5 --out two --model", pretrained)
@@ -72,6 +78,7 @@ def test_two_processes_finetune_and_score_23_rows_as_23(pretrained, stsb):
     np.testing.assert_allclose(tables[1:], [tables[0]] * 2, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_two_processes_stop_together_and_one_can_resume():
     flags = words(SMALL, EXACT, "--steps 150")
     launcher = subprocess.Popen([*TWO, ROOT / "training/pretrain.py", *flags, "--out", "model"])
@@ -87,6 +94,7 @@ def test_two_processes_stop_together_and_one_can_resume():
     np.testing.assert_allclose(curve("model"), curve("one"), rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_launch_that_formed_no_group_is_refused(monkeypatch, pretrained):
     monkeypatch.setenv("WORLD_SIZE", "2")  # this process has long been a group of one
     assert "formed a group of 1" in fails("pretrain --out model")
@@ -94,6 +102,7 @@ def test_a_launch_that_formed_no_group_is_refused(monkeypatch, pretrained):
     assert not Path("model").exists()
 
 
+@pytest.mark.slow
 def test_two_commands_cannot_write_to_one_folder():
     flags = words("pretrain", SMALL, "--steps 1000000 --out model")
     first = subprocess.Popen([*PRELINGUAL, *flags])
