@@ -24,6 +24,10 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection walks the objects of torch and transformers again
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton's bindings report their frozen objects as leaks
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
