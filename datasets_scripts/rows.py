@@ -67,6 +67,12 @@ class Rows:
         """Truncate every row to at most `length` tokens."""
         return self._spans(self.offsets[:-1], np.minimum(self.lengths, length))
 
+    def in_pieces(self, length: int) -> Rows:
+        """Divide each row evenly into as few rows as possible, each of at most `length` tokens."""
+        counts = -(-self.lengths // length)
+        within = np.repeat(self.lengths, counts) * row_positions(counts) // np.repeat(counts, counts)
+        return Rows(self.ids, np.append(np.repeat(self.offsets[:-1], counts) + within, len(self.ids)))
+
     def _spans(self, starts: np.ndarray, lengths: np.ndarray) -> Rows:
         """Gather new rows, each of which is a span of `ids` with the given start and length."""
         if lengths.sum() > LONG_ROW * len(lengths):

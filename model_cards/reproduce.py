@@ -12,6 +12,7 @@ LANGUAGE_KEYS = ("digest", "vocab_size", "min_length", "max_length")
 """The parameters of a corpus that are written as `,key=value` in a language's name."""
 STRUCTURED_KEYS = (
     *("model", "tokenizer", "reads_text", "architecture", "objective", "corpus", "task", "training", "validate_every"),
+    "short_rows",
 )
 """The keys of a recipe that need translating into flags. Any other key is already the name of a flag."""
 UNNAMED_ARCHITECTURE = "roberta"
@@ -33,7 +34,7 @@ def pretrain_command(recipe: Json, dataset: str | None, start: str | None) -> st
     `dataset` and `start` are the published names of its corpus and of the model that it continued, if it has them.
     """
     flags: Json
-    if dataset:
+    if dataset and recipe.get("short_rows") != "drawn":  # a built dataset's rows would be cut instead
         earlier_commands, language, flags = "", dataset, {}
     else:
         earlier_commands, language, flags = _corpus_arguments(recipe["corpus"], "path/to/the/reference")
@@ -41,6 +42,9 @@ def pretrain_command(recipe: Json, dataset: str | None, start: str | None) -> st
     if "model" in recipe:
         source["from"] = start or "path/to/the/earlier/model"
     source |= {"objective": recipe["objective"]["name"], "architecture": architecture_in(recipe)}
+    if "config" in recipe["architecture"]:
+        source["model_config"] = "path/to/this/model"
+    source |= {"grow_rows": recipe["training"].get("grow_rows", 0), "mask_rate": recipe["objective"].get("chosen")}
     return earlier_commands + _command("pretrain", **source, **_training_flags(recipe, recipe["training"]["dropout"]))
 
 
@@ -164,6 +168,7 @@ def _mixture_name(corpus: Json, names: Sequence[str]) -> str:
 def _training_flags(recipe: Json, dropout: float | None) -> Json:
     """Return the flags that pre-training and fine-tuning take from a recipe in the same way."""
     flags = {name: recipe["training"][name] for name in ("steps", "batch_size", "lr", "seed")}
+    flags["optimizer"] = recipe["training"].get("optimizer", "adamw")
     others = {name: value for name, value in recipe.items() if name not in STRUCTURED_KEYS}
     return {**others, **flags, "dropout": dropout}
 

@@ -15,6 +15,8 @@ from prelingual.datasets_scripts.rows import Rows, row_positions
 
 FILLER_LENGTH = 32
 """The most tokens in a filler row. See `pack`."""
+GRAPH_TOKENS, GRAPH_ROWS = 512, 64
+"""For a CUDA graph, the numbers of tokens and of rows are rounded up to multiples of these."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +93,18 @@ class Packed(NamedTuple):
         return Packed(*(tensor.pin_memory().to(device, non_blocking=True) for tensor in self))
 
 
-def pack(batch: Batch, weight: float = 1.0) -> Packed:
+def pack(batch: Batch, weight: float = 1.0, for_graphs: bool = False) -> Packed:
     """Convert a batch to tensors, adding filler tokens and targets so that few distinct shapes occur.
 
     Each new shape costs a CUDA graph on a GPU, and new bf16 kernels and heap fragmentation on a CPU. Filler has no
-    weight in the loss, and adds under 3% to a large batch.
+    weight in the loss, and adds under 3% to a large batch. A small batch costs a GPU the same at any size, so
+    `for_graphs` rounds it up much further, and adds empty rows too.
     """
-    rows = Rows.join([batch.rows, _filler_rows(len(batch.rows.ids))])
-    filler = -len(batch.targets) % _rounding_unit(len(batch.targets), 16)
+    least = GRAPH_TOKENS if for_graphs else FILLER_LENGTH
+    rows = Rows.join([batch.rows, _filler_rows(len(batch.rows.ids), least)])
+    if for_graphs:
+        rows = Rows(rows.ids, np.pad(rows.offsets, (0, -len(rows) % GRAPH_ROWS), "edge"))
+    filler = -len(batch.targets) % _rounding_unit(len(batch.targets), least // 2)
     # Filler targets point at different tokens, because gradients for the same token are added one at a time.
     targets = np.concatenate([batch.targets, np.arange(filler)])
     labels = np.pad(batch.labels, (0, filler)).astype(np.float32 if batch.labels.dtype.kind == "f" else np.int64)
@@ -114,13 +120,13 @@ def pack(batch: Batch, weight: float = 1.0) -> Packed:
     return Packed(*map(torch.from_numpy, arrays))
 
 
-def _filler_rows(tokens: int) -> Rows:
+def _filler_rows(tokens: int, least: int) -> Rows:
     """Return the filler as separate rows, so that no real token attends to it.
 
     The number of rows depends only on the rounded size, so that it adds no new shapes.
     """
-    filler = -tokens % _rounding_unit(tokens, FILLER_LENGTH)
-    count = _rounding_unit(tokens + filler, FILLER_LENGTH) // FILLER_LENGTH
+    filler = -tokens % _rounding_unit(tokens, least)
+    count = _rounding_unit(tokens + filler, least) // FILLER_LENGTH
     return Rows(np.zeros(filler, np.int32), np.minimum(filler, FILLER_LENGTH * np.arange(count + 1)))
 
 

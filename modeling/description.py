@@ -6,7 +6,6 @@ A command reads them from a stored model. A study works them out for models that
 from dataclasses import dataclass
 
 from prelingual.errors import require
-from prelingual.modeling.architectures import PRETRAINABLE
 from prelingual.modeling.objectives import Objective
 
 
@@ -33,14 +32,9 @@ class ModelDescription:
         A language's ids are frequency ranks, which would stand for unrelated tokens in an external model.
         """
         require(
-            self.architecture in PRETRAINABLE,
-            f"{self.name} is a {self.architecture} model, and prelingual cannot train that architecture as a language "
-            f"model. It can train {', '.join(PRETRAINABLE)}.",
-        )
-        require(
             self.can_pretrain,
-            f"{self.name} is a variant of {self.architecture} that prelingual cannot train as a language model. "
-            "Start from a model that `pretrain` made.",
+            f"{self.name} is a {self.architecture} model, and prelingual cannot train that architecture as a language "
+            "model. Start from a model that `pretrain` made.",
         )
         require(
             self.has_ranked_ids and not self.symbols,

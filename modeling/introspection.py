@@ -18,6 +18,11 @@ from prelingual.runs import Json
 
 COUNT_FROM_PADDING = re.compile(r".*roberta.*|camembert|data2vec-text|esm|ibert|longformer|luke|mpnet|xmod")
 """The model types that number their positions from the padding id plus one."""
+FEED_FORWARD_SIZES = (
+    *("intermediate_size", "n_inner", "ffn_dim", "hidden_dim", "dff", "ffn_hidden_size", "decoder_ffn_dim"),
+    *("moe_intermediate_size", "shared_expert_intermediate_size"),
+)
+"""The names that configs have for the width of their feed-forward layers."""
 
 
 def readout_of(config: Any) -> str:
@@ -40,14 +45,19 @@ def is_nested(config: Any) -> bool:
 
 
 def has_language_head(model: Any) -> bool:
-    return type(model).__name__.endswith(("LM", "LMHeadModel"))
+    """Every model that prelingual runs is a classifier or a language model, whose classes have no common name."""
+    return not type(model).__name__.endswith("Classification")
 
 
 def sizes_of(config: Any) -> Json:
     """Return a model's sizes under the names that RoBERTa's config uses."""
     names = ("num_hidden_layers", "hidden_size", "num_attention_heads", "vocab_size")
-    inner = getattr(config, "intermediate_size", None) or config.n_inner or 4 * config.hidden_size
+    inner = next(filter(None, (getattr(config, name, None) for name in FEED_FORWARD_SIZES)), 4 * config.hidden_size)
     return {**{name: getattr(config, name) for name in names}, "intermediate_size": inner}
+
+
+def head_size_of(config: Any) -> int:
+    return getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
 
 
 def max_length_of(config: Any) -> int:
@@ -74,7 +84,7 @@ def dropout_settings(config: Any, body: float | None, head: float | None) -> Jso
 
 def embedding_init_std(config: Any) -> float:
     """Return the standard deviation with which a new model's embeddings are initialised."""
-    names = ("initializer_range", "init_std", "initializer_factor")
+    names = ("prelingual_embedding_std", "initializer_range", "init_std", "initializer_factor")
     text = config.get_text_config()
     return next((getattr(text, name) for name in names if hasattr(text, name)), 0.02)
 

@@ -14,7 +14,13 @@ lazy from peft import PeftModel, utils
 
 from prelingual.datasets_scripts.tokenization.tokenizer import has_ranked_ids
 from prelingual.errors import InputError, first_line, require
-from prelingual.modeling.architectures import architecture_name, architecture_of, language_model_for, objective_of
+from prelingual.modeling.architectures import (
+    architecture_name,
+    architecture_of,
+    language_model_for,
+    objective_of,
+    objectives_for,
+)
 from prelingual.modeling.description import ModelDescription
 from prelingual.modeling.introspection import classifier_for, head_names, is_nested, max_length_of
 from prelingual.modeling.model_files import (
@@ -119,7 +125,7 @@ class StoredModel:
             positions=self.max_length,
             preset=self.preset,
             has_ranked_ids=has_ranked_ids(self.tokenizer),
-            can_pretrain=architecture_of(self.config).can_pretrain(self.config),
+            can_pretrain=bool(objectives_for(architecture_name(self.config))) and not self.config.is_encoder_decoder,
             symbols=self.symbols,
         )
 
@@ -156,7 +162,7 @@ class StoredModel:
         """Load it with its trained head: a language-model head if `language` is set, and otherwise a classifier."""
         model_class = language_model_for(self.config) if language else classifier_for(self.config)
         require(
-            (self.link and not language) or model_class.__name__ in (self.config.architectures or ()),
+            (self.link and not language) or (model_class and model_class.__name__ in (self.config.architectures or ())),
             f"{self.name} has no head for this task, so its scores would be noise. Run `prelingual finetune` first.",
         )
         return self.load(model_class, self.config)[0]
@@ -262,7 +268,10 @@ def _read_config(name: str, folder: Path) -> Any:
         text = config.get_text_config()
     except Exception as error:  # a config checks its entries, and raises errors of many kinds
         raise InputError(f"Cannot read {file}: {' '.join(str(error).split())}") from None
-    require(classifier_for(config), f"{name} is a {model_type} model, for which transformers has no text classifier.")
+    require(
+        classifier_for(config) or hasattr(config, "prelingual_preset"),
+        f"{name} is a {model_type} model, for which transformers has no text classifier.",
+    )
     require(
         getattr(text, "vocab_size", None),
         f"{name} is a {model_type} model with no vocabulary: its config.json has no vocab_size. "

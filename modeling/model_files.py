@@ -1,5 +1,6 @@
 """Find a model's files in a local folder or the Hub's cache, and compute digests of its weights, without torch."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,10 @@ HUB_FILES = [
     *(*ADAPTER_FILES, RUN, RESULT),
 ]
 """The patterns of the files to download from a model's repository."""
+CHECKPOINT_ENTRIES = re.compile(
+    r"_.*|architectures|auto_map|(torch_)?dtype|quantization_config|transformers_version|id2label|label2id"
+    r"|problem_type|attn_implementation|prelingual_(?!embedding_std).*"
+)
 
 
 class Location(NamedTuple):
@@ -43,8 +48,8 @@ class Location(NamedTuple):
         return f"{self.repo}@{self.commit}" if self.repo else str(self.folder)
 
 
-def locate(name: str, offline: bool = False) -> Location:
-    """Resolve a folder or `ORG/NAME[@REVISION]` to a local folder, downloading the model if necessary."""
+def locate(name: str, offline: bool = False, files: list[str] = HUB_FILES) -> Location:
+    """Resolve a folder or `ORG/NAME[@REVISION]` to a local folder, downloading these files if necessary."""
     path = Path(name)
     if path.is_dir():
         return Location(path)
@@ -52,7 +57,7 @@ def locate(name: str, offline: bool = False) -> Location:
     require(looks_like_hub_id(name), f"The model {name} is no folder, and no Hub id (ORG/NAME).{hint}")
     repo, revision = split_revision(name)
     try:
-        folder = snapshot_download(repo, revision=revision, allow_patterns=HUB_FILES, local_files_only=offline)
+        folder = snapshot_download(repo, revision=revision, allow_patterns=files, local_files_only=offline)
     except Exception as error:  # a missing repository, revision or network each raise their own kind
         raise InputError(
             f"The model {name} is no folder, and the Hub did not give it ({first_line(error)}).{hint}"
@@ -65,6 +70,22 @@ def read_object(file: Path) -> Json:
     content = read_json(file)
     require(isinstance(content, dict), f"{file} is damaged: it holds no JSON object.")
     return content
+
+
+def read_architecture(name: str) -> Json:
+    """Read the config.json of `--model-config`, without the entries that describe a particular checkpoint or its head.
+
+    Of a model that also reads images, only the text model is taken. Of a Hub model, only this file is downloaded.
+    """
+    file = Path(name)
+    if file.suffix.lower() != ".json" and not file.is_file():
+        file = locate(name, files=["config.json"]).folder / "config.json"
+    require(file.is_file(), f"--model-config needs a config.json, and {file} does not exist.")
+    entries = read_object(file)
+    if isinstance(entries.get("text_config"), dict):
+        entries = entries["text_config"]
+    require(isinstance(entries.get("model_type"), str), f"{file} does not name a model_type.")
+    return {key: value for key, value in entries.items() if not CHECKPOINT_ENTRIES.fullmatch(key)}
 
 
 def read_link(folder: Path) -> Json | None:

@@ -4,15 +4,20 @@ Importing this module must not load torch or numpy, because `--help` reads the t
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 lazy import numpy as np
 lazy import transformers
+lazy from transformers.models.auto import modeling_auto
 
 from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, FIRST_ID, MASK
 lazy from prelingual.datasets_scripts.rows import Rows, row_positions
 lazy from prelingual.modeling.batches import Batch
 lazy from prelingual.runs import Json
+
+MASK_RATE = 0.15
+"""BERT's share of tokens chosen as targets. Scoring always uses it, so that losses are comparable between models."""
 
 
 class Objective(ABC):
@@ -20,24 +25,27 @@ class Objective(ABC):
     """The value of `--objective` that selects it."""
     causal: bool
     """Whether a token attends only to those before it."""
-    default_architecture: str
-    target_share: float
-    """The fraction of a row's tokens at which the model predicts."""
-    settings: frozendict[str, float] = frozendict()
-    """Its parameters, which are recorded in a run's recipe."""
     wording: frozendict[str, str]
     """The phrases that cards, reports and messages use for it."""
 
-    @property
-    def recipe(self) -> Json:
-        return {"name": self.name, **self.settings}
+    def recipe(self, mask_rate: float) -> Json:
+        """Describe the objective for a run's recipe."""
+        return {"name": self.name}
+
+    @abstractmethod
+    def target_share(self, mask_rate: float = MASK_RATE) -> float:
+        """Return the fraction of a row's tokens at which the model predicts."""
+
+    @abstractmethod
+    def model_types(self) -> Iterable[str]:
+        """Return every `model_type` of `transformers` that has a head for this objective."""
 
     @abstractmethod
     def model_class(self, config: Any) -> Any:
         """Return the `transformers` class that has this objective's head, for a model with this config."""
 
     @abstractmethod
-    def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator) -> Batch:
+    def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator, mask_rate: float = MASK_RATE) -> Batch:
         """Add `<s>` and `</s>` to the rows, and choose their targets and labels."""
 
     @abstractmethod
@@ -61,10 +69,8 @@ class Objective(ABC):
 class MaskedLanguageModeling(Objective):
     name = "mlm"
     causal = False
-    default_architecture = "roberta"
-    target_share = 0.15
     # Of the chosen tokens, 80% become <mask>, 10% a random token, and the rest stay.
-    settings = frozendict(chosen=target_share, masked=0.8, replaced=0.1)
+    masked, replaced = 0.8, 0.1
     wording = frozendict(
         adjective="masked",
         attention="bidirectional",
@@ -73,20 +79,28 @@ class MaskedLanguageModeling(Objective):
         pipeline="fill-mask",
     )
 
+    def recipe(self, mask_rate: float) -> Json:
+        return {"name": self.name, "chosen": mask_rate, "masked": self.masked, "replaced": self.replaced}
+
+    def target_share(self, mask_rate: float = MASK_RATE) -> float:
+        return mask_rate
+
+    def model_types(self) -> Iterable[str]:
+        return modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
     def model_class(self, config: Any) -> Any:
         return transformers.MODEL_FOR_MASKED_LM_MAPPING[type(config)]
 
-    def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator) -> Batch:
+    def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator, mask_rate: float = MASK_RATE) -> Batch:
         rows = rows.wrap(BOS, EOS)
-        shares = self.settings
         candidates = np.flatnonzero(rows.ids >= FIRST_ID)
-        targets = candidates[rng.random(len(candidates)) < shares["chosen"]]
+        targets = candidates[rng.random(len(candidates)) < mask_rate]
         if not len(targets):  # a batch of a few tokens would have no loss at all
             targets = rng.choice(candidates, 1)
         labels = rows.ids[targets]
         draws = rng.random(len(targets))
-        swapped = np.where(draws < 1 - shares["replaced"], labels, rng.integers(FIRST_ID, vocab_size, len(targets)))
-        rows.ids[targets] = np.where(draws < shares["masked"], MASK, swapped)
+        swapped = np.where(draws < 1 - self.replaced, labels, rng.integers(FIRST_ID, vocab_size, len(targets)))
+        rows.ids[targets] = np.where(draws < self.masked, MASK, swapped)
         return Batch(rows, targets, labels)
 
     def hidden_targets(self, batch: Batch) -> np.ndarray:
@@ -101,8 +115,6 @@ class MaskedLanguageModeling(Objective):
 class CausalLanguageModeling(Objective):
     name = "causal"
     causal = True
-    default_architecture = "gpt2"
-    target_share = 1
     wording = frozendict(
         adjective="causal",
         attention="causal",
@@ -111,10 +123,16 @@ class CausalLanguageModeling(Objective):
         pipeline="text-generation",
     )
 
+    def target_share(self, mask_rate: float = MASK_RATE) -> float:
+        return 1
+
+    def model_types(self) -> Iterable[str]:
+        return modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
     def model_class(self, config: Any) -> Any:
         return transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
 
-    def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator) -> Batch:
+    def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator, mask_rate: float = MASK_RATE) -> Batch:
         rows = rows.wrap(BOS, EOS)
         targets = np.delete(np.arange(len(rows.ids)), rows.offsets[1:] - 1)
         return Batch(rows, targets, rows.ids[targets + 1])

@@ -13,7 +13,7 @@ from prelingual.datasets_scripts.tokenization.tokenizer import special_ids
 from prelingual.errors import require
 from prelingual.modeling.architectures import architecture_of, language_model_for
 from prelingual.modeling.heads import fit_output_layer
-from prelingual.modeling.introspection import classifier_for, embedding_init_std, head_names, max_length_of
+from prelingual.modeling.introspection import classifier_for, embedding_init_std, head_names, max_length_of, readout_of
 from prelingual.modeling.loading import StoredModel, with_settings
 from prelingual.runs import Json
 from prelingual.seeds import stream
@@ -60,11 +60,13 @@ class Preparation:
         config = with_settings(self.stored.config, self.settings)
         stored_vocab_size = config.vocab_size
         model_class = language_model_for(config) if self.predicts_tokens else classifier_for(config)
-        require(model_class, f"transformers has no token classifier for {config.model_type}. Leave --readout mean out.")
+        kind = "token classifier, which --readout mean needs," if readout_of(config) == "mean" else "text classifier"
+        require(model_class, f"transformers has no {kind} for {config.model_type}.")
         torch.manual_seed(self.seed)
         initialised: list[str] = []
         if self.reinit == "all":
             model = model_class(config).float()
+            architecture_of(config).initialise_body(model)
         else:
             model, initialised = self.stored.load(model_class, config, with_head=False)
             if self.stored.has_head and not self.predicts_tokens:

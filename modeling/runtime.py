@@ -23,13 +23,14 @@ from prelingual.errors import require
 from prelingual.modeling.architectures import architecture_of, objective_of
 from prelingual.modeling.batches import Batch
 from prelingual.modeling.fast_paths.base import FastPath
-from prelingual.modeling.introspection import attention_blocks
+from prelingual.modeling.introspection import attention_blocks, head_size_of
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.stock_path import StockPath
 from prelingual.runs import Json
 
 CPU_MICRO_TOKENS = 4096  # larger micro-batches are no faster, and outgrow the CPU's caches
 CPU_PADDING, GPU_PADDING = 256, 8192  # the values of `Runtime.padding`
+FLASH_HEAD_SIZES = range(8, 193, 8)
 FLOPS_WORTH_COMPILING = 2e16  # on an H100, about where compiling saves as much time as it takes
 
 
@@ -101,11 +102,11 @@ def choose_runtime(
     cuda = device.type == "cuda"
     require(not cuda or precision == "fp32" or has_bf16(device), "This GPU has no bf16. Leave --precision out.")
     fast = bool(_fast_path(model))
-    flash = fast and cuda and precision == "bf16" and config.hidden_size % (8 * config.num_attention_heads) == 0
+    flash = fast and cuda and precision == "bf16" and head_size_of(config) in FLASH_HEAD_SIZES
     can_compile = flash and bool(find_spec("triton") and shutil.which("gcc"))
     require(
         compilation != "on" or can_compile,
-        "--compile on needs RoBERTa or a language model, a CUDA GPU in bf16, Triton and gcc.",
+        "--compile on needs a model with a fast path, a CUDA GPU in bf16, Triton and gcc.",
     )
     flops = 6 * model.num_parameters() * rows * max_length / processes.count
     rows_that_fit = _spare_memory(model, device) // 2 // _row_memory(model, max_length, flash)
@@ -157,7 +158,7 @@ def _row_memory(model: Any, length: int, flash: bool) -> int:
     scores = 0 if flash else 16 * getattr(config, "num_attention_heads", 12) * length
     logits = 0
     if _fast_path(model):  # a target takes about 14 bytes for each logit
-        logits = round(14 * objective_of(config).target_share) * config.vocab_size
+        logits = round(14 * objective_of(config).target_share()) * config.vocab_size
     return length * (attention_blocks(model) * (64 * config.hidden_size + scores) + logits)
 
 

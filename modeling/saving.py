@@ -1,44 +1,18 @@
-"""Create new models and save trained ones. A saved model is always a plain `transformers` checkpoint."""
+"""Save trained models. A saved model is always a plain `transformers` checkpoint."""
 
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-import torch
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
-from transformers import AutoConfig
 from transformers.utils import logging
 
-from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, PAD, POSITIONS
 from prelingual.datasets_scripts.tokenization.tokenizer import ROLES, save_tokenizer
 from prelingual.files import atomic, scratch
-from prelingual.modeling.architectures import ARCHITECTURES
-from prelingual.modeling.introspection import dropout_settings, max_length_of
+from prelingual.modeling.introspection import max_length_of
 from prelingual.modeling.model_files import MODEL_FILES
-from prelingual.modeling.objectives import Objective
-from prelingual.runs import Json
-
-
-def new_model(
-    name: str, objective: Objective, sizes: Json, dropout: float | None, preset: str, seed: int, longest: int = 0
-) -> Any:
-    """Create a language model of the architecture `name`, with fresh weights and tied input and output embeddings."""
-    architecture = ARCHITECTURES[name]
-    config = AutoConfig.for_model(
-        name.replace("-", "_"),
-        **architecture.new_config(sizes, max(POSITIONS, longest)),
-        **architecture.objective_settings(objective),
-        bos_token_id=BOS,
-        pad_token_id=PAD,
-        eos_token_id=EOS,
-        tie_word_embeddings=True,
-        prelingual_preset=preset,  # stored in config.json, so that it survives a copy or an upload
-    )
-    config.update(dropout_settings(config, dropout, None))
-    torch.manual_seed(seed)
-    return objective.model_class(config)(config)
 
 
 class TrainableModel(Protocol):

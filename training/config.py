@@ -9,14 +9,15 @@ from tyro.conf import arg
 from prelingual.datasets_scripts.config import MAX_TOKENS, TaskConfig
 from prelingual.errors import require, require_range, unknown
 from prelingual.evaluation.config import MIN_LENGTH
-from prelingual.modeling.architectures import PRETRAINABLE
 from prelingual.modeling.objectives import OBJECTIVES
 from prelingual.seeds import MAX_SEED
 
-PresetName = Literal["tiny", "small", "paper"]
+PresetName = Literal["quick", "tiny", "small", "paper"]
 Mode = Literal["full", "layernorm", "embeddings"]
 MAX_STEPS = 100_000_000
 MAX_BATCH = 1_000_000
+MAX_LAYERS = 1000
+MAX_WIDTH = 65_536
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class TrainingConfig:
     out: Path | None = None
     """The folder to write the run to. By default, a folder under runs/ that is named after the settings."""
     preset: PresetName | None = None
-    """The set of defaults to use. By default, pretrain uses tiny, and finetune uses the model's own preset."""
+    """The set of defaults to use. By default, pretrain uses quick, and finetune uses the model's own preset."""
     reference: Path | None = None
     """Take the tokenizer and the token frequencies from this folder, made by `prelingual reference`."""
     steps: int | None = None
@@ -35,6 +36,8 @@ class TrainingConfig:
     """The number of rows in each step, summed over all processes."""
     lr: float | None = None
     """The peak learning rate."""
+    optimizer: Literal["adamw", "muon"] | None = None
+    """muon trains the layers' weight matrices with Muon and everything else with AdamW, at the same learning rate."""
     seed: int = 0
     """The seed for new weights, row order, masking, dropout, and a corpus that is generated from its name."""
     dropout: float | None = None
@@ -83,8 +86,22 @@ class PretrainConfig(TrainingConfig):
     """mlm predicts masked tokens, and causal predicts each next token. By default, the objective of the architecture or
     of the --from model.
     """
-    architecture: Annotated[str | None, arg(metavar="|".join(PRETRAINABLE))] = None
-    """The architecture of a new model. By default roberta, or gpt2 with --objective causal."""
+    architecture: Annotated[str | None, arg(metavar="TYPE")] = None
+    """The architecture of a new model: any model_type of transformers that has a head for the objective, such as
+    modernbert, deberta-v2, llama or qwen3. By default, the preset's.
+    """
+    layers: int | None = None
+    """The number of layers of a new model."""
+    width: int | None = None
+    """The hidden size of a new model. Its feed-forward layers grow in proportion."""
+    heads: int | None = None
+    """The number of attention heads of a new model."""
+    model_config: Annotated[str | None, arg(metavar="FILE|MODEL")] = None
+    """Copy the architecture and size of this config.json or model, with new weights and the language's vocabulary."""
+    grow_rows: float | None = None
+    """The fraction of the steps over which rows grow from 8 tokens to their full length. 0 turns growth off."""
+    mask_rate: float | None = None
+    """The fraction of the tokens that the masked objective chooses as targets."""
     from_: Annotated[str | None, arg(name="from", metavar="MODEL")] = None
     """Continue from this model's weights, with a new optimiser and schedule."""
 
@@ -92,9 +109,13 @@ class PretrainConfig(TrainingConfig):
         super().__post_init__()
         require_range("--tokens", self.tokens, 1, MAX_TOKENS)
         require(not (self.fresh and self.tokens), "Give one of --fresh and --tokens, not both.")
-        for flag, choices in {"objective": OBJECTIVES, "architecture": PRETRAINABLE}.items():
-            if getattr(self, flag) not in (None, *choices):
-                raise unknown(flag, getattr(self, flag), choices)
+        if self.objective not in (None, *OBJECTIVES):
+            raise unknown("objective", str(self.objective), OBJECTIVES)
+        require_range("--layers", self.layers, 1, MAX_LAYERS)
+        require_range("--width", self.width, 2, MAX_WIDTH)
+        require_range("--heads", self.heads, 1, MAX_WIDTH)
+        require_range("--grow-rows", self.grow_rows, 0, 1)
+        require_range("--mask-rate", self.mask_rate, 0.01, 0.99)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,7 +34,7 @@ from prelingual.datasets_scripts.tokenization.tokenizer import tokenizer_digest
 from prelingual.evaluation.metrics import direction, measure
 from prelingual.evaluation.predictions import describe_task, predictions_file
 from prelingual.evaluation.scoring import predict_split, score, summary
-from prelingual.modeling.architectures import architecture_of, objective_of
+from prelingual.modeling.architectures import architecture_name, classifier_settings, objective_of
 from prelingual.modeling.heads import head_settings, kept_head_order
 from prelingual.modeling.introspection import dropout_settings, readout_of
 from prelingual.modeling.loading import StoredModel, open_model
@@ -45,7 +45,12 @@ from prelingual.modeling.saving import FullModel, TrainableModel
 from prelingual.runs import Json, Outcome
 from prelingual.training.config import FinetuneConfig
 from prelingual.training.engine.loop import CheckpointSelection
-from prelingual.training.engine.sampling import BatchSource, language_modeling_batches, supervised_batches
+from prelingual.training.engine.sampling import (
+    BatchSource,
+    language_modeling_batches,
+    shuffled_rows,
+    supervised_batches,
+)
 from prelingual.training.engine.training_run import TrainingRun
 from prelingual.training.recipes.finetuning import FinetuningRecipe, resolve_finetuning
 from prelingual.training.recipes.presets import Hyperparameters
@@ -179,10 +184,10 @@ class TrainingSetup:
 
 def _set_up_language_modeling(data: EncodedTask, stored: StoredModel, training: Hyperparameters) -> TrainingSetup:
     """Train on running text with the model's own objective."""
-    rows, objective = data.train_rows, objective_of(stored.config)
+    rows, objective = shuffled_rows(data.train_rows, training), objective_of(stored.config)
     return TrainingSetup(
         predicts_tokens=True,
-        batches=language_modeling_batches([len(rows)], lambda _: rows, stored.config.vocab_size, training, objective),
+        batches=language_modeling_batches(rows, stored.config.vocab_size, training, objective),
         default_validate_every=ceil(training.steps / LM_VALIDATIONS),
         model_settings={},
         recipe_entries={"objective": objective.name},
@@ -196,7 +201,7 @@ def _set_up_supervised(data: EncodedTask, stored: StoredModel, training: Hyperpa
     labels = data.train_labels.astype(int if isinstance(task, Classification) else float)
     model_settings = head_settings(class_names(task))
     if stored.preset:  # only models from `pretrain` have one
-        model_settings |= architecture_of(stored.config).classifier_settings(objective_of(stored.config))
+        model_settings |= classifier_settings(architecture_name(stored.config), objective_of(stored.config))
     scored_examples = {name: split.examples for name, split in data.scored.items()}
     return TrainingSetup(
         predicts_tokens=False,

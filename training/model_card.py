@@ -8,7 +8,7 @@ from prelingual.datasets_scripts.tasks.base import LabelledTask
 from prelingual.evaluation.analyses.rule_learning import verdict
 from prelingual.model_cards.cards import Context, finetuned_card, pretrained_card
 from prelingual.model_cards.reproduce import architecture_in
-from prelingual.modeling.architectures import ARCHITECTURES
+from prelingual.modeling.architectures import architecture_named, classifier_settings
 from prelingual.modeling.objectives import OBJECTIVES
 from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig
@@ -48,16 +48,17 @@ def model_card(recipe: Json, result: Json, context: Context) -> str:
     finetuning = PRESETS[recipe["preset"]].finetuning_for(
         FinetuneConfig(model="", task="stsb"), "stsb", TASKS["stsb"].rows["train"]
     )
-    architecture = ARCHITECTURES[architecture_in(recipe)]
+    name = architecture_in(recipe)
+    architecture = architecture_named(name)
     objective = OBJECTIVES[recipe["objective"]["name"]]
     facts = {
-        "title": architecture.title,
+        "title": architecture.title or name,
         "objective": objective.wording,
         "verdict": verdict(recipe["corpus"], result),
         "finetuning": asdict(finetuning),
         "classifier_arguments": architecture.dropout_arguments(
             finetuning.dropout or 0.0, finetuning.head_dropout or 0.0
         )
-        | architecture.classifier_settings(objective),
+        | classifier_settings(name, objective),
     }
     return pretrained_card(recipe, result, context, facts)

@@ -14,19 +14,19 @@ from prelingual.datasets_scripts.corpora.corpus import Corpus
 from prelingual.datasets_scripts.corpora.opening import open_reference
 from prelingual.datasets_scripts.tokenization.tokenizer import integer_tokenizer, reads_text, tokenizer_digest
 from prelingual.evaluation.analyses.rule_learning import advice, validate, verdict
-from prelingual.model_cards.reproduce import UNNAMED_ARCHITECTURE
 from prelingual.modeling.architectures import architecture_of
 from prelingual.modeling.introspection import dropout_settings, sizes_of
 from prelingual.modeling.loading import PRETRAINING_LENGTH, StoredModel, open_model, with_settings
+from prelingual.modeling.new_models import describe_architecture
 from prelingual.modeling.objectives import Objective
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
-from prelingual.modeling.saving import FullModel, new_model
+from prelingual.modeling.saving import FullModel
 from prelingual.runs import Json, Outcome
 from prelingual.training.config import PretrainConfig
-from prelingual.training.engine.sampling import corpus_coverage, language_modeling_batches
+from prelingual.training.engine.growing_rows import GrowingRows
+from prelingual.training.engine.sampling import corpus_coverage, corpus_rows, language_modeling_batches
 from prelingual.training.engine.training_run import TrainingRun
-from prelingual.training.recipes.presets import PRESETS
 from prelingual.training.recipes.pretraining import PretrainingRecipe, resolve_pretraining
 
 FINETUNING_SETTINGS = ("prelingual_max_length", "prelingual_readout")
@@ -47,13 +47,9 @@ def pretrain(config: PretrainConfig) -> Outcome:
     model, tokenizer, model_recipe = _load_model(recipe, corpus, stored) if stored else _new_model(recipe, corpus)
     max_length = corpus.longest + 2  # with <s> and </s>
     model.config.update({PRETRAINING_LENGTH: max_length})
-    batches = language_modeling_batches(
-        corpus.block_sizes("train"),
-        partial(corpus.block, "train"),
-        corpus.vocab_size,
-        recipe.training,
-        recipe.objective,
-    )
+    training = recipe.training
+    batches = language_modeling_batches(corpus_rows(corpus, training), corpus.vocab_size, training, recipe.objective)
+    growing = GrowingRows(corpus, training)
 
     # Train, score, save the model and write its card.
     return TrainingRun(
@@ -63,7 +59,8 @@ def pretrain(config: PretrainConfig) -> Outcome:
             "preset": recipe.preset,
             **model_recipe,
             "corpus": {**corpus.recipe, "digest": corpus.digest},
-            "objective": recipe.objective.recipe,
+            "objective": recipe.objective.recipe(training.mask_rate),
+            **({"short_rows": "drawn" if growing.are_drawn else "cut"} if growing.steps else {}),
         },
         inputs={
             **(stored.describe() if stored else {}),
@@ -83,19 +80,18 @@ def pretrain(config: PretrainConfig) -> Outcome:
 def _new_model(recipe: PretrainingRecipe, corpus: Corpus) -> tuple[Any, Tokenizer, Json]:
     """Return a model with fresh weights, its tokenizer, and their entries in the run's recipe."""
     training = recipe.training
-    sizes = {**PRESETS[recipe.preset].architecture, "vocab_size": corpus.vocab_size}
-    model = new_model(
-        recipe.architecture, recipe.objective, sizes, training.dropout, recipe.preset, training.seed, corpus.longest + 2
+    model = recipe.blueprint.build(
+        corpus.vocab_size, corpus.longest + 2, training.dropout, recipe.preset, training.seed
     )
     tokenizer = corpus.reference.tokenizer if corpus.reference else integer_tokenizer(corpus.vocab_size)
-    return model, tokenizer, {"architecture": _describe_architecture(sizes, recipe.architecture)}
+    return model, tokenizer, {"architecture": recipe.blueprint.recipe(corpus.vocab_size)}
 
 
 def _load_model(recipe: PretrainingRecipe, corpus: Corpus, stored: StoredModel) -> tuple[Any, Tokenizer, Json]:
     """Return the model that `--from` names, its tokenizer, and their entries in the run's recipe."""
     settings = {
         **dropout_settings(stored.config, recipe.training.dropout, None),
-        **architecture_of(stored.config).objective_settings(recipe.objective),
+        **architecture_of(stored.config).objective_settings(recipe.objective, stored.config),
     }
     config = with_settings(stored.config, settings)
     for key in FINETUNING_SETTINGS:
@@ -104,17 +100,12 @@ def _load_model(recipe: PretrainingRecipe, corpus: Corpus, stored: StoredModel) 
     model, _ = stored.load(recipe.objective.model_class(config), config, with_head=not stored.has_head)
     tokenizer = corpus.reference.tokenizer if corpus.reference else stored.tokenizer
     model_recipe = {
-        "architecture": _describe_architecture(sizes_of(config), recipe.architecture),
+        "architecture": describe_architecture(sizes_of(config), recipe.architecture),
         "model": stored.digest,
         "tokenizer": tokenizer_digest(tokenizer),
         "reads_text": reads_text(tokenizer),
     }
     return model, tokenizer, model_recipe
-
-
-def _describe_architecture(sizes: Json, architecture: str) -> Json:
-    """Add the architecture's name to its sizes, except for RoBERTa, which stored recipes leave unnamed."""
-    return sizes if architecture == UNNAMED_ARCHITECTURE else {**sizes, "type": architecture}
 
 
 def _score(

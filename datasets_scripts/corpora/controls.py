@@ -22,6 +22,7 @@ class Control(Corpus):
         self.kind = kind
         self.reference = corpus.reference
         self.recipe = {**corpus.recipe, "control": kind}
+        self.can_draw = corpus.can_draw
 
     def about(self) -> dict[str, str]:
         return self.corpus.about()
@@ -30,8 +31,13 @@ class Control(Corpus):
         return self.corpus.block_sizes(split)
 
     def block(self, split: str, index: int) -> Rows:
-        rows = self.corpus.block(split, index)
         rng = stream(self.recipe.get("seed", 0), f"control of {split}", index)
+        return self._without_structure(self.corpus.block(split, index), rng)
+
+    def draw(self, rng: np.random.Generator, limits: np.ndarray) -> Rows:
+        return self._without_structure(self.corpus.draw(rng, limits), rng.spawn(1)[0])
+
+    def _without_structure(self, rows: Rows, rng: np.random.Generator) -> Rows:
         if self.kind == "shuffled":
             return shuffled(rows, rng)
         ids = rows.ids.copy()

@@ -38,6 +38,8 @@ class Corpus(ABC):
     reference: Reference | None
     published: str | None = None
     """ORG/NAME@COMMIT:CONFIG, if the corpus was downloaded from the Hub."""
+    can_draw = False
+    """Whether `draw` can make new rows. A built dataset or a text has only the rows that it holds."""
 
     @abstractmethod
     def about(self) -> dict[str, str]:
@@ -58,6 +60,10 @@ class Corpus(ABC):
     def blocks(self, split: str) -> Iterator[Rows]:
         return (self.block(split, index) for index in range(len(self.block_sizes(split))))
 
+    def draw(self, rng: np.random.Generator, limits: np.ndarray) -> Rows:
+        """Draw a new, whole row for each limit on its length. Some go one over, since rules may need even rows."""
+        raise NotImplementedError
+
     def spell(self, ids: list[int]) -> str:
         """Format a row for printing: as a language's integers or, for natural text, as its word pieces."""
         if self.reference and "text" in self.recipe:
@@ -72,6 +78,10 @@ class Corpus(ABC):
     def vocab_size(self) -> int:
         """The size of the embedding matrix that a model needs for this corpus and its tokenizer."""
         return max(self.reference.vocab_size if self.reference else 0, self.recipe["parameters"]["vocab_size"])
+
+    @property
+    def shortest(self) -> int:
+        return self.recipe["parameters"]["min_length"]
 
     @property
     def longest(self) -> int:
@@ -89,6 +99,8 @@ class Corpus(ABC):
 
 class DrawnCorpus(Corpus):
     """The rows of a built-in language or a user's file, generated on demand. Each block has its own random stream."""
+
+    can_draw = True
 
     def __init__(
         self,
@@ -146,6 +158,16 @@ class DrawnCorpus(Corpus):
         rng, lengths = self._rng_and_lengths(split, index)
         rows = self.language.rows(rng, lengths, self.frequencies)
         rows = rows.slice(0, self._rows_in(split) - index * self._block_rows)
+        return Rows(rows.ids + FIRST_ID, rows.offsets)
+
+    def draw(self, rng: np.random.Generator, limits: np.ndarray) -> Rows:
+        full = self.language.lengths(rng, len(limits))
+        # Squeeze the usual range of lengths under the limit, keeping each length even or odd.
+        lowest = np.minimum(self.shortest, limits)
+        share = (full - self.shortest) / max(1, self.longest - self.shortest)
+        lengths = np.minimum(full, lowest + np.round(share * (limits - lowest)).astype(int))
+        lengths += (full - lengths) % 2
+        rows = self.language.rows(rng, lengths, self.frequencies)
         return Rows(rows.ids + FIRST_ID, rows.offsets)
 
     def _rows_in(self, split: str) -> int:

@@ -26,6 +26,7 @@ class Mixture(Corpus):
     def __init__(self, parts: Sequence[Corpus], weights: Sequence[float], tokens: int, seed: int) -> None:
         self.parts = parts
         self.seed = seed
+        self.can_draw = all(part.can_draw for part in parts)
         self.reference = next((part.reference for part in parts if part.reference), None)
         shape = joint_shape([part.recipe["parameters"] for part in parts])
         shares = np.array(weights) / sum(weights)
@@ -74,6 +75,13 @@ class Mixture(Corpus):
         starts = (index * self._rows_per_block).tolist()
         rows = Rows.join(self._take(part, split, starts[part], count) for part, count in enumerate(counts) if count)
         return rows.take(stream(self.seed, f"mixture of {split}", index).permutation(len(rows)))
+
+    def draw(self, rng: np.random.Generator, limits: np.ndarray) -> Rows:
+        sources = rng.choice(len(self.parts), len(limits), p=self._rows_per_block / self._rows_per_block.sum())
+        rows = Rows.join(
+            self.parts[part].draw(rng.spawn(1)[0], limits[sources == part]) for part in np.unique(sources).tolist()
+        )
+        return rows.take(np.argsort(np.argsort(sources, kind="stable")))  # back into the order of `limits`
 
     def _take(self, part: int, split: str, row: int, count: int) -> Rows:
         """Read `count` rows of one part from row number `row` on, wrapping around at the end of the split."""

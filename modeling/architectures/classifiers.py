@@ -1,4 +1,4 @@
-"""BERT, BART and T5, which Ballout et al. use. prelingual fine-tunes them but does not pre-train them."""
+"""BERT, BART and T5, which Ballout et al. use."""
 
 from typing import Any
 
@@ -9,10 +9,12 @@ lazy from prelingual.modeling.introspection import readout_of
 
 
 class Bert(Architecture):
+    title = "BERT"
     ignores_padding = True
 
 
 class Bart(Architecture):
+    objectives = ()
     ignores_padding = True
 
 

@@ -1,4 +1,4 @@
-"""GPT-2, the default for the causal objective."""
+"""GPT-2, a decoder with learned positions."""
 
 from typing import Any
 
@@ -15,17 +15,12 @@ class Gpt2(Architecture):
     objectives = (CAUSAL,)
     ignores_padding = True
 
-    def new_config(self, sizes: Json, positions: int) -> Json:
-        config = super().new_config(sizes, positions)
-        # Use the exact GELU, like the other architectures, instead of GPT-2's approximation.
-        return {"n_inner": config.pop("intermediate_size"), "activation_function": "gelu"} | config
+    def new_settings(self, sizes: Json) -> Json:
+        return {"activation_function": "gelu"}  # the exact GELU, not GPT-2's approximation
 
     def dropout_arguments(self, body: float, head: float) -> Json:
         return dict.fromkeys(("embd_pdrop", "attn_pdrop", "resid_pdrop"), body)
 
-    def can_pretrain(self, config: Any) -> bool:
-        """The fast forward pass implements only the default scaling of attention scores."""
-        return config.scale_attn_weights and not config.scale_attn_by_inverse_layer_idx
-
     def fast_path(self, model: Any) -> type[FastPath] | None:
-        return Gpt2Path if has_language_head(model) else None
+        has_usual_scaling = model.config.scale_attn_weights and not model.config.scale_attn_by_inverse_layer_idx
+        return Gpt2Path if has_language_head(model) and has_usual_scaling else None

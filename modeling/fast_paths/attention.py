@@ -75,3 +75,17 @@ class FlashAttention:
         return torch.ops.aten._flash_attention_forward(
             *qkv.unbind(1), self.offsets, self.offsets, self.max_length, self.max_length, dropout, self.causal, False
         )[0]
+
+
+class RotaryAttention:
+    """Applies rotary position embeddings to the first features of each query and key, and then attends."""
+
+    def __init__(self, attention: Attention, cos: Tensor, sin: Tensor) -> None:
+        self.attention, self.cos, self.sin = attention, cos[:, None, None], sin[:, None, None]
+
+    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
+        part = qkv[:, :2, :, : self.cos.shape[-1]]
+        first, second = part.chunk(2, -1)
+        rotated = qkv.clone(memory_format=torch.contiguous_format)
+        rotated[:, :2, :, : self.cos.shape[-1]] = part * self.cos + torch.cat([-second, first], -1) * self.sin
+        return self.attention(rotated, dropout)

@@ -16,7 +16,7 @@ from prelingual.modeling.architectures import objective_of
 from prelingual.modeling.batches import Packed
 from prelingual.modeling.fast_paths.attention import Attention, FlashAttention, plain_attention
 from prelingual.modeling.heads import per_target_losses
-from prelingual.modeling.introspection import max_length_of
+from prelingual.modeling.introspection import has_language_head, max_length_of
 
 CPU_LOGITS_AT_ONCE = 2**21
 
@@ -27,6 +27,7 @@ class FastPath(ABC):
     def __init__(self, model: Any, bf16: bool = False, flash: bool = False, compiled: bool = False) -> None:
         self.model, self.bf16, self.flash = model, bf16, flash
         self.causal = objective_of(model.config).causal
+        self.predicts_tokens = has_language_head(model)
 
         def maybe_compile(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
             return torch.compile(function, dynamic=True) if compiled else function
@@ -56,8 +57,8 @@ class FastPath(ABC):
         with self._autocast(packed):
             return self._losses(self.encode(packed, self._attention(packed)), packed.labels)
 
-    def run_layers(self, layers: Any, hidden: Tensor, attention: Attention, targets: Tensor) -> Tensor:
-        """Apply all the layers in order, and return the last one's output at the targets."""
+    def run_layers(self, layers: Any, hidden: Tensor, attention: Attention, targets: Tensor | None) -> Tensor:
+        """Apply all the layers in order, and return the last one's output at the targets, or else everywhere."""
         *earlier, last = layers
         for layer in earlier:
             hidden = self._layer(layer, hidden, attention, None)
@@ -95,6 +96,11 @@ def look_up_by_product(indices: Tensor, table: Tensor) -> Tensor:
     chosen = indices[:, None] == torch.arange(len(table), device=table.device)
     with torch.autocast(table.device.type, enabled=False):
         return chosen.to(table.dtype) @ table
+
+
+def target_rows(packed: Packed) -> Tensor:
+    """Return the number of the row that each target is in."""
+    return torch.searchsorted(packed.offsets.long(), packed.targets, right=True) - 1
 
 
 def select_targets(targets: Tensor | None, *tensors: Tensor) -> tuple[Tensor, ...]:

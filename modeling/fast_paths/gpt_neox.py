@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from prelingual.modeling.batches import Packed
-from prelingual.modeling.fast_paths.attention import Attention
+from prelingual.modeling.fast_paths.attention import Attention, RotaryAttention
 from prelingual.modeling.fast_paths.base import FastPath, select_targets
 from prelingual.modeling.fast_paths.dropout import add_dropped, dropped
 
@@ -31,17 +30,3 @@ class GptNeoXPath(FastPath):
 
     def head(self, hidden: Tensor) -> Tensor:
         return self.model.get_output_embeddings()(self.model.gpt_neox.final_layer_norm(hidden))
-
-
-class RotaryAttention:
-    """Applies rotary position embeddings to the first features of each query and key, and then attends."""
-
-    def __init__(self, attention: Attention, cos: Tensor, sin: Tensor) -> None:
-        self.attention, self.cos, self.sin = attention, cos[:, None, None], sin[:, None, None]
-
-    def __call__(self, qkv: Tensor, dropout: float) -> Tensor:
-        part = qkv[:, :2, :, : self.cos.shape[-1]]
-        first, second = part.chunk(2, -1)
-        rotated = qkv.clone(memory_format=torch.contiguous_format)
-        rotated[:, :2, :, : self.cos.shape[-1]] = part * self.cos + torch.cat([-second, first], -1) * self.sin
-        return self.attention(rotated, dropout)

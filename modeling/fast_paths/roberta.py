@@ -34,7 +34,7 @@ class RobertaPath(FastPath):
         return _add_and_norm(layer.output, layer.intermediate(hidden), hidden)
 
     def head(self, hidden: Tensor) -> Tensor:
-        return self.model.lm_head(hidden) if hasattr(self.model, "lm_head") else self.model.classifier(hidden[:, None])
+        return self.model.lm_head(hidden) if self.predicts_tokens else self.model.classifier(hidden[:, None])
 
 
 def _add_and_norm(block: Any, update: Tensor, residual: Tensor) -> Tensor:

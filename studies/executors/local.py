@@ -1,4 +1,4 @@
-"""Run a study's jobs on this machine: one at a time on each GPU, or else several that share the CPU cores."""
+"""Run a study's jobs on this machine: several at a time, sharing its CPU cores and, if they are small, its GPUs."""
 
 import multiprocessing
 import os
@@ -20,7 +20,7 @@ from prelingual.cli import main
 from prelingual.console import duration, note
 from prelingual.errors import Interrupted
 from prelingual.runs import has_diverged
-from prelingual.studies.planning.jobs import Job
+from prelingual.studies.planning.jobs import Job, Work
 from prelingual.training.engine.signals import stop_requests
 
 PRELOADED = [
@@ -33,6 +33,9 @@ PRELOADED = [
 """The modules that the fork server imports once, so that no job has to."""
 BYTES_PER_PROCESS = 2**30
 BYTES_PER_PARAMETER = 100
+SMALL_STEP = 2e10
+"""A step of at most this many parameters times tokens leaves a GPU mostly idle."""
+SMALL_JOBS_PER_GPU = 8
 
 
 class RunningJob(NamedTuple):
@@ -51,12 +54,13 @@ def run_locally(all_jobs: list[Job], at_once: int | None) -> None:
     gpus = _visible_gpus()
     cores = torch.get_num_threads()
     # Finished jobs count too. Otherwise a restarted study could use another number of threads, and round differently.
-    job_memory = BYTES_PER_PROCESS + BYTES_PER_PARAMETER * max(job.work.parameters for job in all_jobs if job.work)
-    at_once = at_once or len(gpus) or max(1, min(cores, psutil.virtual_memory().total // job_memory))
+    at_once = at_once or _jobs_at_once([job.work for job in all_jobs if job.work], cores, len(gpus))
     threads = max(1, cores // at_once)
     jobs = [job for job in all_jobs if not job.done]
-    # Forking a process that has done the imports is much faster than spawning, but CUDA does not survive a fork.
-    context: Any = multiprocessing.get_context("spawn" if gpus else "forkserver")
+    # Forking a process that has done the imports is much faster than spawning. CUDA does not survive a fork, so this
+    # variable keeps the imports from starting it when they look for a GPU.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    context: Any = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(PRELOADED)
     note(f"{len(jobs)} runs, {min(at_once, len(jobs))} at a time. Their logs are in {jobs[0].log.parent}")
 
@@ -89,6 +93,16 @@ def run_locally(all_jobs: list[Job], at_once: int | None) -> None:
             each.process.join()
         if stop.is_set():
             raise Interrupted("Stopped, with the runs in progress saved. Run the same command to resume.")
+
+
+def _jobs_at_once(works: list[Work], cores: int, gpus: int) -> int:
+    """Return how many jobs to run together: one for each core, as far as the memory and the GPUs allow."""
+    parameters = max(work.parameters for work in works)
+    fit = min(cores, psutil.virtual_memory().total // (BYTES_PER_PROCESS + BYTES_PER_PARAMETER * parameters))
+    if not gpus:
+        return max(1, fit)
+    are_small = all(work.parameters * work.tokens_per_step <= SMALL_STEP for work in works if work.steps > 1)
+    return max(gpus, min(fit, gpus * SMALL_JOBS_PER_GPU)) if are_small else gpus
 
 
 def _outcome(ended: RunningJob) -> str:

@@ -12,7 +12,7 @@ from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITION
 from prelingual.digests import digest_file
 from prelingual.errors import InputError
 from prelingual.modeling.description import ModelDescription
-from prelingual.modeling.objectives import MASKED
+from prelingual.modeling.objectives import MASK_RATE, MASKED
 from prelingual.runs import Json
 from prelingual.studies.planning.folders import folder_for
 from prelingual.studies.planning.jobs import Job, Work
@@ -63,9 +63,9 @@ class PlannedModel:
         """Whether its token ids are frequency ranks. If not, it has its own tokenizer and takes no reference."""
         return self.description.has_ranked_ids
 
-    def work(self, steps: int, tokens_per_step: float, predicts_tokens: bool) -> Work:
+    def work(self, steps: int, tokens_per_step: float, predicts_tokens: bool, mask_rate: float = MASK_RATE) -> Work:
         """Describe the work of training this model, for estimates of cost."""
-        target_share = self.description.objective.target_share if predicts_tokens else 0
+        target_share = self.description.objective.target_share(mask_rate) if predicts_tokens else 0
         return Work(self.sizes, self.description.vocab_size, steps, tokens_per_step, target_share)
 
 
@@ -117,7 +117,7 @@ def _guess_hub_model(name: str) -> PlannedModel:
     layers, width, vocab_size = HUB_MODEL_SIZES.get(name, TYPICAL_MODEL_SIZE)
     description = ModelDescription(
         name=name,
-        architecture=MASKED.default_architecture,
+        architecture="unknown",
         objective=MASKED,
         vocab_size=vocab_size,
         positions=MAX_POSITIONS,

@@ -20,12 +20,11 @@ from prelingual.studies.spec.study_file import Arm
 from prelingual.training.config import FinetuneConfig, PretrainConfig
 from prelingual.training.recipes import finetuning
 from prelingual.training.recipes.finetuning import resolve_finetuning
-from prelingual.training.recipes.presets import PRESETS
 from prelingual.training.recipes.pretraining import resolve_pretraining
 
 SEED_STRIDE = 1000
 """Each stage's seed is this much above the last one's. Otherwise two stages in one language would get the same rows."""
-MODEL_FLAGS = ("preset", "objective", "architecture")
+MODEL_FLAGS = ("preset", "objective", "architecture", "layers", "width", "heads", "model_config")
 """The flags of `pretrain` that an untrained model takes from its arm."""
 
 
@@ -89,7 +88,7 @@ class PretrainingPlanner:
         identity = recipe.planned_identity(corpus.identity, start.identity if start else None)
         folder, identity = self.folders.choose("pretrain", name, identity)
         description = recipe.describe_model("the earlier stage", corpus.vocab_size, longest)
-        sizes = start.sizes if start else PRESETS[recipe.preset].architecture
+        sizes = start.sizes if start else recipe.blueprint.all_sizes
         model = PlannedModel(str(folder), identity, description, sizes)
 
         tokens_per_row = (shortest + longest) / 2 + 2  # with a special token at each end
@@ -99,7 +98,9 @@ class PretrainingPlanner:
             folder,
             flags | {"language": corpus.location, **corpus_flags},
             needs=corpus.jobs + (start.jobs if start else ()),
-            work=model.work(recipe.training.steps, recipe.training.batch_size * tokens_per_row, predicts_tokens=True),
+            work=model.work(
+                recipe.training.steps, recipe.training.batch_size * tokens_per_row, True, recipe.training.mask_rate
+            ),
             start=recipe.start,
             is_untrained=is_untrained,
         )

@@ -12,6 +12,7 @@ from prelingual.seeds import MAX_SEED
 from prelingual.studies.papers import PAPERS
 from prelingual.studies.spec import keys
 from prelingual.studies.spec.keys import KeyTypes, check_table, prefix_errors, read_toml
+from prelingual.training.recipes.presets import DEFAULT_PRESET
 
 BUILT_IN = frozendict({path.stem: path for path in sorted((Path(__file__).parents[1] / "builtin").glob("*.toml"))})
 MAX_RUNS = 100_000
@@ -110,7 +111,7 @@ def read_study_file(name: str) -> StudyFile:
         task_names = _distinct("tasks", [task.name for task in tasks])
         study_file = StudyFile(
             path=path,
-            preset=table.get("preset", "tiny"),
+            preset=table.get("preset", DEFAULT_PRESET),
             paper=table.get("paper"),
             tasks=tasks,
             pretrain_seeds=_distinct("pretrain_seeds", table.get("pretrain_seeds", [0])),

@@ -4,6 +4,7 @@ A checkpoint holds weights, optimiser state and progress. The learning rate, the
 state all follow from the step number, so they are not stored.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +22,17 @@ from prelingual.runs import Json
 CHECKPOINTS = "checkpoints"
 WEIGHTS = "model.safetensors"
 BEST = "best.safetensors"
-OPTIMIZER = "optimizer.safetensors"
+OPTIMIZERS = ("optimizer.safetensors", "muon.safetensors")
+"""The states of AdamW and, if the run uses it, of Muon."""
 MANIFEST = "checkpoint.json"
 
 
 class Checkpoints:
     """The checkpoints in a run's folder, and an in-memory copy of the best weights so far."""
 
-    def __init__(self, run_folder: Path, model: Any, optimizer: torch.optim.Optimizer) -> None:
+    def __init__(self, run_folder: Path, model: Any, optimizers: Sequence[torch.optim.Optimizer]) -> None:
         self.folder = run_folder / CHECKPOINTS
-        self.optimizer = optimizer
+        self.optimizers = dict(zip(OPTIMIZERS, optimizers, strict=False))
         # Frozen weights are not saved, since a resumed run loads them from the model that it started from.
         self.weights = {name: weight.detach() for name, weight in model.named_parameters() if weight.requires_grad}
         self.best: dict[str, Tensor] = {}
@@ -44,8 +46,6 @@ class Checkpoints:
 
     def save(self, progress: Json) -> None:
         """Write a checkpoint. Once it is on disk, delete all but the two newest."""
-        state = self.optimizer.state_dict()["state"]
-        moments = {f"{index}.{name}": tensor for index, tensors in state.items() for name, tensor in tensors.items()}
         try:
             self.folder.mkdir(exist_ok=True)
             with atomic(self.folder / f"step-{progress['step']}") as partial:
@@ -53,7 +53,8 @@ class Checkpoints:
                 save_file({name: weight.contiguous() for name, weight in self.weights.items()}, partial / WEIGHTS)
                 if self.best:
                     save_file({name: weight.contiguous() for name, weight in self.best.items()}, partial / BEST)
-                save_file(moments, partial / OPTIMIZER)
+                for name, optimizer in self.optimizers.items():
+                    _save_state(optimizer, partial / name)
                 write_json(partial / MANIFEST, {"progress": progress, "seal": _checksum(partial, progress)})
         except (OSError, SafetensorError) as error:
             raise RunError(
@@ -77,11 +78,8 @@ class Checkpoints:
         self.restore(load_file(folder / WEIGHTS))
         if (folder / BEST).exists():
             self.best = {name: weight.clone() for name, weight in load_file(folder / BEST).items()}
-        state: dict[int, Json] = {}
-        for key, tensor in load_file(folder / OPTIMIZER).items():
-            index, name = key.split(".")
-            state.setdefault(int(index), {})[name] = tensor.clone()  # copied, since the file will be deleted later
-        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
+        for name, optimizer in self.optimizers.items():
+            _load_state(optimizer, folder / name)
         return read_json(folder / MANIFEST)["progress"]
 
     def _newest_first(self) -> list[Path]:
@@ -89,8 +87,21 @@ class Checkpoints:
         return sorted(steps, key=lambda path: -int(path.name.removeprefix("step-")))
 
 
+def _save_state(optimizer: torch.optim.Optimizer, file: Path) -> None:
+    state = optimizer.state_dict()["state"]
+    save_file({f"{index}.{name}": value for index, values in state.items() for name, value in values.items()}, file)
+
+
+def _load_state(optimizer: torch.optim.Optimizer, file: Path) -> None:
+    state: dict[int, Json] = {}
+    for key, tensor in load_file(file).items():
+        index, name = key.split(".")
+        state.setdefault(int(index), {})[name] = tensor.clone()  # copied, since the file will be deleted later
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
+
+
 def _checksum(folder: Path, progress: Json) -> str:
-    files = [folder / name for name in ("config.json", WEIGHTS, OPTIMIZER, BEST)]  # version 0.1 wrote the first
+    files = [folder / name for name in ("config.json", WEIGHTS, *OPTIMIZERS, BEST)]  # version 0.1 wrote the first
     return digest([progress, *(digest_file(file) for file in files if file.exists())])
 
 

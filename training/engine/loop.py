@@ -68,7 +68,7 @@ class TrainingLoop:
         self.selection = selection
         self.processes = training_step.processes
         self.training = training_step.training
-        self.checkpoints = Checkpoints(run.folder, training_step.model, training_step.optimizer)
+        self.checkpoints = Checkpoints(run.folder, training_step.model, training_step.optimizers)
         checkpoint = self.processes.on_main(self.checkpoints.find)
         self.progress = Progress(**self.checkpoints.load(checkpoint)) if checkpoint else Progress()
         self.unread_losses: list[torch.Tensor] = []

@@ -5,18 +5,21 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from prelingual.datasets_scripts.corpora.corpus import BLOCK_TOKENS, Corpus
+from prelingual.datasets_scripts.corpora.corpus import Corpus
 from prelingual.datasets_scripts.rows import Rows, offsets_of
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID
 from prelingual.modeling.batches import Batch
 from prelingual.modeling.objectives import Objective
 from prelingual.runs import Json
 from prelingual.seeds import stream
+from prelingual.training.engine.growing_rows import GrowingRows
 from prelingual.training.recipes.presets import Hyperparameters
 
 BLOCKS_PER_WINDOW = 8
 COUNTED_TOKENS = 200_000_000  # enough for the rarest token of any usual vocabulary to appear
 
+type RowSource = Callable[[int], Rows]
+"""A function from a step number to that step's rows."""
 type BatchSource = Callable[[int], Batch]
 """A function from a step number to that step's batch."""
 
@@ -65,21 +68,33 @@ class RowOrder:
         return rows, indices, stream(self.seed, "rows", epoch, window).permutation(len(rows))
 
 
+def shuffled_rows(rows: Rows, training: Hyperparameters) -> RowSource:
+    """Return each step's rows, out of rows that are all in memory."""
+    order = RowOrder([len(rows)], lambda _: rows, training.seed)
+    return lambda step: order.rows(step, training.batch_size)[0]
+
+
+def corpus_rows(corpus: Corpus, training: Hyperparameters) -> RowSource:
+    """Return each step's rows of a corpus, which are shorter at first if the run has `--grow-rows`."""
+    order = RowOrder(corpus.block_sizes("train"), partial(corpus.block, "train"), training.seed)
+    growing = GrowingRows(corpus, training)
+
+    def rows(step: int) -> Rows:
+        if step < growing.steps and growing.are_drawn:
+            return growing.drawn(step)
+        whole, _ = order.rows(step, training.batch_size)
+        return whole.in_pieces(growing.limit(step)) if step < growing.steps else whole
+
+    return rows
+
+
 def language_modeling_batches(
-    block_sizes: Sequence[int],
-    block: Callable[[int], Rows],
-    vocab_size: int,
-    training: Hyperparameters,
-    objective: Objective,
+    rows: RowSource, vocab_size: int, training: Hyperparameters, objective: Objective
 ) -> BatchSource:
-    """Return batches whose targets the objective chooses. `block(i)` gives the rows of the corpus's block `i`."""
-    order = RowOrder(block_sizes, block, training.seed)
-
-    def batch(step: int) -> Batch:
-        rows, _ = order.rows(step, training.batch_size)
-        return objective.batch(rows, vocab_size, stream(training.seed, "masks", step))
-
-    return batch
+    """Return batches whose targets the objective chooses."""
+    return lambda step: objective.batch(
+        rows(step), vocab_size, stream(training.seed, "masks", step), training.mask_rate
+    )
 
 
 def supervised_batches(rows: Rows, labels: np.ndarray, training: Hyperparameters) -> BatchSource:
@@ -100,17 +115,18 @@ def corpus_coverage(corpus: Corpus, training: Hyperparameters, tokens: int) -> J
     trained on, including each row's two special tokens.
     """
     sizes = corpus.block_sizes("train")
-    order = RowOrder(sizes, partial(corpus.block, "train"), training.seed)
-    drawn = training.steps * training.batch_size
-    repeats = drawn > sum(sizes)
-    rows_at_once = BLOCK_TOKENS // corpus.longest
-    counted_rows = sum(sizes) if repeats else min(drawn, COUNTED_TOKENS // corpus.longest)
+    growing, rows_at = GrowingRows(corpus, training), corpus_rows(corpus, training)
+    rows = training.steps * training.batch_size
+    epochs = rows / sum(sizes)
+    repeats = epochs > 1 and not growing.are_drawn
+    # Every step with short rows is read, since those steps have more rows than the batch size.
+    steps = min(training.steps, max(growing.steps, COUNTED_TOKENS // (training.batch_size * corpus.longest)))
     counts = np.zeros(corpus.vocab_size, np.int64)
-    for first in range(0, counted_rows, rows_at_once):
-        rows, _ = order.between(first, min(first + rows_at_once, counted_rows))
-        counts += np.bincount(rows.ids, minlength=len(counts))
+    for part in corpus.blocks("train") if repeats else map(rows_at, range(steps)):
+        counts += np.bincount(part.ids, minlength=len(counts))
+        rows += len(part) - training.batch_size
     return {
-        "distinct_tokens": int(counts.sum()) if repeats else tokens - 2 * drawn,
-        "epochs": drawn / sum(sizes),
+        "distinct_tokens": int(counts.sum()) if repeats else tokens - 2 * rows,
+        "epochs": epochs,
         "vocabulary_used": float(np.mean(counts[FIRST_ID:] > 0)),
     }

@@ -2,7 +2,7 @@
 
 import gc
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -16,11 +16,13 @@ from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime
 from prelingual.modeling.stock_path import StockPath
 from prelingual.seeds import stream
+from prelingual.training.engine.cuda_graphs import GraphedBackward, GraphedUpdate
+from prelingual.training.engine.muon import Muon, layer_matrices
 from prelingual.training.recipes.presets import Hyperparameters
 
 
 class TrainingStep:
-    """Owns the optimiser. Calling it computes a batch's gradient, clips it, and updates the weights."""
+    """Owns the optimisers. Calling it computes a batch's gradient, clips it, and updates the weights."""
 
     def __init__(self, model: Any, training: Hyperparameters, processes: Processes, runtime: Runtime) -> None:
         self.model = model.train()
@@ -32,38 +34,52 @@ class TrainingStep:
         if runtime.checkpointing:
             self._enable_gradient_checkpointing()
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        groups = [
-            {"params": [each for each in self.parameters if each.ndim > 1], "weight_decay": training.weight_decay},
-            {"params": [each for each in self.parameters if each.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.optimizer = torch.optim.AdamW(groups, training.lr, training.betas, training.epsilon, fused=True)
-        self.graphs = GraphedBackward(self._loss, self.parameters) if runtime.flash else None
+        self.optimizers = new_optimizers(model, training, runtime)
+        self.graphs: GraphedBackward | None = None
+        self.update: Callable[[], None] = self._update
+        self.lr: float | Tensor = 0.0
+        if runtime.flash:
+            self.lr = torch.zeros((), device=processes.device)  # a graph can only read a value that is on the device
+            self._start_graphs()
 
     def __call__(self, batch: Batch, step: int) -> Tensor:
         """Take one step and return its loss. The loss stays on the device, since reading it would stall the GPU."""
         loss = self.backward(batch, step)
-        torch.nn.utils.clip_grad_norm_(self.parameters, self.training.clip)
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.training.lr_at(step)
-        self.optimizer.step()
+        lr = self.training.lr_at(step)
+        self.lr = self.lr.fill_(lr) if isinstance(self.lr, Tensor) else lr
+        self.update()
         return loss
 
     def backward(self, batch: Batch, step: int) -> Tensor:
         """Return the mean loss over all targets of the batch, and leave its gradient in the parameters' `.grad`."""
         while (loss := self._try_backward(batch, step)) is None:
-            self._reduce_memory(len(batch))
+            self._reduce_memory(min(len(batch), self.training.batch_size))
         return loss if self.processes.count == 1 else self._sum_over_processes(loss)
+
+    def _update(self) -> None:
+        torch.nn.utils.clip_grad_norm_(self.parameters, self.training.clip)
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = self.lr
+            optimizer.step()
+
+    def _start_graphs(self) -> None:
+        self.graphs = GraphedBackward(self._loss, self.parameters)
+        self.update = GraphedUpdate(self._update)
 
     def _try_backward(self, batch: Batch, step: int) -> Tensor | None:
         """Backpropagate this process's part of the batch. Return its part of the loss, or None if memory ran out."""
-        self.optimizer.zero_grad(set_to_none=self.graphs is None)
+        for optimizer in self.optimizers:
+            optimizer.zero_grad(set_to_none=self.graphs is None)
         self._seed_dropout(step)
         device = self.processes.device
         weight = 1 / len(batch.targets)
         total = torch.zeros((), device=device)
+        # While rows are growing, a batch has more rows for the same number of tokens, and so has a micro-batch.
+        micro_batch = max(self.micro_batch, self.micro_batch * len(batch) // self.training.batch_size)
         try:
-            for part in self.runtime.split(batch.share(self.processes.rank, self.processes.count), self.micro_batch):
-                packed = pack(part, weight).to(device)
+            for part in self.runtime.split(batch.share(self.processes.rank, self.processes.count), micro_batch):
+                packed = pack(part, weight, for_graphs=self.runtime.flash).to(device)
                 total += self.graphs(packed) if self.graphs else self._backward(packed)
         except torch.OutOfMemoryError:
             return None
@@ -107,7 +123,7 @@ class TrainingStep:
         self.micro_batch = -(-rows // 2)
         note(f"Out of memory: continuing with micro-batches of {self.micro_batch} rows. The batch size stays the same.")
         if self.graphs:
-            self.graphs = GraphedBackward(self._loss, self.parameters)
+            self._start_graphs()
             gc.collect()
             torch.cuda.empty_cache()
 
@@ -125,36 +141,17 @@ class TrainingStep:
         return loss
 
 
-class GraphedBackward:
-    """Adds the gradient of `loss` to the parameters' `.grad` by replaying a CUDA graph, one for each batch shape."""
-
-    def __init__(self, loss: Callable[[Packed], Tensor], parameters: Sequence[Tensor]) -> None:
-        self.loss, self.parameters = loss, parameters
-        self.sums = [torch.zeros_like(parameter) for parameter in parameters]
-        for parameter, total in zip(parameters, self.sums, strict=True):
-            parameter.grad = total
-        self.graphs: dict[tuple[torch.Size, ...], tuple[torch.cuda.CUDAGraph, Packed, Tensor]] = {}
-        # The graphs can share their memory: they run one at a time, and leave nothing in it but the loss.
-        self.pool = torch.cuda.graph_pool_handle()
-        self.stream = torch.cuda.Stream()
-
-    def __call__(self, packed: Packed) -> Tensor:
-        shapes = tuple(tensor.shape for tensor in packed)
-        if shapes not in self.graphs:
-            self.graphs[shapes] = self._capture(packed)
-        graph, inputs, loss = self.graphs[shapes]
-        for static, current in zip(inputs, packed, strict=True):
-            static.copy_(current)
-        graph.replay()
-        return loss.clone()
-
-    def _capture(self, packed: Packed) -> tuple[torch.cuda.CUDAGraph, Packed, Tensor]:
-        inputs, graph = Packed(*(tensor.clone() for tensor in packed)), torch.cuda.CUDAGraph()
-        with torch.random.fork_rng([packed.ids.device]):  # a step's dropout must not depend on whether it captured
-            self.stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self.stream):  # compiling and loading kernels cannot happen inside a capture
-                torch.autograd.grad(self.loss(inputs), self.parameters)
-            with torch.cuda.graph(graph, self.pool, self.stream, capture_error_mode="thread_local"):
-                loss = self.loss(inputs)
-                torch._foreach_add_(self.sums, torch.autograd.grad(loss, self.parameters))
-        return graph, inputs, loss.detach()
+def new_optimizers(model: Any, training: Hyperparameters, runtime: Runtime) -> list[torch.optim.Optimizer]:
+    """Return AdamW and, for `--optimizer muon`, also Muon, which then takes the layers' matrices from it."""
+    matrices = layer_matrices(model) if training.optimizer == "muon" else []
+    taken = set(matrices)
+    others = [each for each in model.parameters() if each.requires_grad and each not in taken]
+    groups = [
+        {"params": [each for each in others if each.ndim > 1], "weight_decay": training.weight_decay},
+        {"params": [each for each in others if each.ndim <= 1], "weight_decay": 0.0},
+    ]
+    adamw = torch.optim.AdamW(
+        groups, training.lr, training.betas, training.epsilon, fused=True, capturable=runtime.flash
+    )
+    dtype = torch.bfloat16 if runtime.precision == "bf16" else torch.float32
+    return [adamw, Muon(matrices, training.lr, training.weight_decay, dtype)] if matrices else [adamw]

@@ -1,19 +1,19 @@
 """Decide which settings identify a training run. A study uses this to name its runs before any of them starts."""
 
-from dataclasses import asdict, fields
+from dataclasses import fields
 
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.runs import Json
 from prelingual.training.config import TrainingConfig
-from prelingual.training.recipes.presets import Hyperparameters
+from prelingual.training.recipes.presets import FLAGS, Hyperparameters
 
 NOT_IN_THE_RECIPE = {
     # These change only where and how the run is computed and logged.
     *("out", "overwrite", "save_every", "keep_every", "log_every", "track", "micro_batch", "compile"),
     # These are already part of the run's `Hyperparameters`.
-    *("preset", "steps", "epochs", "batch_size", "lr", "dropout", "seed"),
+    *("preset", "epochs", *FLAGS),
     # These choose the model and the data, which the caller identifies by their content.
-    *("model", "from_", "architecture", "objective", "reference", "language", "tokens", "fresh"),
+    *("model", "from_", "architecture", "model_config", "objective", "reference", "language", "tokens", "fresh"),
     *("train_rows", "holdout", *(field.name for field in fields(TaskConfig))),
 }
 
@@ -29,4 +29,4 @@ def recipe_of(config: TrainingConfig, training: Hyperparameters, /, **inputs: ob
         for field in fields(config)
         if field.name not in NOT_IN_THE_RECIPE and getattr(config, field.name) != field.default
     }
-    return {**flags, **inputs, "training": asdict(training)}
+    return {**flags, **inputs, "training": training.recipe}

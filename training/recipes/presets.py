@@ -1,15 +1,20 @@
 """The presets: a model size and hyperparameters for each stage, and how flags override them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from math import ceil
 
 from prelingual.datasets_scripts.config import PAPER_VOCAB_SIZE
+from prelingual.modeling.objectives import CAUSAL, MASK_RATE, MASKED
+from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig, TrainingConfig
+
+FLAGS = ("steps", "batch_size", "lr", "dropout", "seed", "optimizer", "grow_rows", "mask_rate")
+"""The hyperparameters that a flag of the same name overrides."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hyperparameters:
-    """The settings of AdamW and dropout. The learning rate warms up linearly, holds, and decays linearly to zero."""
+    """How a model is trained. The learning rate warms up linearly, holds, and decays linearly to zero."""
 
     steps: int
     batch_size: int
@@ -28,6 +33,18 @@ class Hyperparameters:
     """None keeps the rates in the model's config."""
     head_dropout: float | None = 0.0
     seed: int = 0
+    optimizer: str = "adamw"
+    grow_rows: float = 0.0
+    mask_rate: float = MASK_RATE
+
+    @property
+    def recipe(self) -> Json:
+        """The entries for a run's recipe. The last three are left out at their defaults, as stored runs leave them."""
+        entries = asdict(self)
+        for name in ("optimizer", "grow_rows", "mask_rate"):
+            if entries[name] == getattr(Hyperparameters, name):
+                del entries[name]
+        return entries
 
     def lr_at(self, done: int) -> float:
         """Return the learning rate of the next step, after `done` steps have been taken."""
@@ -39,7 +56,7 @@ class Hyperparameters:
 
     def with_flags(self, config: TrainingConfig) -> Hyperparameters:
         """Return a copy in which the flags that the user set override the preset's values."""
-        flags = {name: getattr(config, name) for name in ("steps", "batch_size", "lr", "dropout", "seed")}
+        flags = {name: getattr(config, name, None) for name in FLAGS}
         flags["head_dropout"] = config.dropout
         return replace(self, **{name: value for name, value in flags.items() if value is not None})
 
@@ -50,6 +67,8 @@ class Preset:
 
     architecture: dict[str, float]
     """The model's sizes, under the names that RoBERTa's config uses."""
+    types: frozendict[str, str] = frozendict({MASKED.name: "roberta", CAUSAL.name: "gpt2"})
+    """The default architecture for each objective."""
     language: dict[str, int]
     """The default vocabulary size and row lengths of a generated language."""
     pretraining: Hyperparameters
@@ -61,7 +80,7 @@ class Preset:
 
     def finetuning_for(self, config: FinetuneConfig, task: str, rows: int) -> Hyperparameters:
         """Return the hyperparameters for a task with this many training rows, with the flags applied."""
-        by_task = {"lm": self.pretraining, **self.by_task}
+        by_task = {"lm": replace(self.pretraining, grow_rows=0.0), **self.by_task}
         training = by_task.get(task, self.finetuning)
         if config.epochs is not None:
             epochs = config.epochs
@@ -119,8 +138,27 @@ TINY = Preset(
     epochs=3,
 )
 
+QUICK = Preset(
+    architecture={
+        "num_hidden_layers": 3,
+        "hidden_size": 128,
+        "num_attention_heads": 2,
+        "intermediate_size": 320,
+        "initializer_range": 0.05,
+    },
+    types=frozendict({MASKED.name: "modernbert", CAUSAL.name: "llama"}),
+    language={"vocab_size": 2000, "min_length": 8, "max_length": 96},
+    pretraining=replace(
+        TINY.pretraining, steps=1500, batch_size=24, lr=3e-3, optimizer="muon", grow_rows=0.8, mask_rate=0.3
+    ),
+    finetuning=TINY.finetuning,
+    epochs=2,
+)
+
+DEFAULT_PRESET = "quick"
 PRESETS = frozendict(
     {
+        "quick": QUICK,
         "tiny": TINY,
         "small": replace(TINY, architecture={**TINY.architecture, "num_hidden_layers": 3}),
         # Chiang and Lee 2022: section A.1, and Tables 3 and 6.

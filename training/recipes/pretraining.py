@@ -12,16 +12,16 @@ from prelingual.datasets_scripts.tokenization.reference import Reference
 from prelingual.datasets_scripts.tokenization.special_tokens import MAX_SYMBOLS, POSITIONS
 from prelingual.errors import require
 from prelingual.model_cards.reproduce import UNNAMED_ARCHITECTURE
-from prelingual.modeling.architectures import ARCHITECTURES
+from prelingual.modeling.architectures import normalised, objectives_for
 from prelingual.modeling.description import ModelDescription
-from prelingual.modeling.objectives import MASKED, OBJECTIVES, Objective
+from prelingual.modeling.model_files import read_architecture
+from prelingual.modeling.new_models import SIZE_FLAGS, Blueprint
+from prelingual.modeling.objectives import CAUSAL, MASK_RATE, MASKED, OBJECTIVES, Objective
 from prelingual.runs import Json
 from prelingual.training.config import PretrainConfig
 from prelingual.training.engine.logs import check_trackers
 from prelingual.training.recipes.identity import recipe_of
-from prelingual.training.recipes.presets import PRESETS, Hyperparameters
-
-DEFAULT_PRESET = "tiny"
+from prelingual.training.recipes.presets import DEFAULT_PRESET, PRESETS, Hyperparameters
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,17 @@ class PretrainingRecipe:
     start: ModelDescription | None
     """The model that `--from` names."""
     preset: str
-    architecture: str
-    objective: Objective
+    blueprint: Blueprint
+    """The model to make. With `--from`, only its architecture and objective apply."""
     training: Hyperparameters
+
+    @property
+    def architecture(self) -> str:
+        return self.blueprint.architecture
+
+    @property
+    def objective(self) -> Objective:
+        return self.blueprint.objective
 
     @property
     def language_defaults(self) -> dict[str, int]:
@@ -101,7 +109,7 @@ class PretrainingRecipe:
 
         `corpus` and `start` are the planned identities of the corpus and of the model that the run continues.
         """
-        inputs: Json = {"corpus": corpus, "architecture": PRESETS[self.preset].architecture}
+        inputs: Json = {"corpus": corpus, "architecture": self.blueprint.all_sizes}
         if self.config.fresh:
             inputs["fresh"] = self.fresh_tokens(corpus["parameters"]["max_length"])
         if start:
@@ -116,23 +124,54 @@ def resolve_pretraining(config: PretrainConfig, start: ModelDescription | None =
     check_trackers(config.track)
     if config.fresh:
         require_drawn(config.language)
+    preset = config.preset or (start.preset if start else None) or DEFAULT_PRESET
     requested = OBJECTIVES[config.objective] if config.objective else None
+    named = normalised(config.architecture) if config.architecture is not None else None
+    copied = None
     if start:
         start.require_language_model()
-        require(
-            config.architecture in (None, start.architecture),
-            f"{start.name} is a {start.architecture} model. Leave the architecture out.",
-        )
-        architecture, objective = start.architecture, requested or start.objective
+        for flag in (*SIZE_FLAGS.values(), "model_config"):
+            require(getattr(config, flag) is None, f"{start.name} has its own size. Leave --{normalised(flag)} out.")
+        source, architecture, requested = start.name, start.architecture, requested or start.objective
+    elif config.model_config is not None:
+        copied = read_architecture(config.model_config)
+        source, architecture = config.model_config, normalised(copied.pop("model_type"))
+        requested = requested or (CAUSAL if copied.get("is_decoder") else None)
     else:
-        architecture = config.architecture or (requested or MASKED).default_architecture
-        objective = requested or ARCHITECTURES[architecture].objectives[0]
-    supported = ARCHITECTURES[architecture].objectives
-    require(
-        objective in supported,
-        f"{architecture} cannot be trained with the objective {objective.name}. It takes {supported[0].name}.",
-    )
-    start_preset = start.preset if start else None
-    preset = config.preset or start_preset or DEFAULT_PRESET
+        source = architecture = PRESETS[preset].types[(requested or MASKED).name] if named is None else named
+    require(named in (None, architecture), f"{source} is a {architecture} model. Leave the architecture out.")
+    objective = _choose_objective(architecture, requested)
+
     training = PRESETS[preset].pretraining.with_flags(config)
-    return PretrainingRecipe(config, start, preset, architecture, objective, training)
+    if objective.causal:
+        require(config.mask_rate is None, "The causal objective masks no tokens. Leave --mask-rate out.")
+        training = replace(training, mask_rate=MASK_RATE)
+    blueprint = Blueprint(architecture, objective, _sizes(config, PRESETS[preset].architecture), copied)
+    # A preset's own model needs no check, which saves a study's plan from importing torch.
+    if not start and (blueprint.sizes != PRESETS[preset].architecture or named or config.model_config):
+        blueprint.check()
+    return PretrainingRecipe(config, start, preset, blueprint, training)
+
+
+def _choose_objective(architecture: str, requested: Objective | None) -> Objective:
+    supported = objectives_for(architecture)
+    require(supported, f"{architecture} cannot be pre-trained: it is not an encoder or decoder with a language head.")
+    require(
+        requested in (None, *supported),
+        f"{architecture} cannot be trained with the objective {requested and requested.name}. "
+        f"It takes {supported[0].name}.",
+    )
+    return requested or supported[0]
+
+
+def _sizes(config: PretrainConfig, preset: Json) -> Json:
+    """Return the preset's sizes with the flags applied, or for `--model-config` only the flags."""
+    flags = {name: size for name, flag in SIZE_FLAGS.items() if (size := getattr(config, flag))}
+    if config.model_config is not None:
+        return flags
+    sizes = {**preset, **flags}
+    if (scale := sizes["hidden_size"] / preset["hidden_size"]) != 1:
+        sizes["intermediate_size"] = round(scale * preset["intermediate_size"])
+        if "initializer_range" in preset:  # so that a layer's outputs start as large as at the preset's width
+            sizes["initializer_range"] = round(preset["initializer_range"] / scale**0.5, 4)
+    return sizes
