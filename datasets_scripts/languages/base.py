@@ -5,10 +5,11 @@ A language is a set of frozen parameters, a version, and one function that draws
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
-from typing import Any, ClassVar, Literal
+from functools import cache, lru_cache
+from math import log
+from typing import Any, ClassVar, Literal, TypeGuard
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -29,6 +30,8 @@ type Structure = Literal["frequencies", "repeats", "order"]
 """What a model needs in order to predict a token. "frequencies" is how common each token is. "repeats" adds which
 tokens occur in the same row, such as a matching token. "order" adds the positions of those tokens.
 """
+type PartlyHidden = Sequence[int | None]
+"""A row in which None stands for a hidden token."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +141,27 @@ class Language(Shape, ABC):
         """List the pairs of positions whose tokens depend on each other. Plots draw these as arcs."""
         return []
 
+    def determined(self, row: list[int], causal: bool) -> list[int]:
+        """List the positions at which a model that knows the rule predicts the right token.
+
+        The model sees all the other tokens of the row or, if `causal`, only the earlier ones.
+        """
+        return sorted({max(pair) for pair in self.dependencies(row)})
+
+    def log_probability(self, row: PartlyHidden, frequencies: Frequencies) -> float | None:
+        """Return the log-probability that a row of this length has these visible tokens at these positions.
+
+        The row must be one that the language can draw. Return None if there is no fast and exact way to compute it.
+        """
+        return None
+
+    def context_of(self, row: PartlyHidden, position: int) -> slice:
+        """Return the part of the row that bears on a hidden token, so that `log_probability` can skip the rest.
+
+        The token must have the same distribution when that part is read as a row of its own.
+        """
+        return slice(0, len(row))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Transduction(Language):
@@ -167,6 +191,10 @@ class Transduction(Language):
         return np.hstack([inputs, np.full((len(inputs), 1), SEPARATOR, inputs.dtype), outputs])
 
 
+def all_visible(row: PartlyHidden) -> TypeGuard[Sequence[int]]:
+    return None not in row
+
+
 def separator_position(row: list[int]) -> int:
     """Find the first separator. A plot may show only the start of a row, so return its length if there is none."""
     return row.index(SEPARATOR) if SEPARATOR in row else len(row)
@@ -176,6 +204,30 @@ def cut_into_blocks(lengths: np.ndarray, block: int) -> np.ndarray:
     """Divide each row into blocks of `block` tokens, and return all their sizes. A row's last block may be shorter."""
     counts = -(-lengths // block)
     return np.minimum(block, np.repeat(lengths, counts) - block * row_positions(counts))
+
+
+def blocks_of[T](row: Sequence[T], block: int) -> list[Sequence[T]]:
+    """Divide one row into blocks of `block` tokens. The last may be shorter."""
+    return [row[start : start + block] for start in range(0, len(row), block)]
+
+
+def block_around(position: int, block: int) -> slice:
+    """Return the block of a row that holds this position."""
+    start = position - position % block
+    return slice(start, start + block)
+
+
+@lru_cache(4)
+def probabilities(frequencies: Frequencies, below: int | None = None) -> list[float]:
+    """Return the probability of each integer in `frequencies.draw`, as a list, which is faster to index one by one."""
+    weights = frequencies.unigrams[:below]
+    return (weights / weights.sum()).tolist()
+
+
+def log_probability_of_draws(row: PartlyHidden, frequencies: Frequencies) -> float:
+    """Return the log-probability of drawing the visible tokens independently from the uni-gram distribution."""
+    probability = probabilities(frequencies)
+    return sum(log(probability[token]) for token in row if token is not None)
 
 
 def structure_of_blocks(shape: Shape, block: int) -> Structure:

@@ -3,7 +3,9 @@
 A closing token is its opening token plus a fixed `step`. A step of 0 means that both are the same token.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import log
 from typing import Any
 
 import numpy as np
@@ -67,6 +69,19 @@ def draw_nested(lengths: np.ndarray, openers: np.ndarray, pushes: np.ndarray, st
                 tokens[position] = stack[depth] + step
             position += 1
     return tokens
+
+
+def log_probability_of_choices(opens: Sequence[bool], open_probability: float, max_depth: int) -> float:
+    """Return the log-probability that a row opens a pair at these positions, and closes one at the others.
+
+    There is a choice only where `draw_nested` has one.
+    """
+    total, depth = 0.0, 0
+    for position, is_opening in enumerate(opens):
+        if 0 < depth < min(len(opens) - position, max_depth):
+            total += log(open_probability if is_opening else 1 - open_probability)
+        depth += 1 if is_opening else -1
+    return total
 
 
 def nested_pairs(row: list[int], step: int) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """The `copy` language: short sequences of tokens, each followed at once by a copy of itself."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,16 @@ class Copy(Language):
             pairs += [(position, position + size) for position in range(start, start + size)]
             start += 2 * size if size else 1
         return pairs
+
+    def determined(self, row: list[int], causal: bool) -> list[int]:
+        """Only the first token of a copy tells a causal model that the word has ended."""
+        if not causal or self.word == 1:
+            return super().determined(row, causal)
+        return [
+            copy
+            for previous, (original, copy) in pairwise(self.dependencies(row))
+            if previous == (original - 1, copy - 1)
+        ]
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         half = lengths.sum() // 2

@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from prelingual.datasets_scripts.languages.base import MAX_LENGTH, compiled
-from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, draw_nested, matching_pairs
+from prelingual.datasets_scripts.languages.brackets import (
+    PAIRED,
+    PAIRED_RULE,
+    Parentheses,
+    draw_nested,
+    matching_pairs,
+    nested_pairs,
+)
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.errors import require_range
 
@@ -42,6 +49,12 @@ class Crossing(Parentheses):
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
         return matching_pairs(row, self.paired)
+
+    def determined(self, row: list[int], causal: bool) -> list[int]:
+        """If pairs may cross, the earlier tokens do not say which pair closes next."""
+        if not causal:
+            return super().determined(row, causal)
+        return [] if self.percent else [closing for _, closing in nested_pairs(row, self.paired)]
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()

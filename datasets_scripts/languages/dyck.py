@@ -1,12 +1,13 @@
 """The `dyck` language: well-nested brackets of several kinds, with a limit on their depth."""
 
 from dataclasses import dataclass
+from math import log
 from typing import Any, ClassVar
 
 import numpy as np
 
-from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, compiled
-from prelingual.datasets_scripts.languages.brackets import draw_nested, nested_pairs
+from prelingual.datasets_scripts.languages.base import MAX_LENGTH, Language, PartlyHidden, all_visible, compiled
+from prelingual.datasets_scripts.languages.brackets import draw_nested, log_probability_of_choices, nested_pairs
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.errors import require, require_range
 
@@ -52,6 +53,16 @@ class Dyck(Language):
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
         return nested_pairs(row, self.kinds)
+
+    def determined(self, row: list[int], causal: bool) -> list[int]:
+        """With one kind of bracket, opening is as likely as closing, so a causal model can only guess."""
+        return [] if causal and self.kinds == 1 else super().determined(row, causal)
+
+    def log_probability(self, row: PartlyHidden, frequencies: Frequencies) -> float | None:
+        if not all_visible(row):
+            return None
+        choices = log_probability_of_choices([token < self.kinds for token in row], self.open_probability, self.depth)
+        return choices - len(row) // 2 * log(self.kinds)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()

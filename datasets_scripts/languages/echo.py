@@ -40,6 +40,10 @@ class Echo(Transduction):
         """Every row repeats its tokens, but only some rows keep their order, so order is not needed."""
         return "repeats"
 
+    def determined(self, row: list[int], causal: bool) -> list[int]:
+        """Any token that is left may come next in the copy, and with `partial` any token may have been replaced."""
+        return [] if causal or self.partial else super().determined(row, causal)
+
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         def rows(count: int, length: int) -> np.ndarray:
             size = length // 2

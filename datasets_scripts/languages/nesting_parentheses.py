@@ -1,12 +1,20 @@
 """The `nesting-parentheses` language: well-nested pairs of matching tokens, generated with a stack."""
 
 from dataclasses import dataclass
+from math import log
 from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.languages.base import MAX_LENGTH, compiled
-from prelingual.datasets_scripts.languages.brackets import PAIRED, PAIRED_RULE, Parentheses, draw_nested, nested_pairs
+from prelingual.datasets_scripts.languages.base import MAX_LENGTH, PartlyHidden, all_visible, compiled, probabilities
+from prelingual.datasets_scripts.languages.brackets import (
+    PAIRED,
+    PAIRED_RULE,
+    Parentheses,
+    draw_nested,
+    log_probability_of_choices,
+    nested_pairs,
+)
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 
 OPEN_PROBABILITY = 0.4
@@ -37,6 +45,14 @@ class NestingParentheses(Parentheses):
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
         return nested_pairs(row, self.paired)
+
+    def log_probability(self, row: PartlyHidden, frequencies: Frequencies) -> float | None:
+        """Rows without paired tokens are ambiguous: a token that equals the innermost open one may open or close."""
+        if not (self.paired and all_visible(row)):
+            return None
+        probability = probabilities(frequencies, self.size // 2 * 2)
+        openers = sum(log(probability[token] + probability[token + 1]) for token in row if token % 2 == 0)
+        return openers + log_probability_of_choices([token % 2 == 0 for token in row], OPEN_PROBABILITY, MAX_LENGTH)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()

@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.languages.base import Transduction, compiled, rows_by_length, separator_position
+from prelingual.datasets_scripts.languages.base import (
+    PartlyHidden,
+    Transduction,
+    compiled,
+    log_probability_of_draws,
+    rows_by_length,
+    separator_position,
+)
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import SEPARATOR
 
@@ -40,6 +47,12 @@ class Procedural(Transduction):
             middle = separator_position(row)
             return [(2 * middle - position, position) for position in range(middle + 1, len(row))]
         return super().dependencies(row)
+
+    def log_probability(self, row: PartlyHidden, frequencies: Frequencies) -> float | None:
+        """Only the input is drawn, and the rest of the row follows from it."""
+        if self.procedure not in OUTPUTS or None in row:
+            return None
+        return log_probability_of_draws(row[: len(row) // 2], frequencies)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         def rows(count: int, length: int) -> np.ndarray:

@@ -1,14 +1,19 @@
 """The `shuffle` language: blocks of consecutive integers, each in random order."""
 
 from dataclasses import dataclass
+from math import lgamma, log
 from typing import Any
 
 import numpy as np
 
 from prelingual.datasets_scripts.languages.base import (
     Language,
+    PartlyHidden,
     Structure,
+    block_around,
+    blocks_of,
     cut_into_blocks,
+    probabilities,
     random_permutations,
     structure_of_blocks,
 )
@@ -70,6 +75,33 @@ class Shuffle(Language):
             for (block, token), position in positions.items()
             if (block, token + 1) in positions
         ]
+
+    def determined(self, row: list[int], causal: bool) -> list[int]:
+        """The rest of a whole block gives away a missing integer, unless that is the block's lowest or highest."""
+        positions = []
+        for start in range(0, len(row) - self.block + 1, self.block):
+            end = start + self.block
+            lowest = min(row[start:end])
+            candidates = range(end - 1 if causal else start, end)
+            positions += [position for position in candidates if 0 < row[position] - lowest < self.block - 1]
+        return positions
+
+    def log_probability(self, row: PartlyHidden, frequencies: Frequencies) -> float:
+        """Sum over the lowest integers that fit a block's visible tokens. Given one, all orders are equally likely."""
+        possible_starts = self.size - self.block + 1
+        total = 0.0
+        for block in blocks_of(row, self.block):
+            if visible := [token for token in block if token is not None]:
+                low, high = max(0, max(visible) - self.block + 1), min(min(visible) + 1, possible_starts)
+                if self.unigram_starts:
+                    total += log(sum(probabilities(frequencies, possible_starts)[low:high]))
+                else:
+                    total += log((high - low) / possible_starts)
+                total += lgamma(self.block - len(visible) + 1) - lgamma(self.block + 1)
+        return total
+
+    def context_of(self, row: PartlyHidden, position: int) -> slice:
+        return block_around(position, self.block)
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         sizes = cut_into_blocks(lengths, self.block)

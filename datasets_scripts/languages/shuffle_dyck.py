@@ -1,10 +1,12 @@
 """The `shuffle-dyck` language: brackets of several kinds that may close in any order."""
 
+from collections import Counter
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
-from prelingual.datasets_scripts.languages.base import Structure, compiled
+from prelingual.datasets_scripts.languages.base import PartlyHidden, Structure, all_visible, compiled
 from prelingual.datasets_scripts.languages.brackets import matching_pairs
 from prelingual.datasets_scripts.languages.dyck import Dyck
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
@@ -31,6 +33,26 @@ class ShuffleDyck(Dyck):
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
         return matching_pairs(row, self.kinds)
+
+    def determined(self, row: list[int], causal: bool) -> list[int]:
+        return [] if causal else super().determined(row, causal)
+
+    def log_probability(self, row: PartlyHidden, frequencies: Frequencies) -> float | None:
+        """Add to the choices of `dyck` that of the kind which closes."""
+        total = super().log_probability(row, frequencies)
+        if total is None or not all_visible(row):
+            return None
+        open_kinds: Counter[int] = Counter()
+        for token in row:
+            if token < self.kinds:
+                open_kinds[token] += 1
+            else:
+                total -= log(len(open_kinds))
+                kind = token - self.kinds
+                open_kinds[kind] -= 1
+                if not open_kinds[kind]:
+                    del open_kinds[kind]
+        return total
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         total = lengths.sum()
