@@ -12,8 +12,10 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.errors import Diverged
 from prelingual.modeling.architectures import objective_of
 from prelingual.modeling.batches import Batch, Packed, pack
+from prelingual.modeling.fast_paths.base import FastPath
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, onednn_inference
+from prelingual.modeling.stock_path import StockPath
 from prelingual.seeds import stream
 
 
@@ -72,5 +74,14 @@ def token_losses(model: Any, rows: Rows, vocab_size: int, processes: Processes, 
 
 def target_losses(model: Any, batch: Batch, processes: Processes, runtime: Runtime) -> np.ndarray:
     """Return the loss at each target of a batch whose targets are already chosen."""
-    forward = replace(runtime, flash=False, compiled=False).wrap(model.eval())
-    return at_targets(forward.losses, batch.split(runtime.micro_batch), processes)
+    return at_targets(_for_scoring(model, runtime).losses, batch.split(runtime.micro_batch), processes)
+
+
+def target_predictions(model: Any, batch: Batch, processes: Processes, runtime: Runtime) -> np.ndarray:
+    """Return the likeliest token at each target of a batch whose targets are already chosen."""
+    forward = _for_scoring(model, runtime)
+    return at_targets(lambda packed: forward.outputs(packed).argmax(1), batch.split(runtime.micro_batch), processes)
+
+
+def _for_scoring(model: Any, runtime: Runtime) -> FastPath | StockPath:
+    return replace(runtime, flash=False, compiled=False).wrap(model.eval())

@@ -1,19 +1,28 @@
 """Measuring what a pre-training run learned, and saying whether that includes the rule of its language.
 
-`validate` measures it. The other functions read a stored result, and do not load torch, so reports can use them.
+`validate` measures it at the end of a run, and `validation_curve` during it. The other functions read a stored result,
+and do not load torch, so reports can use them.
 """
 
-from itertools import islice
+from collections.abc import Callable
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 
+from prelingual.datasets_scripts.card_facts import language_of
 from prelingual.datasets_scripts.corpora.controls import shuffled, token_counts
 from prelingual.datasets_scripts.corpora.corpus import Corpus
-from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import Structure
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, FIRST_ID
+from prelingual.evaluation.analyses.rule_scores import (
+    SCORED_ROWS,
+    first_tokens,
+    lowest_loss,
+    rule_accuracy,
+    validation_rows,
+)
 from prelingual.modeling.architectures import objective_of
 from prelingual.runs import Json
 from prelingual.seeds import stream
@@ -25,7 +34,8 @@ lazy from prelingual.modeling.runtime import Runtime
 type Learned = Literal["nothing"] | Structure
 """The values of `learned` in a pre-training result."""
 
-SCORED_ROWS = 1000
+CURVE_TOKENS = 5000
+"""About how many validation tokens each point of the loss curve is measured on."""
 COUNTED_BLOCKS = 4
 """How many blocks of training rows the token frequencies are counted from. That is up to 2M tokens."""
 STANDARD_ERRORS = 3
@@ -67,16 +77,15 @@ def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, ru
     Every score except `loss` is computed only at targets that are hidden and are not special tokens, because a model
     can copy a visible target or predict a separator without knowing the rule.
     """
-    blocks = int(np.searchsorted(np.cumsum(corpus.block_sizes("validation")), SCORED_ROWS)) + 1
-    rows = Rows.join(islice(corpus.blocks("validation"), blocks)).slice(0, SCORED_ROWS)
-    batch, losses, hidden = token_losses(model, rows, corpus.vocab_size, processes, runtime)
-    scored = np.flatnonzero(hidden & (batch.labels >= FIRST_ID))
+    objective = objective_of(model.config)
+    batch, losses, hidden = token_losses(model, validation_rows(corpus), corpus.vocab_size, processes, runtime)
+    scored = _scored_targets(batch, hidden)
     masked_loss = float(losses[scored].mean())
     entropy = float(_unigram_losses(corpus)[batch.labels[scored] - FIRST_ID].mean())
     margin = MIN_LOSS_GAP * entropy
     rng = stream(0, "validation shuffles")
 
-    scored, contexts = objective_of(model.config).contexts(batch, scored, SCORED_ROWS, rng)
+    scored, contexts = objective.contexts(batch, scored, SCORED_ROWS, rng)
     ids = contexts.rows.ids
 
     def loss_when_shuffled(starts: np.ndarray) -> tuple[float, bool]:
@@ -101,7 +110,42 @@ def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, ru
             learned = "order" if uses_order else "repeats"
     elif masked_loss > entropy + margin or not trained:  # random weights are close to the entropy of uniform tokens
         learned = "nothing"
+    if trained:
+        scores |= _known(
+            lowest_loss=lowest_loss(corpus, batch, objective.causal),
+            rule_accuracy=rule_accuracy(model, corpus, processes, runtime),
+        )
     return {**scores, "unigram_entropy": entropy, "n": len(batch)}, learned
+
+
+def validation_curve(model: Any, corpus: Corpus) -> Callable[[Processes, Runtime], Json]:
+    """Return a function that measures one point of the loss curve, as entries for the metrics log.
+
+    It scores the same few validation rows each time, at the same hidden targets. Every process must call it.
+    """
+    rows = cache(lambda: first_tokens(validation_rows(corpus), CURVE_TOKENS))
+    lowest: Json | None = None
+
+    def measure(processes: Processes, runtime: Runtime) -> Json:
+        nonlocal lowest
+        was_training = model.training
+        batch, losses, hidden = token_losses(model, rows(), corpus.vocab_size, processes, runtime)
+        model.train(was_training)
+        if lowest is None:
+            lowest = _known(lowest_loss=lowest_loss(corpus, batch, objective_of(model.config).causal))
+        scored = _scored_targets(batch, hidden)
+        return {"validation_loss": float(losses[scored].mean()), **lowest} if len(scored) else {}
+
+    return measure
+
+
+def _scored_targets(batch: Batch, hidden: np.ndarray) -> np.ndarray:
+    """Return the indices of the targets that are hidden and are not special tokens."""
+    return np.flatnonzero(hidden & (batch.labels >= FIRST_ID))
+
+
+def _known(**scores: float | None) -> dict[str, float]:
+    return {name: score for name, score in scores.items() if score is not None}
 
 
 def what_was_learned(result: Json) -> str:
@@ -160,8 +204,8 @@ def structure_of(corpus: Json) -> Structure:
         return "frequencies"
     if "parts" in corpus:
         return max((structure_of(part) for part in corpus["parts"]), key=LEVELS.index)
-    if corpus["name"] in LANGUAGES:
-        return LANGUAGES[corpus["name"]](**corpus["parameters"]).structure
+    if language := language_of(corpus):
+        return language.structure
     # The rule of a language in the user's own file is unknown, so anything beyond frequencies counts as learning it.
     return "order" if "text" in corpus else "repeats"
 
