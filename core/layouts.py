@@ -54,7 +54,7 @@ RESULT_LAYOUTS = frozendict(
     probe={"n": int},
     study={"runs": int},
 )
-METRICS_LINE = {"step": int, "loss": NUMBER}
+METRICS_LINE = {"step": int, "loss": NUMBER, "validation_loss?": NUMBER, "lowest_loss?": NUMBER}
 
 
 def require_layout(path: Path, value: Any, layout: Any, name: str = "") -> None:

@@ -9,7 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 from math import ceil
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
@@ -237,12 +237,27 @@ def read_metrics(folder: Path) -> list[Json]:
     return lines
 
 
-def loss_curve(folder: Path, points: int = 100) -> tuple[list[int], list[float]]:
-    """Return the steps and training losses to plot, averaged over equal spans to give at most `points` of each."""
+class LossCurve(NamedTuple):
+    steps: list[int]
+    losses: list[float]
+    is_validation: bool = False
+    lowest: float | None = None
+    """The lowest possible loss at the targets of the validation loss, if it is known."""
+
+
+def loss_curve(folder: Path, points: int = 100) -> LossCurve:
+    """Return the validation loss to plot, if the run logged it more than once.
+
+    Otherwise return the training loss, averaged over equal spans to give at most `points` values.
+    """
     lines = read_metrics(folder)
+    validated = [line for line in lines if line.get("validation_loss") is not None]
+    if len(validated) > 1:
+        steps, losses = ([line[key] for line in validated] for key in ("step", "validation_loss"))
+        return LossCurve(steps, losses, True, validated[-1].get("lowest_loss"))
     size = max(1, ceil(len(lines) / points))
     spans = [lines[first : first + size] for first in range(0, len(lines), size)]
-    return [span[-1]["step"] for span in spans], [fmean(line["loss"] for line in span) for span in spans]
+    return LossCurve([span[-1]["step"] for span in spans], [fmean(line["loss"] for line in span) for span in spans])
 
 
 def require_unused(folder: Path) -> None:

@@ -51,7 +51,7 @@ class Context(NamedTuple):
     revisions: Sequence[str] = ()
     """The branches that hold the model at earlier steps."""
     curve: bool = False
-    """Whether the repository has a plot of the training loss."""
+    """Whether the repository has a plot of the loss during training."""
 
 
 def dataset_card(configs: list[Json], repo: str | None = None, licence: str | None = None) -> str:

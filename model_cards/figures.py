@@ -1,6 +1,7 @@
 """Plots as SVG. A figure is made of small panels, which a page shows side by side or, on a phone, stacked."""
 
 import io
+import itertools
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 
 lazy import matplotlib
 lazy from matplotlib.figure import Figure
+
+from prelingual.runs import LossCurve
 
 PANEL_INCHES = 3.3, 2.4
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers and dashes tell lines apart in greyscale.
@@ -104,16 +107,22 @@ def probe_panel(title: str, histogram: Mapping[str, int]) -> Panel:
     return Panel(title, "Offset from the centre", "% of passages", plot)
 
 
-def loss_panel(
-    title: str, curves: Sequence[tuple[Sequence[int], Sequence[float]]], entropy: float | None, y: str = "Loss, in nats"
-) -> Panel:
-    """Plot a loss curve, given as steps and losses, for each seed. A dashed line marks the entropy, if there is one."""
+def loss_panel(title: str, curves: Sequence[LossCurve], entropy: float | None, y: str = "Loss, in nats") -> Panel:
+    """Plot each seed's loss curve in its own colour, with its lowest possible loss and the entropy, if known."""
 
     def plot(axes: Any) -> None:
-        for steps, losses in curves:
-            axes.plot(steps, losses, color=BLUE, linewidth=1.2)
+        legend: dict[str, Any] = {}  # the first line of each kind
+        for curve, (colour, _) in zip(curves, itertools.cycle(SERIES_STYLES)):
+            name, marker = ("Validation", "o") if curve.is_validation else ("Training", "")
+            [line] = axes.plot(curve.steps, curve.losses, color=colour, linewidth=1.2, marker=marker, markersize=2)
+            legend.setdefault(name, line)
+            if curve.lowest is not None:
+                line = axes.axhline(curve.lowest, color=colour, linestyle=DASHES[0], linewidth=1)
+                legend.setdefault("Lowest possible", line)
         if entropy:
-            axes.axhline(entropy, color=GREY, linestyle=DASHES[0], linewidth=1)
+            legend["Uni-gram entropy"] = axes.axhline(entropy, color=GREY, linestyle=DASHES[1], linewidth=1.2)
+        if len(legend) > 1:
+            _legend_below(axes, handles=list(legend.values()), labels=list(legend), ncols=2)
         axes.set_ylim(bottom=0)
         axes.locator_params(axis="x", nbins=4)
 
@@ -149,14 +158,12 @@ def length_panel(title: str, metric: str, series: Sequence[Series], levels: Mapp
         axes.set_xscale("log")
         axes.set_xticks(lengths, [f"{length:g}" for length in lengths])
         axes.minorticks_off()
-        axes.legend(
-            loc="upper center",
-            bbox_to_anchor=(0.45, -0.27),
-            ncols=3,
-            frameon=False,
-            fontsize=7.5,
-            columnspacing=0.8,
-            handlelength=1.8,
-        )
+        _legend_below(axes, ncols=3)
 
     return Panel(title, "Dependency length", f"{metric} × 100", plot)
+
+
+def _legend_below(axes: Any, **options: Any) -> None:
+    """Put a panel's legend under its x axis, where it covers no line."""
+    style = {"frameon": False, "fontsize": 7.5, "columnspacing": 0.8, "handlelength": 1.8}
+    axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.27), **style, **options)

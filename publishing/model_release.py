@@ -88,10 +88,11 @@ def model_repositories(publisher: Publisher, folder: Path, repo: str, **card_fac
         branches = {branch: _model_files(path) for branch, path in folders.items()}
 
     files = branches.pop("main") | _required_files(folder, METRICS)
-    steps, losses = loss_curve(folder)
-    if len(steps) > 1:
+    curve = loss_curve(folder)
+    if len(curve.steps) > 1:
         entropy = result["metrics"].get("validation", {}).get("unigram_entropy")
-        files[CURVE] = draw([loss_panel("Training loss", [(steps, losses)], entropy, "Loss")]).encode()
+        title = "Validation loss" if curve.is_validation else "Training loss"
+        files[CURVE] = draw([loss_panel(title, [curve], entropy, "Loss")]).encode()
     files |= {RUN: public_run_json(run, list(files)), RESULT: as_json(result)}
     card = model_card(run["recipe"], result, context._replace(revisions=list(branches), curve=CURVE in files))
     contents = _model_contents(publisher, remote, card, files, branches)

@@ -9,7 +9,7 @@ from prelingual.model_cards.figures import Series, length_panel, loss_panel, pro
 from prelingual.runs import loss_curve
 from prelingual.studies.report.comparisons import Column, metric_name
 from prelingual.studies.report.document import Figure, listed
-from prelingual.studies.report.stored_study import FinishedRun, Row, StoredStudy
+from prelingual.studies.report.stored_study import Row, StoredStudy
 
 BLOCK_LANGUAGES = frozendict({"flat-parentheses": "Flat", "shuffle": "Shuffle"})
 """The languages whose block length bounds their dependencies, each with its name in the legend."""
@@ -44,19 +44,26 @@ def length_figure(study: StoredStudy, columns: list[Column]) -> Figure:
 
 def loss_figure(study: StoredStudy) -> Figure:
     """Plot the pre-training loss, with a panel for each arm and stage."""
-    groups: dict[str, list[FinishedRun]] = {}
+    panels, plotted = [], []
     for name, runs in study.models.items():
-        for run, variant in study.variants(runs).items():
-            groups.setdefault(f"{name}, {variant}" if variant else name, []).append(run)
-    panels = []
-    for title, runs in groups.items():
-        entropy = runs[0].result["metrics"]["validation"]["unigram_entropy"]
-        panels.append(loss_panel(title, [loss_curve(run.folder) for run in runs], entropy))
-    caption = (
-        "The training loss during pre-training, with a curve for each seed. The dashed line is the uni-gram entropy. "
-        "Unlike the table, the curves include the tenth of a masked model's targets that are left visible, so they "
-        "can end a little below that line even if no rule was learned."
-    )
+        for variant, seeds in study.seeds_by_variant(runs).items():
+            curves = [loss_curve(run.folder) for run in seeds]
+            entropy = seeds[0].result["metrics"]["validation"]["unigram_entropy"]
+            panels.append(loss_panel(f"{name}, {variant}" if variant else name, curves, entropy))
+            plotted += curves
+    caption = "The loss during pre-training, with a colour for each seed. The dotted line is the uni-gram entropy."
+    if any(curve.is_validation for curve in plotted):
+        caption += (
+            " The validation loss is measured at the hidden tokens of fewer rows than in the table, so it can end a "
+            "little above or below the table's."
+        )
+    if any(curve.lowest is not None for curve in plotted):
+        caption += " A dashed line is the lowest possible loss at those same tokens, for the curve of its colour."
+    if not all(curve.is_validation for curve in plotted):
+        caption += (
+            " Unlike the table, the training loss includes the tenth of a masked model's targets that are left "
+            "visible, so it can end a little below the entropy even if no rule was learned."
+        )
     return Figure("loss", caption, panels)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from prelingual.evaluation.analyses.rule_learning import what_was_learned
+from prelingual.evaluation.analyses.rule_learning import missed_its_rule, structure_of, what_was_learned
 from prelingual.model_cards.markdown import points, shown, signed
 from prelingual.runs import Json
 from prelingual.studies.planning.jobs import log_of
@@ -21,11 +21,13 @@ from prelingual.studies.report.comparisons import (
     metric_name,
 )
 from prelingual.studies.report.document import Cell, Table, listed, short_count, unique
-from prelingual.studies.report.stored_study import DIVERGED, Row, StoredStudy
+from prelingual.studies.report.stored_study import DIVERGED, FinishedRun, Row, StoredStudy
 from prelingual.studies.report.uncertainty import Estimate
 
 AT_MOST_CONSTANT = "†"
 MISSING = "missing"
+PRETRAINING_SCORES = frozendict(masked_loss=".2f", lowest_loss=".2f", unigram_entropy=".2f", rule_accuracy=".1%")
+"""The validation scores in the pre-training table, in order, each with its format."""
 OVERLAP_MEANS = "a copy, the same pair of texts in the other order, or a longer or shorter part of the same sentence"
 
 
@@ -143,6 +145,7 @@ def pretraining_table(study: StoredStudy) -> Table:
     rows: list[list[Cell]] = []
     for name, runs in study.models.items():
         several_seeds = len(set(map(study.first_seed, runs))) > 1
+        groups = study.seeds_by_variant(runs)
         for run, variant in study.variants(runs).items():
             title = [name, variant] if variant else [name]
             if several_seeds:
@@ -151,8 +154,13 @@ def pretraining_table(study: StoredStudy) -> Table:
             if seen := run.result.get("corpus"):
                 tokens = short_count(seen["distinct_tokens"])
                 coverage = [tokens, f"{seen['epochs']:.3g}", f"{seen['vocabulary_used']:.0%}"]
-            losses = [f"{run.result['metrics']['validation'][key]:.2f}" for key in ("masked_loss", "unigram_entropy")]
-            values = [f"{run.recipe['training']['steps']:,}", *coverage, *losses, what_was_learned(run.result)]
+            validation = run.result["metrics"]["validation"]
+            scores = [
+                format(validation[key], spec) if validation.get(key) is not None else ""
+                for key, spec in PRETRAINING_SCORES.items()
+            ]
+            seeds = _seeds_that_learned(groups[variant]) if run is groups[variant][0] else ""
+            values = [f"{run.recipe['training']['steps']:,}", *coverage, *scores, what_was_learned(run.result), seeds]
             rows.append([title, *([value] for value in values)])
     header = [
         ["Arm"],
@@ -161,17 +169,30 @@ def pretraining_table(study: StoredStudy) -> Table:
         ["Epochs"],
         ["Vocabulary used"],
         ["Loss at hidden tokens"],
+        ["Lowest possible loss"],
         ["Uni-gram entropy"],
+        ["Rule accuracy"],
         ["Learned"],
+        ["Seeds that learned the rule"],
     ]
     caption = (
         "What each pre-training run saw and learned. Corpus tokens seen counts a row once, however many epochs repeat "
         "it. Losses are in nats, on each language's own validation rows, at the tokens that the model cannot see. The "
-        "uni-gram entropy is the loss of a model that knows only how often each token occurs."
+        "uni-gram entropy is the loss of a model that knows only how often each token occurs, and the lowest "
+        "possible loss is that of one that also knows the rule. Rule accuracy is the share that the model gets right "
+        "of the tokens that the rule determines. Those two are blank where the language has no such figure, or the "
+        "run did not measure it. The count of seeds follows the Learned column, and covers the arm's finished runs."
     )
     if any("learned" not in run.result for runs in study.models.values() for run in runs):
         caption += " For runs of version 0.3 or earlier, whether the model learned word order was not measured."
     return Table(caption, header, [rows])
+
+
+def _seeds_that_learned(runs: Sequence[FinishedRun]) -> str:
+    """Say how many of these runs, which differ only in their seeds, learned their language's rule."""
+    if structure_of(runs[0].recipe["corpus"]) == "frequencies":
+        return "no rule"
+    return f"{sum(not missed_its_rule(run.recipe, run.result) for run in runs)} of {len(runs)}"
 
 
 def data_table(study: StoredStudy) -> Table:

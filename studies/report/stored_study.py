@@ -159,6 +159,13 @@ class StoredStudy:
             labels[run] = ", ".join(parts)
         return labels
 
+    def seeds_by_variant(self, runs: list[FinishedRun]) -> dict[str, list[FinishedRun]]:
+        """Group an arm's pre-training runs by their label in `variants`, so that a group differs only in its seeds."""
+        groups: dict[str, list[FinishedRun]] = {}
+        for run, variant in self.variants(runs).items():
+            groups.setdefault(variant, []).append(run)
+        return groups
+
     def languages_of(self, row: Row, task: str) -> list[list[FinishedRun]]:
         """For each independent repeat, its stages of pre-training on a language, without intermediate tasks."""
         lineages = (self.pretraining_of(runs[0]) for runs in self.repeats(row, self.trained_on(task)).values())
