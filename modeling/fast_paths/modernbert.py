@@ -15,7 +15,8 @@ class ModernBertPath(FastPath):
     def encode(self, packed: Packed, attention: Attention) -> Tensor:
         body = self.model.model
         hidden = dropped(body.embeddings.norm(body.embeddings.tok_embeddings(packed.ids)), body.embeddings.drop)
-        attention = RotaryAttention(attention, *body.rotary_emb(hidden, packed.positions, "full_attention"))
+        cos, sin = body.rotary_emb(hidden, packed.positions[None], "full_attention")
+        attention = RotaryAttention(attention, cos[0], sin[0])
         if self.predicts_tokens or self.model.config.classifier_pooling == "cls":
             return body.final_norm(self.run_layers(body.layers, hidden, attention, packed.targets))
         hidden = body.final_norm(self.run_layers(body.layers, hidden, attention, None))

@@ -6,38 +6,45 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from transformers import RobertaForSequenceClassification
+from transformers import AutoModelForSequenceClassification
 
 from prelingual.datasets_scripts.corpora.opening import open_corpus
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.modeling.batches import Batch, pack
-from prelingual.modeling.fast_paths.base import look_up_by_product
+from prelingual.modeling.fast_paths.base import FastPath, look_up_by_product
 from prelingual.modeling.fast_paths.dropout import drop
 from prelingual.modeling.objectives import CAUSAL, MASKED
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import choose_runtime
-from prelingual.modeling.saving import new_model
-from prelingual.training.engine.sampling import language_modeling_batches
+from prelingual.modeling.new_models import Blueprint
+from prelingual.training.engine.sampling import language_modeling_batches, shuffled_rows
 from prelingual.training.engine.step import TrainingStep
 from prelingual.training.recipes.presets import PRESETS, Hyperparameters
 
 VOCAB = 300
-DECODERS = ["gpt2", "gpt-neox", "roberta"]
+DECODERS = ["gpt2", "gpt-neox", "roberta", "llama", "qwen3"]
+CLASSIFIERS = ["regression", "modernbert regression", "llama regression"]
+EVERY_KIND = ["mlm", "modernbert", *CLASSIFIERS, *DECODERS]
 TRAINING = Hyperparameters(steps=10, batch_size=8, lr=1e-3, warmup=0)
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def model_and_batch(objective, seed=0, dropout=0.0, preset="tiny"):
-    """A causal objective goes by the name of its architecture."""
-    causal, sizes = objective in DECODERS, {**PRESETS[preset].architecture, "vocab_size": VOCAB}
-    model = new_model(objective if causal else "roberta", CAUSAL if causal else MASKED, sizes, dropout, preset, 0)
+    """`objective` is one of EVERY_KIND. Plain "mlm" and "regression" are RoBERTa's."""
+    name = "roberta" if objective in ("mlm", "regression") else objective.split()[0]
+    causal = objective.split()[0] in DECODERS
+    blueprint = Blueprint(name, CAUSAL if causal else MASKED, PRESETS[preset].architecture)
+    if name == "qwen3":  # as published: heads that share keys and values
+        blueprint = replace(blueprint, copied={"num_key_value_heads": 2})
+    model = blueprint.build(VOCAB, 128, dropout, preset, 0)
     rng = np.random.default_rng(seed)
     lengths = np.array([126, 1, *rng.integers(2, 100, 6)])  # the first fills every position
     rows = Rows.of(rng.integers(5, VOCAB, lengths.sum()), lengths)
     batch = (CAUSAL if causal else MASKED).batch(rows, VOCAB, rng)
-    if objective == "regression":
+    if objective in CLASSIFIERS:
         model.config.num_labels = 1
-        model, batch = RobertaForSequenceClassification(model.config), Batch.of_rows(rows.wrap(0, 2), 5 * rng.random(8))
+        model = AutoModelForSequenceClassification.from_config(model.config)
+        batch = Batch.of_rows(rows.wrap(0, 2), 5 * rng.random(8))
     with torch.no_grad():
         for parameter in model.parameters():  # fresh biases and norms would hide a missing one
             parameter += 0.02 * torch.randn_like(parameter)
@@ -68,11 +75,13 @@ def gradient(model):
     return torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
 
 
-@pytest.mark.parametrize("objective", ["mlm", "regression", *DECODERS])
+@pytest.mark.parametrize("objective", EVERY_KIND)
 @pytest.mark.parametrize(("preset", "micro_batch"), [("tiny", 8), ("tiny", 4), ("tiny", 1), ("paper", 8)])
 def test_loss_and_every_gradient_equal_stock_in_fp32(objective, preset, micro_batch):
     model, batch = model_and_batch(objective, preset=preset)
-    loss = training_step_for(model, micro_batch=micro_batch).backward(batch, 0)
+    training_step = training_step_for(model, micro_batch=micro_batch)
+    assert isinstance(training_step.forward, FastPath)
+    loss = training_step.backward(batch, 0)
     stock = copy.deepcopy(model)
     stock.zero_grad()
     expected = stock_loss(stock, batch)
@@ -102,7 +111,7 @@ def test_a_loss_taken_in_parts_changes_no_bit(objective, precision, monkeypatch)
     assert torch.equal(training_step.backward(batch, 0), whole) and torch.equal(gradient(model), gradients)
 
 
-@pytest.mark.parametrize("objective", ["mlm", "regression", *DECODERS])
+@pytest.mark.parametrize("objective", EVERY_KIND)
 @pytest.mark.parametrize("compilation", ["off", pytest.param("on", marks=GPU)])
 def test_bf16_is_within_rounding_of_stock_fp32(objective, compilation):
     model, _ = model_and_batch(objective)
@@ -153,8 +162,8 @@ def test_dropout_follows_the_step_and_is_distributed_as_stock(precision, compila
     assert 0.75 < ours.std() / theirs.std() < 1.33
 
 
-@pytest.mark.parametrize("objective", ["gpt2", "gpt-neox"])
-def test_a_decoder_drops_out_as_much_as_stock(objective):
+@pytest.mark.parametrize("objective", ["gpt2", "gpt-neox", "llama", "modernbert"])
+def test_a_language_model_drops_out_as_much_as_stock(objective):
     model, batch = model_and_batch(objective, dropout=0.4)
     batch, training_step = batch.slice(1, 3), training_step_for(model)
     ours = np.array([training_step.backward(batch, step).item() for step in range(150)])
@@ -213,8 +222,7 @@ def test_300_steps_in_the_default_precision_follow_the_stock_fp32_curve(objectiv
     training = replace(TRAINING, steps=300, batch_size=16, weight_decay=0)
     corpus = open_corpus(f"flat-parentheses:L2,vocab_size={VOCAB},min_length=4,max_length=12", tokens=50_000)
     batches = language_modeling_batches(
-        [len(rows := corpus.block("train", 0))],
-        lambda _: rows,
+        shuffled_rows(corpus.block("train", 0), training),
         VOCAB,
         training,
         MASKED if objective == "mlm" else CAUSAL,
