@@ -28,8 +28,10 @@ TRAINERS = {
     "`Trainer`, tuned and compiled": ["--compile", "--pad-to", 8],  # padding limits the shapes to compile
     "`Trainer` at its defaults": ["--precision", "fp32"],
     "`run_glue.py`'s defaults": ["--precision", "fp32", "--pad-to", 128],
+    "`Trainer`, with our allocator settings and torch's Muon": ["--tune-allocator", "--torch-muon"],
+    "`Trainer`, compiled, with our allocator settings": ["--tune-allocator", "--compile", "--pad-to", 8],
 }
-TUNED, ALLOCATOR, COMPILED, DEFAULTS, RUN_GLUE = TRAINERS
+TUNED, ALLOCATOR, COMPILED, DEFAULTS, RUN_GLUE, TORCH_MUON, COMPILED_ALLOCATOR = TRAINERS
 
 
 @dataclass
@@ -66,9 +68,15 @@ class SharedInputs:
             f"rows-{preset}", "build", f"flat-parentheses:L128{shape}", "--tokens", 10 ** (7 if GPU else 6)
         )
 
-    def untrained(self, preset, architecture="roberta"):
-        flags = ["--language", self.corpus(preset), "--preset", preset, "--architecture", architecture]
-        return self.make(f"{preset}-{architecture}", "pretrain", *flags, "--steps", 0)
+    def untrained(self, preset, architecture="roberta", size=()):
+        flags = ["--language", self.corpus(preset), "--preset", preset, "--architecture", architecture, *size]
+        return self.make("-".join(map(str, [preset, architecture, *size])), "pretrain", *flags, "--steps", 0)
+
+    def untrained_quick(self, architecture, size=()):
+        """An untrained `quick` model with a text tokenizer."""
+        reference = self.make("small-reference", "reference", "--task", "stsb", "--vocab-size", 2000, *self.data)
+        flags = ["--reference", reference, "--architecture", architecture, *size, "--steps", 0]
+        return self.make("-".join(map(str, ["text", architecture, *size])), "pretrain", *flags)
 
     @cached_property
     def reference(self):
@@ -93,16 +101,28 @@ def training(title, ours, stock, peers, batch, warmup_steps, timed_steps, precis
         divisor = 1 if GPU else {DEFAULTS: 4, RUN_GLUE: 8}.get(peer, 1)
         return ["--steps", (warmup_steps + timed_steps) // divisor, "--log-every", warmup_steps // divisor]
 
-    peers = [peer for peer in peers if not (GPU and peer == ALLOCATOR)]
+    peers = [peer for peer in peers if not (GPU and peer == ALLOCATOR and TUNED in peers)]
     sides = {peer: [*script("stock_training.py"), *stock, *shared, *steps(peer), *TRAINERS[peer]] for peer in peers}
     return Benchmark(title, [*OURS, *ours, *shared, *steps()], sides, **{"units": ("tokens/s",), **options})
 
 
-def pretraining(inputs, title, preset, peers, batch, warmup_steps, timed_steps, architecture="roberta", **options):
-    ours = ["pretrain", "--language", inputs.corpus(preset), "--preset", preset, "--architecture", architecture]
-    if GPU and BF16:  # a run of the paper's length would be compiled by default, but this short one would not
+def pretraining(
+    inputs, title, preset, peers, batch, warmup_steps, timed_steps, architecture="roberta", size=(), **options
+):
+    ours = ["pretrain", "--language", inputs.corpus(preset), "--preset", preset, "--architecture", architecture, *size]
+    ours += ["--grow-rows", 0]  # so that both sides have the same rows
+    if (
+        GPU and BF16 and preset == "paper"
+    ):  # a run of the paper's length would be compiled by default, but this short one would not
         ours += ["--compile", "on"]
-    stock = ["--model", inputs.untrained(preset, architecture), "--corpus", inputs.corpus(preset), "--preset", preset]
+    stock = [
+        "--model",
+        inputs.untrained(preset, architecture, size),
+        "--corpus",
+        inputs.corpus(preset),
+        "--preset",
+        preset,
+    ]
     return training(title, ours, stock, peers, batch, warmup_steps, timed_steps, **options)
 
 
@@ -119,6 +139,33 @@ def without_bf16(inputs):
         yield pretraining(inputs, title, "paper", peers, 32, 2, 4, precision="fp32", environment=AVX2)
 
 
+def quick(inputs):
+    batch = PRESETS["quick"].pretraining.batch_size
+    peers = [ALLOCATOR, COMPILED_ALLOCATOR, *([TORCH_MUON] if BF16 else [])]  # torch's Muon needs bf16
+    for architecture in PRESETS["quick"].types.values():
+        yield pretraining(
+            inputs, f"Pre-training `quick`, `{architecture}`", "quick", peers, batch, 40, 80, architecture
+        )
+        title, model = f"Fine-tuning `quick`, `{architecture}`", inputs.untrained_quick(architecture)
+        yield finetuning(inputs, title, model, "stsb", "full", peers[:2], 32, 40, 80, "quick")
+
+
+def other_sizes(inputs):
+    """The architectures of `quick`, at a size that nothing was tuned for."""
+    size = ("--layers", 4, "--width", 256, "--heads", 4)
+    for architecture in PRESETS["quick"].types.values():
+        title = f"`{architecture}`, 4 layers of 256"
+        yield pretraining(inputs, f"Pre-training {title}", "quick", [ALLOCATOR], 32, 5, 15, architecture, size)
+        model = inputs.untrained_quick(architecture, size)
+        yield finetuning(inputs, f"Fine-tuning {title}", model, "qnli", "full", [ALLOCATOR], 16, 5, 15, "quick")
+
+
+def whole_runs(inputs):
+    command = [*OURS, "pretrain", "--language", "flat-parentheses:L128", *OUT]
+    peers, one_core = {"A whole `tiny` one": [*command, "--preset", "tiny"]}, {"OMP_NUM_THREADS": "1"}
+    yield Benchmark("A whole `quick` pre-training", command, peers, ("processor s",), one_core)
+
+
 def tiny(inputs):
     yield pretraining(inputs, "Pre-training `tiny`", "tiny", [TUNED, ALLOCATOR], 40, 40, 80)
 
@@ -129,8 +176,8 @@ def causal(inputs):
         yield pretraining(inputs, title, "tiny", peers, 40, 40, 80, architecture)
 
 
-def finetuning(inputs, title, model, task, mode, peers, batch, warmup_steps, timed_steps):
-    flags = ["--model", model, "--task", task, "--mode", mode, "--preset", "paper", *inputs.data]
+def finetuning(inputs, title, model, task, mode, peers, batch, warmup_steps, timed_steps, preset="paper"):
+    flags = ["--model", model, "--task", task, "--mode", mode, "--preset", preset, *inputs.data]
     # Scoring has its own benchmark, so only a few rows are held out to score here.
     return training(title, ["finetune", *flags, "--holdout", 0.002], flags, peers, batch, warmup_steps, timed_steps)
 
@@ -176,5 +223,19 @@ def starting(inputs):
 
 
 BENCHMARKS = {
-    each.__name__: each for each in (paper, without_bf16, tiny, causal, glue, architectures, build, scoring, starting)
+    each.__name__: each
+    for each in (
+        quick,
+        other_sizes,
+        whole_runs,
+        paper,
+        without_bf16,
+        tiny,
+        causal,
+        glue,
+        architectures,
+        build,
+        scoring,
+        starting,
+    )
 }

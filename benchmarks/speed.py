@@ -31,6 +31,7 @@ def measure(command, environment, out):
         process = subprocess.Popen(arguments, stdout=log, stderr=log, env=os.environ | environment)
         _, status, usage = os.wait4(process.pid, 0)
         measured = {"s": time.monotonic() - started, "MB": usage.ru_maxrss / 1024}
+        measured["processor s"] = usage.ru_utime + usage.ru_stime
         if os.waitstatus_to_exitcode(status) != (2 if "--stpes" in arguments else 0):
             log.seek(0)
             sys.exit(f"{' '.join(arguments)}\n{log.read()}")

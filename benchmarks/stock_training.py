@@ -7,6 +7,7 @@ import argparse
 import json
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 import transformers
@@ -19,6 +20,7 @@ from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import class_names
 from prelingual.modeling.architectures import language_model_for, objective_of
 from prelingual.modeling.introspection import dropout_settings, head_names, is_norm
+from prelingual.training.engine.step import new_optimizers
 from prelingual.training.recipes.presets import PRESETS
 
 
@@ -41,13 +43,34 @@ class CountingTrainer(transformers.Trainer):
         return super().training_step(model, inputs, *args, **kwargs)
 
 
-def pretraining(args, tokenizer):
+class Together(torch.optim.Optimizer):
+    """Several optimisers as the single one that `Trainer` takes."""
+
+    def __init__(self, optimizers):
+        super().__init__([group for each in optimizers for group in each.param_groups], {})
+        self.optimizers = optimizers
+
+    def step(self, closure=None):
+        for optimizer in self.optimizers:
+            optimizer.step()
+
+
+def muon(model, recipe, args):
+    """`Trainer` has no Muon, so it gets ours, or else torch's."""
+    adamw, ours = new_optimizers(model, recipe, SimpleNamespace(precision=args.precision, flash=False))
+    stock = torch.optim.Muon(
+        ours.param_groups[0]["params"], recipe.lr, recipe.weight_decay, adjust_lr_fn="match_rms_adamw"
+    )
+    return Together([adamw, stock if args.torch_muon else ours])
+
+
+def pretraining(args, tokenizer, recipe):
     rows = load_dataset(args.corpus, split="train")
     first, last = tokenizer.bos_token_id, tokenizer.eos_token_id
     rows = rows.map(lambda row: {"input_ids": [first, *row["input_ids"], last]}, keep_in_memory=True)
     config = transformers.AutoConfig.from_pretrained(args.model, use_cache=False)
     collator = transformers.DataCollatorForLanguageModeling(
-        tokenizer, mlm=not objective_of(config).causal, pad_to_multiple_of=args.pad_to
+        tokenizer, mlm=not objective_of(config).causal, mlm_probability=recipe.mask_rate, pad_to_multiple_of=args.pad_to
     )
     return language_model_for(config).from_pretrained(args.model, config=config), rows, collator
 
@@ -77,7 +100,7 @@ def main():
         parser.add_argument(f"--{name}", type=int)
     for name in ("data", "out"):
         parser.add_argument(f"--{name}", type=Path)
-    for name in ("compile", "tune-allocator"):
+    for name in ("compile", "tune-allocator", "torch-muon"):
         parser.add_argument(f"--{name}", action="store_true")
     args = parser.parse_args()
 
@@ -87,7 +110,7 @@ def main():
     tokenizer = transformers.AutoTokenizer.from_pretrained(args.model)
     gpu = torch.cuda.is_available()
     recipe = PRESETS[args.preset].pretraining if args.corpus else PRESETS[args.preset].finetuning
-    model, rows, collator = pretraining(args, tokenizer) if args.corpus else finetuning(args, tokenizer, recipe)
+    model, rows, collator = (pretraining if args.corpus else finetuning)(args, tokenizer, recipe)
     settings = transformers.TrainingArguments(
         args.out,
         max_steps=args.steps,
@@ -107,7 +130,8 @@ def main():
     )
     args.out.mkdir(exist_ok=True)
     clock = Clock(args.out, args.log_every)
-    trainer = CountingTrainer(model, settings, collator, rows, callbacks=[clock])
+    optimizer = muon(model.to(settings.device), recipe, args) if recipe.optimizer == "muon" else None
+    trainer = CountingTrainer(model, settings, collator, rows, callbacks=[clock], optimizers=(optimizer, None))
     trainer.clock = clock
     trainer.train()
 

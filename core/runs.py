@@ -28,6 +28,7 @@ KEPT = "kept"
 """The sub-folder for the models that `--keep-every` saves during training."""
 DIVERGED = "diverged.json"
 """Written in place of a result when the loss or the weights became NaN or infinite."""
+MAX_SHOWN_CHANGES = 8
 LIBRARIES = (
     "prelingual",
     "torch",
@@ -61,6 +62,8 @@ class Run:
     """Stored in `run.json` but not part of the identity, such as the runtime settings and the inputs' paths."""
     grows: bool = False
     """Whether the folder may be reused with a recipe that adds or drops settings, as long as it changes none."""
+    advice: str = ""
+    """A sentence on how to go on with the stored run, for the error if its settings differ."""
 
     def check(self, overwrite: bool = False) -> None:
         """Raise an `InputError` if the folder holds another run, or files that we did not write. Writes nothing."""
@@ -72,8 +75,10 @@ class Run:
         _require_no_foreign_files(self.folder, old, [*self.files, *self.private])
         if overwrite:
             return
-        advice = "Choose another --out, or replace it with --overwrite."
+        advice = f"{self.advice} Choose another --out, or replace it with --overwrite.".lstrip()
         changes = differences(_comparable_recipe(old, self.recipe), self.recipe, shared_only=self.grows)
+        if len(changes) > MAX_SHOWN_CHANGES:
+            changes[MAX_SHOWN_CHANGES:] = [f"and {len(changes) - MAX_SHOWN_CHANGES} more"]
         require(not changes, f"{self.folder} holds a run with other settings ({'; '.join(changes)}). {advice}")
 
     @contextmanager
@@ -205,6 +210,12 @@ def read_run(folder: Path) -> Json | None:
     require_layout(folder / RUN, run_json, ANY_RUN)
     require_layout(folder / RUN, run_json, RUN_LAYOUTS.get(run_json["stage"], dict))
     return run_json
+
+
+def stored_preset(folder: Path) -> str | None:
+    """Return the preset of the training run in a folder, if there is one."""
+    run_json = read_run(folder)
+    return run_json["recipe"].get("preset") if run_json else None
 
 
 def read_result(folder: Path) -> Json | None:

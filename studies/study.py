@@ -11,7 +11,7 @@ from prelingual.commands import COMMANDS
 from prelingual.console import note
 from prelingual.errors import RunError, require
 from prelingual.files import slug
-from prelingual.runs import Run
+from prelingual.runs import Run, stored_preset
 from prelingual.studies.config import ReportConfig, StudyConfig
 from prelingual.studies.executors.slurm import SLURM_FOLDER, read_site, run_on_slurm
 from prelingual.studies.planning.costs import print_plan
@@ -105,7 +105,13 @@ def _check_study_folder(config: StudyConfig, plan: Plan, left_out: list[str]) ->
         "replaced": stored.get("replaced", {}) | replaced,
     }
     stages = sorted({job.stage for job in plan.jobs})
-    run = Run(plan.out, "study", plan.recipe, REPORT_FILES, [*stages, LOGS, SLURM_FOLDER], details, grows=True)
+    first_runs = (plan.out / child for child in stored.get("children", ()) if child.startswith("pretrain/"))
+    preset = next(filter(None, map(stored_preset, first_runs)), None)
+    advice = ""
+    if preset not in (None, plan.study_file.preset):
+        advice = f'To go on with it, write preset = "{preset}" in the study file.'
+    private = [*stages, LOGS, SLURM_FOLDER]
+    run = Run(plan.out, "study", plan.recipe, REPORT_FILES, private, details, grows=True, advice=advice)
 
     # Versions before 0.4 split some tasks differently. That changes the digests of the data though the user has
     # changed nothing, so it must not call for --overwrite.

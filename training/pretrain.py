@@ -13,7 +13,7 @@ from prelingual.datasets_scripts.corpora.contamination import FINGERPRINT, Finge
 from prelingual.datasets_scripts.corpora.corpus import Corpus
 from prelingual.datasets_scripts.corpora.opening import open_reference
 from prelingual.datasets_scripts.tokenization.tokenizer import integer_tokenizer, reads_text, tokenizer_digest
-from prelingual.evaluation.analyses.rule_learning import advice, validate, verdict
+from prelingual.evaluation.analyses.rule_learning import advice, validate, validation_curve, verdict
 from prelingual.modeling.architectures import architecture_of
 from prelingual.modeling.introspection import dropout_settings, sizes_of
 from prelingual.modeling.loading import PRETRAINING_LENGTH, StoredModel, open_model, with_settings
@@ -72,6 +72,7 @@ def pretrain(config: PretrainConfig) -> Outcome:
         max_length=max_length,
         training=recipe.training,
         batches=batches,
+        curve_point=validation_curve(model, corpus),
         score=partial(_score, model, corpus, recipe),
         summary=partial(_summary, corpus.recipe, recipe.objective),
     ).run(config)
@@ -131,11 +132,15 @@ def _summary(corpus: Json, objective: Objective, folder: Path, result: Json) -> 
     scores = result["metrics"]["validation"]
     hidden_tokens = objective.wording["hidden_tokens"].strip("`")
     shuffled = f"{scores['shuffled_loss']:.2f} with the rows shuffled and " if "shuffled_loss" in scores else ""
+    lowest = f" The lowest possible is {scores['lowest_loss']:.2f}." if "lowest_loss" in scores else ""
+    accuracy = ""
+    if "rule_accuracy" in scores:
+        accuracy = f"It gets {scores['rule_accuracy']:.0%} of the tokens that the rule determines. "
     return (
         f"{folder}: validation loss {scores['loss']:.2f}. "
         f"At {hidden_tokens} it is {scores['masked_loss']:.2f}, against "
-        f"{shuffled}a uni-gram entropy of {scores['unigram_entropy']:.2f}.\n"
-        f"{verdict(corpus, result)} {advice(corpus, result)}"
+        f"{shuffled}a uni-gram entropy of {scores['unigram_entropy']:.2f}.{lowest}\n"
+        f"{accuracy}{verdict(corpus, result)} {advice(corpus, result)}"
     ).rstrip()
 
 

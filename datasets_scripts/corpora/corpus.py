@@ -117,9 +117,7 @@ class DrawnCorpus(Corpus):
             f"{language.name} needs the text's word pairs, and this reference was published without them. Use the "
             "original reference, or ask its owner to publish again with --word-pairs, then name it without a tag.",
         )
-        self.frequencies = (
-            reference.frequencies.most_frequent(language.size) if reference else Frequencies.zipf(language.size)
-        )
+        self.frequencies = frequencies_for(language.size, reference)
         self.language = language
         self.reference = reference
         self.seed = seed
@@ -187,6 +185,11 @@ class DrawnCorpus(Corpus):
                 break
             left -= int(lengths.sum())
         return index * self._block_rows + int(np.searchsorted(lengths.cumsum(), left)) + 1
+
+
+def frequencies_for(size: int, reference: Reference | None) -> Frequencies:
+    """Return the frequencies of a language with this many integers: the reference's, or else the Zipf law."""
+    return reference.frequencies.most_frequent(size) if reference else Frequencies.zipf(size)
 
 
 def language_for_reference(

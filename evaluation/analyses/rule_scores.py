@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from prelingual.datasets_scripts.card_facts import language_of
-from prelingual.datasets_scripts.corpora.corpus import Corpus
+from prelingual.datasets_scripts.corpora.corpus import Corpus, frequencies_for
 from prelingual.datasets_scripts.corpora.mixtures import Mixture
 from prelingual.datasets_scripts.languages.base import Language
 from prelingual.datasets_scripts.rows import Rows
@@ -93,8 +93,7 @@ def lowest_loss(corpus: Corpus, batch: Batch, causal: bool) -> float | None:
     language = _language(corpus)
     if language is None:
         return None
-    reference = corpus.reference
-    frequencies = reference.frequencies.most_frequent(language.size) if reference else Frequencies.zipf(language.size)
+    frequencies = frequencies_for(language.size, corpus.reference)
     true_ids = batch.rows.ids.copy()
     true_ids[batch.targets + 1 if causal else batch.targets] = batch.labels
     shown_rows = first_tokens(batch.rows, TRACED_TOKENS)

@@ -24,6 +24,9 @@ CPU_LOGITS_AT_ONCE = 2**21
 class FastPath(ABC):
     """A subclass implements `encode`, `layer` and `head` for one architecture."""
 
+    groups_rows = False
+    """Whether attention pads rows in groups of similar length. Dropout's masks depend on it, and so do stored runs."""
+
     def __init__(self, model: Any, bf16: bool = False, flash: bool = False, compiled: bool = False) -> None:
         self.model, self.bf16, self.flash = model, bf16, flash
         self.causal = objective_of(model.config).causal
@@ -76,7 +79,7 @@ class FastPath(ABC):
     def _attention(self, packed: Packed) -> Attention:
         if self.flash:
             return FlashAttention(packed, max_length_of(self.model.config), self.causal)
-        return plain_attention(packed, self.causal)
+        return plain_attention(packed, self.causal, self.groups_rows and not packed.ids.is_cuda)
 
     def _autocast(self, packed: Packed) -> torch.autocast:
         # Autocast's cache is off: each weight is used only once, and CUDA graphs do not allow the cache.

@@ -11,6 +11,8 @@ from prelingual.modeling.fast_paths.base import FastPath, select_targets, target
 
 
 class LlamaPath(FastPath):
+    groups_rows = True
+
     def encode(self, packed: Packed, attention: Attention) -> Tensor:
         body = self.model.model
         hidden = body.embed_tokens(packed.ids)

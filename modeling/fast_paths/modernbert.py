@@ -12,6 +12,8 @@ from prelingual.modeling.fast_paths.dropout import dropped
 
 
 class ModernBertPath(FastPath):
+    groups_rows = True
+
     def encode(self, packed: Packed, attention: Attention) -> Tensor:
         body = self.model.model
         hidden = dropped(body.embeddings.norm(body.embeddings.tok_embeddings(packed.ids)), body.embeddings.drop)

@@ -41,6 +41,8 @@ LABELS = frozendict(
         "corpus.vocab_size": "language vocabulary",
         "corpus.min_length": "shortest row",
         "corpus.max_length": "longest row",
+        "training.optimizer": "optimiser",
+        "training.grow_rows": "share of steps with growing rows",
         "training.clip": "gradient clipping",
         RATE: "learning rate",
     }
@@ -164,7 +166,7 @@ class ArmSettings:
         """A run's recipe with the precision that it ran in, and without its seed and its starting model's checksum."""
         stored = self.study.files[run.folder]
         ran_in = {runtime["precision"] for runtime in [*stored.get("earlier_runtimes", ()), stored["runtime"]]}
-        training = _without(run.recipe["training"], "seed")
+        training = _without(run.recipe["training"], "seed", *(["mask_rate"] if "corpus" in run.recipe else []))
         return {**_without(run.recipe, "model"), "training": training, "precision": " and ".join(sorted(ran_in))}
 
 

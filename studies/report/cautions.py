@@ -103,10 +103,9 @@ def _too_few_seeds(study: StoredStudy) -> Iterator[str]:
 def _rules_not_learned(study: StoredStudy) -> Iterator[str]:
     arms = []
     for name, runs in study.models.items():
-        variants = study.variants(runs)
         notes = []
-        for variant in unique(variants.values()):
-            missed = [missed_its_rule(run.recipe, run.result) for run in runs if variants[run] == variant]
+        for variant, seeds_runs in study.seeds_by_variant(runs).items():
+            missed = [missed_its_rule(run.recipe, run.result) for run in seeds_runs]
             if any(missed):
                 seeds = "" if all(missed) else f"{sum(missed)} of {len(missed)} seeds"
                 notes.append(", ".join(filter(None, [variant, seeds])))

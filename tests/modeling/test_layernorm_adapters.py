@@ -59,7 +59,7 @@ def test_frozen_tensors_stay_and_a_new_process_predicts_the_same(name, checkpoin
             for key, each in parameters.items()
             if key not in trained
         )
-        assert set(training_step.optimizer.state) == {parameters[key] for key in trained}
+        assert set(training_step.optimizers[0].state) == {parameters[key] for key in trained}
         assert all(re.search(r"ln_tuning_layers|modules_to_save|\.rows$", key) for key in trained)
         assert result["trained_parameters"] == sum(parameters[key].numel() for key in trained)
         norms = [key for key in trained if "ln_tuning_layers" in key and key.endswith("weight")]

@@ -26,6 +26,10 @@ from prelingual.training.engine.step import TrainingStep
 
 SECONDS_BETWEEN_CHECKPOINTS = 300
 SECONDS_BETWEEN_UPDATES = 1
+CURVE_POINTS = 20
+
+type CurvePoint = Callable[[Processes, Runtime], Json]
+"""Measures the model for its loss curve, and returns entries for a line of the metrics log."""
 
 
 @dataclass
@@ -60,12 +64,14 @@ class TrainingLoop:
         config: TrainingConfig,
         trainable: TrainableModel,
         selection: CheckpointSelection | None,
+        curve_point: CurvePoint | None,
     ) -> None:
         self.run = run
         self.training_step = training_step
         self.config = config
         self.trainable = trainable
         self.selection = selection
+        self.curve_point = curve_point
         self.processes = training_step.processes
         self.training = training_step.training
         self.checkpoints = Checkpoints(run.folder, training_step.model, training_step.optimizers)
@@ -97,7 +103,7 @@ class TrainingLoop:
                     self._read_losses()
                     show(state.step, f"loss {fmean(state.unlogged):.3f}  {state.tokens / state.seconds:,.0f} tokens/s")
                 if should_log:
-                    write_line(self._log_line() | validation)
+                    write_line(self._log_line() | validation | self._curve_point_if_due())
                     state.unlogged = []
                 if _is_due(config.keep_every, state.step):
                     self._require_finite_weights()
@@ -125,6 +131,17 @@ class TrainingLoop:
             "tokens": state.tokens,
             "seconds": state.seconds,
         }
+
+    def _curve_point_if_due(self) -> Json:
+        """Measure the model at about `CURVE_POINTS` of the logged steps, including the last."""
+        step, steps, log_every = self.progress.step, self.training.steps, self.config.log_every
+        every = log_every * math.ceil(steps / (CURVE_POINTS * log_every))
+        if not self.curve_point or not (_is_due(every, step) or step == steps):
+            return {}
+        self._require_finite_weights()
+        entries = self.curve_point(self.processes, self.training_step.runtime)
+        self.read_at = time.monotonic()  # this does not count as training time
+        return entries
 
     def _validate_if_due(self) -> Json:
         """Return the validation score as an entry for the metrics log, or nothing if none is due at this step."""

@@ -14,11 +14,11 @@ from prelingual.model_cards.cards import CARD
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, choose_runtime
 from prelingual.modeling.saving import TrainableModel
-from prelingual.runs import DIVERGED, KEPT, METRICS, Json, Outcome, Run, default_folder
+from prelingual.runs import DIVERGED, KEPT, METRICS, Json, Outcome, Run, default_folder, stored_preset
 from prelingual.training.config import TrainingConfig
 from prelingual.training.engine.checkpoints import CHECKPOINTS
 from prelingual.training.engine.logs import TRACKERS
-from prelingual.training.engine.loop import CheckpointSelection, TrainingLoop
+from prelingual.training.engine.loop import CheckpointSelection, CurvePoint, TrainingLoop
 from prelingual.training.engine.sampling import BatchSource
 from prelingual.training.engine.signals import stop_requests
 from prelingual.training.engine.step import TrainingStep
@@ -46,6 +46,7 @@ class TrainingRun:
     training: Hyperparameters
     batches: BatchSource
     selection: CheckpointSelection | None = None
+    curve_point: CurvePoint | None = None
     score: Callable[[Path, Processes, Runtime, Json], Json]
     """Scores the trained model. It receives the run's folder first, and the result of `TrainingLoop.train` last."""
     prediction_files: Sequence[str] = ()
@@ -65,13 +66,16 @@ class TrainingRun:
         )
         recipe = recipe_of(config, self.training, **self.recipe)
         intervals = {name: getattr(config, name) for name in ("save_every", "keep_every", "log_every")}
+        folder = config.out or default_folder(self.title, recipe)
+        preset = stored_preset(folder)
         run = Run(
-            config.out or default_folder(self.title, recipe),
+            folder,
             self.command,
             recipe,
             files=[*self.trainable.files, CARD, METRICS, *self.prediction_files],
             private=[CHECKPOINTS, KEPT, TRACKERS, DIVERGED, FINGERPRINT],
             details={"inputs": self.inputs, "runtime": runtime.describe(), "intervals": intervals},
+            advice=f"To go on with it, add --preset {preset}." if preset not in (None, recipe["preset"]) else "",
         )
         with processes.claim(run, config.overwrite) as result:
             if processes.is_main:
@@ -93,8 +97,9 @@ class TrainingRun:
         # A stop signal after the last step is ignored, since finishing is quicker than a checkpoint and a restart.
         with stop_requests() as stop, _recording_divergence(run, processes):
             training_step = TrainingStep(self.trainable.model, self.training, processes, runtime)
-            cost = TrainingLoop(run, training_step, config, self.trainable, self.selection).train(self.batches, stop)
-            del training_step  # free the optimiser's memory for scoring
+            loop = TrainingLoop(run, training_step, config, self.trainable, self.selection, self.curve_point)
+            cost = loop.train(self.batches, stop)
+            del training_step, loop  # free the optimiser's memory for scoring
             scores = self.score(run.folder, processes, runtime, cost)
             if not all(isfinite(value or 0) for split in scores["metrics"].values() for value in split.values()):
                 raise Diverged("A score is not finite, so no result was saved. Try a lower --lr.")

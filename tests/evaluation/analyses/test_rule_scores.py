@@ -11,10 +11,10 @@ from prelingual.datasets_scripts.corpora.opening import open_corpus
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, MASK
 from prelingual.evaluation.analyses.rule_learning import validation_curve
 from prelingual.evaluation.analyses.rule_scores import RULE_TARGETS, determined_batch, lowest_loss, validation_rows
+from prelingual.modeling.new_models import Blueprint
 from prelingual.modeling.objectives import CAUSAL, MASKED
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import choose_runtime
-from prelingual.modeling.saving import new_model
 from prelingual.training.recipes.presets import PRESETS
 
 SIZES = {"vocab_size": 40, "min_length": 8, "max_length": 8}
@@ -97,7 +97,7 @@ def test_a_model_that_learned_the_rule_comes_close_to_both_limits(objective, ste
 
 @pytest.mark.parametrize(("language", "has_lowest"), [("uniform", True), ("copy", False)])
 def test_the_curve_scores_the_same_targets_each_time_and_leaves_the_model_training(language, has_lowest):
-    model = new_model("roberta", MASKED, {**PRESETS["tiny"].architecture, "vocab_size": 40}, 0.5, "tiny", 0, 10).train()
+    model = Blueprint("roberta", MASKED, PRESETS["tiny"].architecture).build(40, 10, 0.5, "tiny", 0).train()
     processes = Processes()
     runtime = choose_runtime(model, processes, 10)
     measure = validation_curve(model, corpus_of(language))

@@ -13,10 +13,10 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.modeling.batches import Batch, pack
 from prelingual.modeling.fast_paths.base import FastPath, look_up_by_product
 from prelingual.modeling.fast_paths.dropout import drop
+from prelingual.modeling.new_models import Blueprint
 from prelingual.modeling.objectives import CAUSAL, MASKED
 from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import choose_runtime
-from prelingual.modeling.new_models import Blueprint
 from prelingual.training.engine.sampling import language_modeling_batches, shuffled_rows
 from prelingual.training.engine.step import TrainingStep
 from prelingual.training.recipes.presets import PRESETS, Hyperparameters

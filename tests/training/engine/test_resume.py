@@ -59,8 +59,17 @@ def test_a_signal_saves_and_the_same_command_resumes(number, steps, unbroken):
     assert same_weights("model", unbroken) and curve("model") == curve(unbroken)
 
 
-@pytest.mark.parametrize("flags", ["--objective causal", "--architecture gpt-neox --language copy+echo", "--from {}"])
-def test_causal_and_continued_runs_resume_too(flags, steps, pretrained):
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--objective causal",
+        "--architecture gpt-neox --language copy+echo",
+        "--from {}",
+        "--tokens 9000",
+        "--preset tiny",
+    ],
+)
+def test_other_kinds_of_runs_resume_too(flags, steps, pretrained):
     command = f"{PRETRAIN} {flags.format(pretrained)} --out"
     run(command, "whole")
     steps.at[5] = lambda: os.kill(os.getpid(), signal.SIGTERM)
@@ -78,7 +87,7 @@ def test_fine_tuning_resumes_too(steps, pretrained, stsb):
     assert same_weights("model", "whole") and read("model")["metrics"] == read("whole")["metrics"]
 
 
-@pytest.mark.parametrize("file", ["model.safetensors", "optimizer.safetensors", "checkpoint.json"])
+@pytest.mark.parametrize("file", ["model.safetensors", "optimizer.safetensors", "muon.safetensors", "checkpoint.json"])
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(file, steps, unbroken):
     steps.at[10] = crash
     fails(PRETRAIN, "--save-every 2 --out model", status=1)

@@ -1,6 +1,5 @@
 """The order of the rows, and the masking of tokens."""
 
-from functools import partial
 
 import numpy as np
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.modeling.objectives import MASKED
 from prelingual.training.config import PretrainConfig
-from prelingual.training.engine.sampling import BLOCKS_PER_WINDOW, RowOrder, language_modeling_batches
+from prelingual.training.engine.sampling import BLOCKS_PER_WINDOW, RowOrder, corpus_rows, language_modeling_batches
 from prelingual.training.recipes.presets import PRESETS
 from prelingual.training.recipes.pretraining import resolve_pretraining
 
@@ -42,9 +41,7 @@ def test_a_batch_depends_on_the_seed_and_step_alone():
     def objective(seed):
         config = PretrainConfig(tokens=5000, seed=seed)
         corpus, training = resolve_pretraining(config).open_corpus(None), PRESETS["tiny"].pretraining.with_flags(config)
-        return language_modeling_batches(
-            corpus.block_sizes("train"), partial(corpus.block, "train"), corpus.vocab_size, training, MASKED
-        )
+        return language_modeling_batches(corpus_rows(corpus, training), corpus.vocab_size, training, MASKED)
 
     walked = objective(0)
     last = [walked(step) for step in range(12)][-1]

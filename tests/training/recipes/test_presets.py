@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from transformers import get_linear_schedule_with_warmup
 
+from prelingual.modeling.new_models import Blueprint
 from prelingual.modeling.objectives import MASKED
-from prelingual.modeling.saving import new_model
 from prelingual.training.config import FinetuneConfig, PretrainConfig
 from prelingual.training.recipes.presets import PRESETS
 
@@ -19,9 +19,7 @@ def test_the_paper_preset_is_tables_3_and_6():
         stock = get_linear_schedule_with_warmup(torch.optim.SGD([torch.zeros(1)]), warmup, steps).lr_lambdas[0]
         assert training.steps == steps
         np.testing.assert_allclose([training.lr_at(n) for n in range(steps)], [lr * stock(n) for n in range(steps)])
-    model = new_model(
-        "roberta", MASKED, {**paper.architecture, "vocab_size": paper.language["vocab_size"]}, 0.1, "paper", 0
-    )
+    model = Blueprint("roberta", MASKED, paper.architecture).build(paper.language["vocab_size"], 126, 0.1, "paper", 0)
     assert round(model.num_parameters() / 1e6) == 41
 
 
