@@ -26,7 +26,8 @@ class StudyConfig:
     executor: Literal["local", "slurm"] = "local"
     """Whether to execute the runs on this machine or submit them to Slurm."""
     jobs: int | None = None
-    """How many runs execute at once on this machine. The default is one for each GPU, or else one for each core."""
+    """How many runs execute at once on this machine. The default is one for each core, but at most one for each GPU,
+    or eight if the models are small."""
     site: Path | None = None
     """A TOML file of options for --executor slurm, such as the partition and the time limit."""
     dry_run: bool = False

@@ -1,5 +1,6 @@
 """The package works when it is installed from a wheel, and when `accelerate launch` starts it."""
 
+import csv
 import sys
 from pathlib import Path
 
@@ -21,10 +22,13 @@ def test_a_wheel_built_from_git_runs_the_demo_and_shows_the_effect():
     spawn(["site/bin/prelingual"], "study demo", **installed)
     scores = {row["arm"]: float(row["value"]) for row in results("runs/demo") if row["metric"] == "spearmanr"}
     assert scores["nesting-parentheses"] - scores["scratch"] >= 0.4
+    differences = csv.DictReader(Path("runs/demo/differences.csv").read_text().splitlines())
+    [effect] = (row for row in differences if (row["name"], row["metric"]) == ("nesting-parentheses", "spearmanr"))
+    assert float(effect["low"]) > 0
 
 
 def test_accelerate_launch_needs_no_flags():
     spawn(ACCELERATE, ROOT / "training/pretrain.py")
     [folder] = Path("runs").iterdir()
     scores = read(folder)["metrics"]["validation"]
-    assert logged(folder)[-1]["step"] == 3000 and scores["masked_loss"] < scores["unigram_entropy"] - 2
+    assert logged(folder)[-1]["step"] == 1700 and scores["masked_loss"] < scores["unigram_entropy"] - 2

@@ -48,7 +48,7 @@ BAD_INPUT = {
     "inspect echo --out used": "used is already used",
     "pretrain --objective mlm --architecture gpt2": "cannot be trained with the objective mlm",
     "pretrain --fresh --tokens 5": "not both",
-    "pretrain --from MODEL --architecture gpt2": "is a roberta model",
+    "pretrain --from MODEL --architecture gpt2": "is a modernbert model",
     "pretrain --from MODEL --language echo,vocab_size=300": "has embedding rows for 200",
     "pretrain --from MODEL --language copy,max_length=200": "positions for rows of 126",
     "pretrain --from MODEL --out MODEL --overwrite": "the model's own folder",

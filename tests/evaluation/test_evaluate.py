@@ -25,7 +25,9 @@ def test_unlabelled_rows_get_predictions_and_no_score(finetuned):
 
 
 def drop_a_tensor(folder):
-    save_file({name: t for name, t in weights(folder).items() if "out_proj" not in name}, folder / "model.safetensors")
+    save_file(
+        {name: t for name, t in weights(folder).items() if "classifier" not in name}, folder / "model.safetensors"
+    )
 
 
 def ask_for_remote_code(folder):
@@ -57,7 +59,9 @@ def test_classes_are_matched_by_name_and_a_wrong_head_is_refused(pretrained):
     config["id2label"] = {new: config["id2label"][str(old)].upper() for new, old in enumerate(order)}
     other = shutil.copytree("tuned", Path("other"))
     (other / "config.json").write_text(json.dumps(config))
-    save_file({name: t[order] if "out_proj" in name else t for name, t in tensors.items()}, other / "model.safetensors")
+    save_file(
+        {name: t[order] if "classifier" in name else t for name, t in tensors.items()}, other / "model.safetensors"
+    )
     run("evaluate --task mnli --model other --out scored --data", data)
     assert list(read("scored")["metrics"]) == ["validation_matched", "validation_mismatched"]
     for file in Path("tuned").glob("predictions-*"):

@@ -51,7 +51,8 @@ def test_a_cards_snippet_encodes_a_row_of_symbols(task, flags, checkpoint, seque
         "finetune --model {model} --task overlap,vocab_size=200,train=50 --steps 2 --both-orders",
         "finetune --model {model} --task lm,words=6000 --data {text} --mode embeddings --steps 2",
         "pretrain --language dyck:K4,weight=0.25+echo,control=unigram --fresh --steps 2 --architecture gpt-neox",
-        "pretrain --language copy --from {model} --objective causal --steps 2",
+        "pretrain --language copy --from {model} --optimizer adamw --grow-rows 0.5 --mask-rate 0.2 --steps 2",
+        "pretrain --language copy --objective causal --architecture qwen3 --layers 1 --width 32 --heads 4 --steps 2",
         "finetune --model {model} --task listops:short,seed=1 --train-rows 50 --steps 3 --validate-every 2",
     ],
 )

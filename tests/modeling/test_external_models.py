@@ -139,11 +139,11 @@ def test_canine_is_refused_for_having_no_vocabulary(unusual, data):
     assert "canine model with no vocabulary" in fails(TUNE, data, "--model", unusual("canine"))
 
 
-def test_pretraining_names_an_architecture_that_it_cannot_train(unusual, pretrained):
+def test_pretraining_refuses_rows_that_a_model_has_no_positions_for(unusual, pretrained):
     llama = unusual("llama")
     for file in pretrained.glob("tokenizer*.json"):
         shutil.copy(file, llama)
-    assert "is a llama model" in fails("pretrain --steps 2 --from", llama)
+    assert "has positions for rows of 94 tokens, not 96" in fails("pretrain --steps 2 --from", llama)
 
 
 @pytest.fixture(scope="module")

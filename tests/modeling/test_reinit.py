@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.commands import run, weights
 
-WORDS = "roberta.embeddings.word_embeddings.weight"
+WORDS = "model.embeddings.tok_embeddings.weight"
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ def test_a_studys_languages_are_published_without_training(hub):
     Path("s.toml").write_text(f'tasks = ["overlap"]\npretrain_seeds = [0, 1]\npretrain.tokens = 900\n{text}')
     hub.run("publish s.toml --repo org/mine")
     assert set(hub.repos) == {REPO, ("dataset", "org/uniform")} and len(hub.collections) == 1
-    size = "vocab2000-rows8to48-tokens900"
+    size = "vocab2000-rows8to96-tokens900"
     assert set(hub.repos[REPO].tags) == {
         f"{name}-{size}{seed}-v1.0.0" for name in ("L2", "L4") for seed in ("", "-seed1")
     }

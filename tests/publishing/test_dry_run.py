@@ -65,4 +65,4 @@ def test_a_study_file_needs_neither_its_text_from_the_hub_nor_its_generated_task
     monkeypatch.setattr(listops, "draw_distinct", lambda *_: pytest.fail("ListOps was generated"))
     write("bigram", 900, 'reference = { corpus = "wikipedia-en", vocab_size = 500 }', "listops")
     output = run("publish s.toml --repo org/s --dry-run --word-pairs")  # the tests are offline
-    assert "vocab500-rows8to48-tokens900-v1.0.0" in output and "was not downloaded" in output
+    assert "vocab500-rows8to96-tokens900-v1.0.0" in output and "was not downloaded" in output

@@ -26,8 +26,9 @@ def test_continuing_on_text_keeps_the_models_tokenizer(reference, text):
     assert AutoTokenizer.from_pretrained("second").get_vocab() == AutoTokenizer.from_pretrained("first").get_vocab()
 
 
-def test_a_causal_roberta_reads_both_ways_to_classify_and_is_not_probed(pretrained, stsb):
-    run("pretrain --objective causal --steps 1 --out causal --from", pretrained)
+def test_a_causal_roberta_reads_both_ways_to_classify_and_is_not_probed(stsb):
+    run("pretrain", SMALL, "--architecture roberta --steps 1 --out masked")
+    run("pretrain --objective causal --steps 1 --out causal --from masked")
     run("finetune --model causal --task stsb --steps 1 --out tuned --data", stsb)
     assert read("causal", "config.json")["is_decoder"] and read("tuned")["metrics"]["validation"]["pearson"] is not None
     assert "causal model" in fails("probe --model causal --out out")

@@ -14,7 +14,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from prelingual.training.engine.step import TrainingStep
 
-EMBEDDINGS = "roberta.embeddings.word_embeddings.weight"
+EMBEDDINGS = "model.embeddings.tok_embeddings.weight"
 
 
 def predictions(folder, split="validation"):

@@ -16,9 +16,8 @@ def test_mode_embeddings_trains_new_embeddings_on_a_frozen_body(flags, text):
     run("pretrain", SMALL, flags, "--steps 2 --out formal")
     run("finetune --model formal --task lm --mode embeddings --steps 20 --batch-size 8 --out tilt --data", text)
     before, after = weights("formal"), weights("tilt")
-    [table] = changed = {
-        name for name in before if not np.array_equal(before[name], after[name]) and "lm_head" not in name
-    }
+    body = [name for name in before if not name.startswith(("lm_head.", "head.", "decoder."))]
+    [table] = changed = {name for name in body if not np.array_equal(before[name], after[name])}
     assert (
         before[table].shape[0] == 200 and abs(np.corrcoef(before[table].ravel(), after[table].ravel())[0, 1]) < 0.1
     ), changed
@@ -34,7 +33,7 @@ def test_the_test_loss_equals_the_stock_models_on_the_end_of_the_text(text):
     splits = [" ".join(task_of("lm", text).load(split).all_texts()) for split in ("train", "validation", "test")]
     assert " ".join(splits).split() == Path(text).read_text(encoding="utf-8").split()
     ids = AutoTokenizer.from_pretrained("natural")(splits[-1], add_special_tokens=False).input_ids
-    rows = torch.tensor([[0, *ids[start : start + 48]] for start in range(0, len(ids) - 47, 48)])
+    rows = torch.tensor([[0, *ids[start : start + 96]] for start in range(0, len(ids) - 95, 96)])
     expected = AutoModelForCausalLM.from_pretrained("natural")(rows, labels=rows).loss.item()
     assert read("natural")["metrics"]["test"]["loss"] == pytest.approx(expected, rel=1e-5)
     assert read("scored")["metrics"]["test"] == pytest.approx(read("natural")["metrics"]["test"])

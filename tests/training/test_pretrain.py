@@ -48,11 +48,12 @@ def test_the_run_file_holds_every_resolved_setting(pretrained):
     assert ModelCard.load(pretrained / "README.md").data.pipeline_tag == "fill-mask"
 
 
-def test_a_built_folder_trains_exactly_as_its_name_does(pretrained):
+def test_a_built_folder_trains_exactly_as_its_name_does_unless_rows_grow():
     run("build nesting-parentheses,vocab_size=200,min_length=8,max_length=16 --tokens 20000 --out data")
-    run("pretrain --language data --batch-size 8 --steps 10 --out model")
-    assert same_weights("model", pretrained)
-    assert read("model", "run.json")["id"] == read(pretrained, "run.json")["id"]
+    run("pretrain --language data --batch-size 8 --steps 10 --grow-rows 0 --out built")
+    run("pretrain", SMALL, "--steps 10 --grow-rows 0 --out named")
+    assert same_weights("built", "named")
+    assert read("built", "run.json")["id"] == read("named", "run.json")["id"]
 
 
 def test_a_batch_of_three_tokens_always_has_a_loss():
@@ -67,7 +68,7 @@ def test_a_finished_run_is_skipped_and_another_recipe_is_refused():
     Path("model/notes.txt").write_text("mine")
     before = snapshot("model")
     run("pretrain", SMALL, "--steps 2 --micro-batch 1 --out model")
-    assert "training.lr is 0.0015 there and 0.01 here" in fails("pretrain", SMALL, "--steps 2 --lr 0.01 --out model")
+    assert "training.lr is 0.003 there and 0.01 here" in fails("pretrain", SMALL, "--steps 2 --lr 0.01 --out model")
     assert snapshot("model") == before
 
     run("pretrain", SMALL, "--steps 3 --out model --overwrite")

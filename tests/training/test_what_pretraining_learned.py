@@ -56,7 +56,7 @@ def test_repeats_beat_the_entropy_and_are_not_order(objective):
     [("unigram", "mlm", 8), ("uniform", "causal", 8), ("echo,control=unigram", "causal", 5)],
 )
 def test_independent_tokens_teach_only_frequencies(language, objective, length):
-    summary, scores, learned = pretrain(language, f"--steps 60 --objective {objective}", length)
+    summary, scores, learned = pretrain(language, f"--steps 60 --preset tiny --objective {objective}", length)
     assert learned == "frequencies" and "missed" not in summary
     assert scores["masked_loss"] == pytest.approx(scores["unigram_entropy"], abs=0.1)
 
@@ -64,7 +64,8 @@ def test_independent_tokens_teach_only_frequencies(language, objective, length):
 @pytest.mark.parametrize("objective", ["mlm", "causal"])
 def test_positions_alone_are_no_rule(objective):
     Path("mine.py").write_text(BY_POSITION)
-    _, scores, learned = pretrain("mine.py", f"--steps 60 --objective {objective}", length=120)  # so fewer are drawn
+    # Only a model with position embeddings can predict from position alone. With long rows, fewer are drawn.
+    _, scores, learned = pretrain("mine.py", f"--steps 60 --preset tiny --objective {objective}", length=120)
     assert scores["masked_loss"] < scores["unigram_entropy"] - 1
     assert learned == "frequencies"
 
@@ -125,14 +126,14 @@ def test_a_result_without_a_shuffled_loss_claims_no_order(share, words, hub):
     [
         (
             "nesting-parentheses",
-            ["1.0.0): a corpus of 3,000 tokens, with a vocabulary of 2,000 and rows of 8 to 48 tokens"],
+            ["1.0.0): a corpus of 3,000 tokens, with a vocabulary of 2,000 and rows of 8 to 96 tokens"],
         ),
         ("text:{text},min_length=16,max_length=16", ["text: a corpus of 3,008 tokens", "and rows of 16 tokens"]),
         (
             "dyck:K4,vocab_size=90,weight=3+echo",
             [
-                "echo: a corpus of 3,000 tokens, with a vocabulary of 2,000 and rows of 7 to 49 tokens",
-                "75% of the rows are `dyck` (config `K4-D16`), with a vocabulary of 90 and rows of 8 to 48 tokens",
+                "echo: a corpus of 3,000 tokens, with a vocabulary of 2,000 and rows of 7 to 97 tokens",
+                "75% of the rows are `dyck` (config `K4-D16`), with a vocabulary of 90 and rows of 8 to 96 tokens",
             ],
         ),
     ],

@@ -143,13 +143,13 @@ QUICK = Preset(
         "num_hidden_layers": 3,
         "hidden_size": 128,
         "num_attention_heads": 2,
-        "intermediate_size": 320,
+        "intermediate_size": 128,
         "initializer_range": 0.05,
     },
     types=frozendict({MASKED.name: "modernbert", CAUSAL.name: "llama"}),
     language={"vocab_size": 2000, "min_length": 8, "max_length": 96},
     pretraining=replace(
-        TINY.pretraining, steps=1500, batch_size=24, lr=3e-3, optimizer="muon", grow_rows=0.8, mask_rate=0.3
+        TINY.pretraining, steps=1700, batch_size=24, lr=3e-3, optimizer="muon", grow_rows=0.8, mask_rate=0.3
     ),
     finetuning=TINY.finetuning,
     epochs=2,

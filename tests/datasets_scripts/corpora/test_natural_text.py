@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.commands import fails, read, run, same_weights
+from support.commands import SMALL, fails, read, run, same_weights
 from support.data import write_text
 
 from prelingual.datasets_scripts.corpora.opening import open_corpus
@@ -41,8 +41,9 @@ def test_a_text_gives_the_same_weights_when_built_first_and_reports_its_coverage
     assert coverage["vocabulary_used"] == len(set(train.ids)) / 295
 
 
-def test_a_run_shorter_than_an_epoch_counts_every_token_as_distinct(pretrained):
-    result = read(pretrained)
+def test_a_run_shorter_than_an_epoch_counts_every_token_as_distinct():
+    run("pretrain", SMALL, "--steps 10 --grow-rows 0 --out model")
+    result = read("model")
     assert result["corpus"]["distinct_tokens"] == result["training"]["tokens"] - 2 * 10 * 8
     assert result["corpus"]["epochs"] < 1
 

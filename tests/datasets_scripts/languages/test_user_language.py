@@ -23,7 +23,7 @@ WRONG = {
     "which is out of range": ("", "[2**40 if rng.random() < 1e-4 else 0, *tokens.draw(3)]"),
     "an empty row": ("", "tokens.draw(length // 10)"),
     "holds only separators": ("", "[tokens.separator]"),
-    "max_length is 48": ("", "tokens.draw(2 * length)"),
+    "max_length is 96": ("", "tokens.draw(2 * length)"),
     "list of integers, not [0.5]": ("", "[0.5]"),
     "list of integers, not None": ("", "None"),
     "list of integers, not [[": ("", "[tokens.draw(2)]"),

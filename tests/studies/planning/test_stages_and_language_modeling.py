@@ -11,6 +11,7 @@ from support.studies import finished, results, write_study
 from prelingual.studies.report.tokens_saved import saved
 
 STAGED = """
+preset = "tiny"
 tasks = ["overlap,vocab_size=200,train=40"]
 pretrain = { steps = 3, batch_size = 8, fresh = true }
 finetune = { steps = 2, batch_size = 8 }

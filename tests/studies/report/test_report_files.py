@@ -117,6 +117,7 @@ def test_names_stay_text_in_latex_and_in_a_spreadsheet(study):
 
 
 UNEQUAL = """
+preset = "tiny"
 tasks = ["overlap,train=200"]
 pretrain = { steps = 2, batch_size = 8, tokens = 20000 }
 finetune = { steps = 2, batch_size = 8 }
@@ -175,6 +176,8 @@ def test_a_study_stored_by_version_0_1_is_reported_and_not_run_again():
     assert results("out") == before and cells(report, "=nesting", 1)[0] == ["−5.0", "not tested"]
     assert "| Arm | 0.0001 | 0.001 |" in report and "Uni-gram entropy" in report
     write_stsb(Path("data"))
+    assert 'preset = "tiny"' in fails("study study.toml --data data --out out")
+    Path("study.toml").write_text('preset = "tiny"\n' + Path("study.toml").read_text())
     run("study study.toml --data data --out out")
     assert [folder.parent.name for folder, _ in finished("out").items() - runs.items()] == ["baselines"]
     assert results("out") == before

@@ -57,7 +57,7 @@ def test_a_mistake_anywhere_is_found_before_any_work(right, wrong, message, stsb
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize(("name", "runs"), [("demo", 16), ("stsb", 30)])
+@pytest.mark.parametrize(("name", "runs"), [("demo", 26), ("stsb", 36)])
 def test_a_dry_run_needs_no_data_and_writes_nothing(name, runs):
     assert f"{runs} to run" in run(f"study {name} --dry-run")
     assert not list(Path().iterdir())

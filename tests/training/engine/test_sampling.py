@@ -1,6 +1,5 @@
 """The order of the rows, and the masking of tokens."""
 
-
 import numpy as np
 import pytest
 
