@@ -140,7 +140,7 @@ def describe_architecture(sizes: Json, architecture: str) -> Json:
 def _size_settings(template: Any, sizes: Json, is_copy: bool) -> Json:
     """Translate sizes into the entries of the config `template`, including those that follow from them."""
     old = sizes_of(template)
-    layers, width, heads = (sizes.get(name, old[name]) for name in SIZE_FLAGS)
+    layers, width, heads = ((old | sizes)[name] for name in SIZE_FLAGS)
     settings = {name: sizes[name] for name in SIZE_FLAGS if name in sizes}
     if "initializer_range" in sizes:
         settings |= dict.fromkeys(("initializer_range", "init_std"), sizes["initializer_range"])

@@ -132,7 +132,7 @@ def test_a_result_without_a_shuffled_loss_claims_no_order(share, words, hub):
         (
             "dyck:K4,vocab_size=90,weight=3+echo",
             [
-                "echo: a corpus of 3,000 tokens, with a vocabulary of 2,000 and rows of 7 to 97 tokens",
+                "echo: a corpus of 3,000 tokens, with a vocabulary of 2,000 and rows of 7 to 96 tokens",
                 "75% of the rows are `dyck` (config `K4-D16`), with a vocabulary of 90 and rows of 8 to 96 tokens",
             ],
         ),
