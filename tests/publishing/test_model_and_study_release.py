@@ -146,7 +146,7 @@ def test_a_whole_study_is_published_and_every_card_is_correct(hub, stsb, pretrai
 
 @pytest.mark.slow
 def test_the_stock_trainer_following_the_card_reaches_finetunes_score(hub, real_data, tmp_path):
-    run("pretrain --language nesting-parentheses --out pre")
+    run("pretrain --language nesting-parentheses --steps 800 --out pre")
     hub.run("publish pre --repo org/pre")
     splits = [task_of("stsb", real_data).load(split) for split in ("train", "validation")]
     rows = [[(*texts, label) for texts, label in zip(each.texts, each.labels, strict=True)] for each in splits]
@@ -157,5 +157,5 @@ def test_the_stock_trainer_following_the_card_reaches_finetunes_score(hub, real_
         run(f"finetune --model pre --task stsb --seed {seed} --out {seed} --data", real_data)
     ours = [read(str(seed))["metrics"]["validation"]["spearmanr"] for seed in range(3)]
     print(f"stock {stock:.4f}, finetune {np.round(ours, 4)}")
-    # Seeds of this model have a deviation of 0.044, and scratch reaches 0.16.
+    # Seeds of such small models have a deviation of up to 0.044, and scratch reaches 0.16.
     assert stock > 0.3 and abs(stock - np.mean(ours)) < 3 * 0.044 * (1 + 1 / 3) ** 0.5

@@ -1,6 +1,7 @@
 """The built-in study chiang-lee has the arms, recipes and scores that the paper gives."""
 
 from collections import Counter
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -9,6 +10,7 @@ import pytest
 from support.commands import logged, read, run
 
 from prelingual.cli import main
+from prelingual.evaluation.analyses import rule_learning, rule_scores
 from prelingual.studies.papers import read_paper
 from prelingual.studies.planning.jobs import PREPARATION_STAGES
 from prelingual.studies.planning.plan import Plan
@@ -65,7 +67,10 @@ def test_the_small_study_has_the_papers_arms_and_the_figures_add_up_to_its_avera
 
 
 @pytest.mark.slow
-def test_each_kind_of_run_takes_two_steps_at_full_size(real_data):
+def test_each_kind_of_run_takes_two_steps_at_full_size(real_data, monkeypatch):
+    # At this size, scoring the usual 1,000 validation rows of each pre-trained model would take minutes.
+    monkeypatch.setattr(rule_learning, "validation_rows", partial(rule_scores.validation_rows, count=10))
+    monkeypatch.setattr(rule_scores, "RULE_TARGETS", 10)
     for file in [*real_data.glob("glue/*/*.tsv"), *real_data.glob("paws-qqp/*")]:
         (copy := Path("data", file.relative_to(real_data))).parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(b"".join(islice(file.read_bytes().splitlines(True), 20)))

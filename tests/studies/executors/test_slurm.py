@@ -32,7 +32,7 @@ def queue(fields):
 
 def test_slurm_gives_the_local_results_through_a_requeue_and_a_second_start(stsb):
     with_a_file = STUDY.replace("nesting-parentheses", write_language())
-    study = write_study(with_a_file.replace("steps = 8", "steps = 1200, dropout = 0.1"))
+    study = write_study('preset = "tiny"\n' + with_a_file.replace("steps = 8", "steps = 1200, dropout = 0.1"))
     Path("site.toml").write_text(SITE)
     command = words(study, "--executor slurm --site site.toml --out slurm --data", stsb)
     first = subprocess.Popen([*PRELINGUAL, *command], stderr=subprocess.PIPE, text=True)
