@@ -74,6 +74,7 @@ def test_a_failed_run_stops_no_other_and_is_marked_in_the_report(stsb):
     assert not Path("out/result.json").exists()
 
 
+@pytest.mark.slow
 def test_each_pretraining_seed_redraws_the_corpus_and_an_external_model_has_none(pretrained):
     text = STUDY.replace('"stsb", ', "").replace("finetune_seeds", "pretrain_seeds")
     run(write_study(text.replace('language = "unigram,vocab_size=200"', f'model = "{pretrained}"')), "--out out")

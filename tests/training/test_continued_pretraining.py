@@ -7,6 +7,7 @@ from transformers import AutoTokenizer
 
 
 @pytest.mark.parametrize("architecture", ["roberta", "gpt2", "gpt-neox"])
+@pytest.mark.slow
 def test_continuing_keeps_every_weight_and_the_objective(architecture, stsb):
     run("pretrain", SMALL, f"--architecture {architecture} --steps 4 --keep-every 2 --out first")
     run("pretrain --language echo --from first/kept/step-2 --steps 0 --out second")

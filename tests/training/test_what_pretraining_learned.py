@@ -40,6 +40,7 @@ def test_a_model_that_needs_its_rows_in_order_learned_order(objective, steps):
 
 
 @pytest.mark.parametrize("objective", ["mlm", "causal"])
+@pytest.mark.slow
 def test_repeats_beat_the_entropy_and_are_not_order(objective):
     summary, scores, learned = pretrain("nesting-parentheses,control=shuffled", f"--steps 300 --objective {objective}")
     assert scores["masked_loss"] < 0.95 * scores["unigram_entropy"]

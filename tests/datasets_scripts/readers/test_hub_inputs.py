@@ -17,6 +17,7 @@ def _fill_the_hub(hub, tmp_path, pretrained):
     hub.add("model", "lab/nesting", pretrained)
 
 
+@pytest.mark.slow
 def test_a_task_and_model_from_the_hub_give_the_same_run_as_local_files(hub, finetuned):
     hub.run("finetune --model lab/nesting@main --task stsb --steps 10 --batch-size 8 --out tuned")
     assert read("tuned", "run.json")["id"] == read(finetuned, "run.json")["id"]

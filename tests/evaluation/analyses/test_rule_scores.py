@@ -86,6 +86,7 @@ def test_a_corpus_with_no_known_rule_has_neither_figure(language, text):
 
 
 @pytest.mark.parametrize(("objective", "steps"), [("mlm", 400), ("causal", 150)])
+@pytest.mark.slow
 def test_a_model_that_learned_the_rule_comes_close_to_both_limits(objective, steps):
     command = f"pretrain --language flat-parentheses:L2,{KEYS} --tokens 50000 --batch-size 24 --objective {objective}"
     for count in (0, 1, steps):

@@ -217,6 +217,7 @@ def test_running_out_of_memory_splits_the_batch_and_keeps_the_gradient():
 
 
 @pytest.mark.parametrize("objective", ["mlm", "gpt2", "gpt-neox"])
+@pytest.mark.slow
 def test_300_steps_in_the_default_precision_follow_the_stock_fp32_curve(objective):
     model, _ = model_and_batch(objective)
     training = replace(TRAINING, steps=300, batch_size=16, weight_decay=0)

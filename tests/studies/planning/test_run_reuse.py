@@ -45,6 +45,7 @@ def test_an_intermediate_task_is_run_again_if_its_version_or_rows_change(monkeyp
     assert "2 to run" in run(*command, "--dry-run")
 
 
+@pytest.mark.slow
 def test_runs_are_done_again_if_their_data_changes_on_the_hub(hub):
     command = write_study('tasks = ["stsb"]\nfinetune.steps = 2\narms.scratch = {}'), "--out out"
     for seed in (1, 2):

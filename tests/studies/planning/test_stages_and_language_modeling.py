@@ -41,6 +41,7 @@ language = "copy"
 """
 
 
+@pytest.mark.slow
 def test_stages_continue_one_another_share_their_start_and_go_to_the_hub(hub):
     write_language()
     run(write_study(STAGED), "--out out")
