@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from support.commands import fails, read, run
 from support.data import pairs, write_hub_stsb
 from support.studies import finished, results, write_study
