@@ -124,7 +124,8 @@ def finetune(
     model: _Path,
     mode: Literal["full", "layernorm", "embeddings"] = "full",
     readout: Literal["stock", "mean"] | None = None,
-    reinit: Literal["all", "embeddings", "permute"] | None = None,
+    transfer: Sequence[str] = (),
+    reinit: Literal["all", "embeddings", "permute", "shuffle"] | None = None,
     train_rows: int | None = None,
     both_orders: bool = False,
     epochs: float | None = None,
@@ -183,6 +184,20 @@ def probe(
     overwrite: bool = False,
 ) -> Outcome:
     """Find the token in each passage whose prediction depends most on the central token, and plot the distances."""
+
+def analyze(
+    *,
+    model: _Path,
+    out: _Path,
+    against: _Path | None = None,
+    data: _Path | None = None,
+    column: str | None = None,
+    reference: _Path | None = None,
+    tokens: int = 4096,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Outcome:
+    """Score each attention head as previous-token, duplicate-token and induction, and compare two models' layers."""
 
 def study(
     study: _Path,

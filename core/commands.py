@@ -18,9 +18,10 @@ lazy from prelingual.datasets_scripts.config import (
 )
 lazy from prelingual.datasets_scripts.inspection import inspect, sample
 lazy from prelingual.datasets_scripts.make_reference import reference
+lazy from prelingual.evaluation.analyses.analyze import analyze
 lazy from prelingual.evaluation.analyses.probe import probe
 lazy from prelingual.evaluation.baselines import baselines
-lazy from prelingual.evaluation.config import BaselinesConfig, EvaluateConfig, ProbeConfig
+lazy from prelingual.evaluation.config import AnalyzeConfig, BaselinesConfig, EvaluateConfig, ProbeConfig
 lazy from prelingual.evaluation.scoring import evaluate
 lazy from prelingual.publishing.command import publish
 lazy from prelingual.publishing.config import PublishConfig
@@ -58,6 +59,9 @@ COMMANDS = frozendict(
     ),
     probe=Command(
         "Measure how far apart the tokens are that a pre-trained model relates", lambda: ProbeConfig, lambda: probe
+    ),
+    analyze=Command(
+        "Score a model's attention heads, and compare two models' layers", lambda: AnalyzeConfig, lambda: analyze
     ),
     study=Command("Run arms × tasks × seeds, and report them", lambda: StudyConfig, lambda: study),
     report=Command("Write a study's report as HTML, Markdown and LaTeX", lambda: ReportConfig, lambda: report),

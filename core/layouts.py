@@ -16,13 +16,22 @@ SCORES = {"*": {"*": NUMBER | None}}
 CORPUS = {"name": str, "parameters": {"vocab_size": int, "min_length": int, "max_length": int}, "parts?": [dict]}
 TRAINING = {"steps": int, "seed": int, "lr": NUMBER, "batch_size": int}
 TASK = {"name": str, "splits": {"*": {"rows": int}}, "classes?": list}
+ARM = {
+    "name": str,
+    "scratch": bool,
+    "control": str | None,
+    "pretrain": [str],
+    "probes": [str],
+    "analyses?": [str],
+    "sweep?": {"name": str, "point": dict, "matched_with": str | None},
+}
 PLAN = {
     "title": str,
     "paper": str | None,
     "left_out": [str],
     "contrasts": {"*": dict},
     "tasks": [{"name": str, "task": str, "metrics": [str], "splits": [str], "whole": dict, "baselines": str | None}],
-    "arms": [{"name": str, "scratch": bool, "control": str | None, "pretrain": [str], "probes": [str]}],
+    "arms": [ARM],
     "cells": [{"arm": str, "task": str, "mode": str, "runs": [[int | str | None]], "trials": [str]}],
     "titles": {"*": str},
 }
@@ -52,6 +61,7 @@ RESULT_LAYOUTS = frozendict(
     evaluate=SCORED,
     baselines={"baselines": {"*": SCORES}, "overlap?": {"*": NUMBER}},
     probe={"n": int},
+    analyze={"heads": {"*": [[NUMBER]]}, "cka?": [[NUMBER]], "steps?": {"*": [NUMBER]}},
     study={"runs": int},
 )
 METRICS_LINE = {"step": int, "loss": NUMBER, "validation_loss?": NUMBER, "lowest_loss?": NUMBER}

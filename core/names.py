@@ -42,6 +42,13 @@ def format_weight(weight: float) -> str:
     return f"{weight:f}".rstrip("0").rstrip(".")
 
 
+def format_value(value: object) -> str:
+    """Write a value for `,key=value`. An exponent has no plus, which would start another part of a mixture."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).replace("e+", "e") if isinstance(value, float) else str(value)
+
+
 def leading_path(text: str, home: Path = Path()) -> str:
     """Return the longest prefix of a name that is an existing path under `home`, or "" if there is none.
 
@@ -55,4 +62,4 @@ def leading_path(text: str, home: Path = Path()) -> str:
 def format_name(base: str, config: str | None, settings: Mapping[str, object]) -> str:
     """Write NAME[:CONFIG][,key=value...]. This is the inverse of `parse_name`."""
     head = f"{base}:{config}" if config else base
-    return head + "".join(f",{key}={value}" for key, value in settings.items())
+    return head + "".join(f",{key}={format_value(value)}" for key, value in settings.items())

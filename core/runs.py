@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -225,6 +226,12 @@ def read_result(folder: Path) -> Json | None:
     result, run_json = read_json(folder / RESULT), read_run(folder)
     require_layout(folder / RESULT, result, RESULT_LAYOUTS.get(run_json["stage"], dict) if run_json else dict)
     return result
+
+
+def kept_steps(folder: Path) -> dict[int, Path]:
+    """Return the folders of the models that `--keep-every` saved in a run's folder, in order of their steps."""
+    found = (re.fullmatch(r"step-([0-9]+)", path.name) for path in folder.glob(f"{KEPT}/*"))
+    return dict(sorted((int(match[1]), folder / KEPT / match[0]) for match in found if match))
 
 
 def has_diverged(folder: Path) -> bool:

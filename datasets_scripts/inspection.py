@@ -101,12 +101,14 @@ def describe_corpus(corpus: Corpus, shown: int) -> Inspection:
     language = language_of(corpus.recipe)
     traced = rows.slice(0, max(shown, int(np.searchsorted(rows.offsets, TRACED_TOKENS)))).to_lists()
     integers = [[token - FIRST_ID for token in row] for row in traced]
-    arcs = [language.dependencies(row) if language else _repeat_pairs(row) for row in integers]
+    marked = corpus.marked_dependencies("train", len(traced))
+    arcs = marked or [language.dependencies(row) if language else _repeat_pairs(row) for row in integers]
+    arcs = [[(min(pair), max(pair)) for pair in pairs] for pairs in arcs]
     distances = Counter(abs(second - first) for row in arcs for first, second in row)
     counts = np.bincount(rows.ids)
     unigram_entropy, bigram_entropy = held_out_entropies(rows)
     # Prefer rows that are short enough to show in full.
-    chosen = sorted(zip(traced, arcs, strict=True), key=lambda each: len(each[0]) > WHOLE_ROW)[:shown]
+    chosen = sorted(zip(traced, arcs, strict=False), key=lambda each: len(each[0]) > WHOLE_ROW)[:shown]
     return Inspection(
         title=corpus.title,
         rule=corpus.about()["rule"],
@@ -115,7 +117,7 @@ def describe_corpus(corpus: Corpus, shown: int) -> Inspection:
         unigram_entropy=unigram_entropy,
         bigram_entropy=bigram_entropy,
         repeat_rate=repeat_rate(rows),
-        by_rule=language is not None,
+        by_rule=bool(language or marked),
         samples=[Sample(corpus.spell(row).split(), pairs) for row, pairs in chosen],
         counts=sorted(counts[counts > 0].tolist(), reverse=True),
         distances={length: count / distances.total() for length, count in sorted(distances.items())},

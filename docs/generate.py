@@ -18,7 +18,7 @@ from prelingual.datasets_scripts.languages import LANGUAGES
 DOCS = Path(__file__).parent
 STUB = DOCS.parent / "core" / "__init__.pyi"
 SHAPE = {"vocab_size": 2000, "min_length": 32, "max_length": 40}
-TAKE_OUTCOMES = ("model", "from_", "language", "study", "corpus", "base")
+TAKE_OUTCOMES = ("model", "from_", "language", "study", "corpus", "base", "against")
 GALLERY = """# Gallery
 
 Each built-in language in its default config, as `prelingual inspect LANG --out DIR` shows it, with a vocabulary of

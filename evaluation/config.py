@@ -1,15 +1,17 @@
-"""The flags of the `evaluate`, `baselines` and `probe` commands."""
+"""The flags of the `evaluate`, `baselines`, `probe` and `analyze` commands."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.errors import require_range
+from prelingual.errors import require, require_range
+from prelingual.seeds import MAX_SEED
 
 MIN_LENGTH = 5  # one token for each text of a pair, and three special tokens
 NEAR = 3
 """A result's `near` is the share of passages whose offset is at most this far from the centre."""
 MAX_PASSAGES = 1_000_000
+MAX_COMPARED_TOKENS = 100_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,3 +86,36 @@ class ProbeConfig:
         require_range("--max-length", self.max_length, 2)
         require_range("--window", self.window, 1)
         require_range("--micro-batch", self.micro_batch, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalyzeConfig:
+    """Score each attention head as previous-token, duplicate-token and induction, and compare two models' layers."""
+
+    model: str
+    """A run's folder, or a Hub model as ORG/NAME[@REVISION]. The steps that a run kept are scored too."""
+    out: Path
+    """The folder to write."""
+    against: str | None = None
+    """Compare each layer of --model with each layer of this model, by linear CKA."""
+    data: Path | None = None
+    """Compare the models on these passages, given as for `prelingual probe`. By default, on the random tokens that
+    the heads are scored on, or on SQuAD if the models have different vocabularies."""
+    column: str | None = None
+    """The column that holds the passages in a table, if it is not `context` or `text`."""
+    reference: Path | None = None
+    """For a model that `pretrain` made, read the passages with the tokenizer in this folder."""
+    tokens: int = 4096
+    """Compare the models on about this many tokens."""
+    seed: int = 0
+    """The seed of the random tokens."""
+    overwrite: bool = False
+    """Replace the run that is in --out."""
+
+    def __post_init__(self) -> None:
+        require_range("--tokens", self.tokens, 100, MAX_COMPARED_TOKENS)
+        require_range("--seed", self.seed, 0, MAX_SEED)
+        require(
+            self.against or not (self.data or self.column or self.reference),
+            "--data, --column and --reference give the text on which two models are compared. Add --against MODEL.",
+        )

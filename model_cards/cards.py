@@ -37,6 +37,8 @@ class Context(NamedTuple):
     licence: str | None = None
     start: str | None = None
     """The published model that training started from, as ORG/NAME[@REVISION]."""
+    donors: Mapping[str, str] = frozendict()
+    """The published models that `--transfer` took parts from, by part."""
     base: str | None = None
     """The repository that an adapter is loaded onto."""
     dataset: str | None = None
@@ -138,7 +140,7 @@ def finetuned_card(recipe: Json, result: Json, context: Context, objective: Mapp
     task = result.get("task", {"texts": 2, "classes": []})  # version 0.1 had only regression on text pairs
     start = context.start or "path/to/the/pre-trained/model"
     selects_best_step = "example" in task or "objective" in recipe
-    command = finetune_command(recipe, start, context.data, context.reference, selects_best_step)
+    command = finetune_command(recipe, start, context.data, context.reference, selects_best_step, dict(context.donors))
     return _card(
         metadata,
         "finetuned",
@@ -189,8 +191,8 @@ def split_card(card: str) -> tuple[Json, str]:
 
 
 def _model_index(context: Context, task: str, name: str, result: Json) -> list[Json]:
-    # The Hub refuses a type that is not shaped like a repository id.
     """Build the `model-index` metadata, from which the Hub shows a model's scores."""
+    # The Hub refuses a type that is not shaped like a repository id.
     data: Json = {"name": name, "type": re.split("[:,]", name)[0]}
     if context.dataset:
         source, _, config = context.dataset.partition(":")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 lazy import matplotlib
 lazy from matplotlib.figure import Figure
 
+from prelingual.names import format_value
 from prelingual.runs import LossCurve
 
 PANEL_INCHES = 3.3, 2.4
@@ -44,10 +45,11 @@ class Series(NamedTuple):
     """A named line, with an interval from `low` to `high` at each point."""
 
     name: str
-    x: Sequence[float]
+    x: Sequence[Any]
     y: Sequence[float]
     low: Sequence[float]
     high: Sequence[float]
+    is_control: bool = False
 
 
 def draw(panels: Sequence[Panel], columns: int = 3, inches: tuple[float, float] = PANEL_INCHES, wide: int = 0) -> str:
@@ -122,7 +124,7 @@ def loss_panel(title: str, curves: Sequence[LossCurve], entropy: float | None, y
         if entropy:
             legend["Uni-gram entropy"] = axes.axhline(entropy, color=GREY, linestyle=DASHES[1], linewidth=1.2)
         if len(legend) > 1:
-            _legend_below(axes, handles=list(legend.values()), labels=list(legend), ncols=2)
+            legend_below(axes, handles=list(legend.values()), labels=list(legend), ncols=2)
         axes.set_ylim(bottom=0)
         axes.locator_params(axis="x", nbins=4)
 
@@ -134,36 +136,55 @@ def curves_panel(title: str, x: str, y: str, lines: Mapping[str, tuple[Any, Any]
 
     def plot(axes: Any) -> None:
         for number, line in enumerate(lines.values()):
-            cycle, index = divmod(number, len(SERIES_STYLES))
-            colour, marker = SERIES_STYLES[index]
-            dashes = ["-", *DASHES][cycle % 4]  # when the colours run out, the dashes change
-            axes.plot(*line, color=colour, marker=marker, markersize=2.5, linewidth=1.1, linestyle=dashes)
+            axes.plot(*line, **_line_style(number), markersize=2.5, linewidth=1.1)
         axes.legend(axes.lines, [name[:24] for name in lines], frameon=False, fontsize=7.5)
 
     return Panel(title, x, y, plot)
 
 
-def length_panel(title: str, metric: str, series: Sequence[Series], levels: Mapping[str, float]) -> Panel:
-    """Plot scores and their intervals against dependency length. `levels` are horizontal lines to compare with."""
+def scores_panel(title: str, x: str, y: str, series: Sequence[Series], levels: Mapping[str, float]) -> Panel:
+    """Plot scores and their intervals against a setting. `levels` are horizontal lines to compare with.
+
+    Numbers that span a factor of 8 or more get a logarithmic axis. Words, and true and false, are evenly spaced.
+    """
+    values = list(dict.fromkeys(value for line in series for value in line.x))
+    is_numeric = all(type(value) in (int, float) for value in values)
+    is_logarithmic = is_numeric and 0 < 8 * min(values) <= max(values)
+    places: dict[Any, float] = {value: number for number, value in enumerate(values)}
+    if is_numeric:
+        places = {value: math.log(value) if is_logarithmic else value for value in values}
+    labels = [
+        format(value, "," if type(value) is int else "g") if is_numeric else format_value(value)[:14]
+        for value in values
+    ]
+    gap = 0.015 * (max(places.values()) - min(places.values()))
 
     def plot(axes: Any) -> None:
-        for number, (line, (colour, marker)) in enumerate(zip(series, SERIES_STYLES, strict=False)):
-            shift = 1.05 ** (number - (len(series) - 1) / 2)  # so that no error bar hides another
-            x = [length * shift for length in line.x]
-            axes.vlines(x, line.low, line.high, color=colour, linewidth=1)
-            axes.plot(x, line.y, color=colour, marker=marker, markersize=4, linewidth=1.2, label=line.name)
-        for (name, level), dashes in zip(levels.items(), DASHES, strict=False):
-            axes.axhline(level, color=GREY, linestyle=dashes, linewidth=1, label=name)
-        lengths = sorted({length for line in series for length in line.x})
-        axes.set_xscale("log")
-        axes.set_xticks(lengths, [f"{length:g}" for length in lengths])
-        axes.minorticks_off()
-        _legend_below(axes, ncols=3)
+        legend = []
+        for number, line in enumerate(series):
+            shift = gap * (number - (len(series) - 1) / 2)  # so that no error bar hides another
+            points = sorted(zip((places[value] + shift for value in line.x), line.y, line.low, line.high, strict=True))
+            at, scores, low, high = zip(*points, strict=True)
+            style = _line_style(number) | ({"color": GREY, "marker": "."} if line.is_control else {})
+            axes.vlines(at, low, high, color=style["color"], linewidth=1)
+            legend += axes.plot(at, scores, **style, markersize=4, linewidth=1.2)
+        for level, dashes in zip(levels.values(), itertools.cycle(DASHES)):
+            legend.append(axes.axhline(level, color=GREY, linestyle=dashes, linewidth=1))
+        axes.set_xticks(list(places.values()), labels, rotation=45 if len("".join(labels)) > 24 else 0)
+        names = [name[:26] for name in [*(line.name for line in series), *levels]]
+        legend_below(axes, handles=legend, labels=names, ncols=2)
 
-    return Panel(title, "Dependency length", f"{metric} × 100", plot)
+    return Panel(title, x, y, plot)
 
 
-def _legend_below(axes: Any, **options: Any) -> None:
+def _line_style(number: int) -> dict[str, str]:
+    """Give each line a colour and a marker. When the colours run out, the dashes change."""
+    cycle, index = divmod(number, len(SERIES_STYLES))
+    colour, marker = SERIES_STYLES[index]
+    return {"color": colour, "marker": marker, "linestyle": ["-", *DASHES][cycle % 4]}
+
+
+def legend_below(axes: Any, **options: Any) -> None:
     """Put a panel's legend under its x axis, where it covers no line."""
     style = {"frameon": False, "fontsize": 7.5, "columnspacing": 0.8, "handlelength": 1.8}
     axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.27), **style, **options)

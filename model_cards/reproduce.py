@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from prelingual.names import format_weight
+from prelingual.names import format_name, format_weight
 from prelingual.runs import Json
 from prelingual.seeds import part_seed
 
@@ -12,7 +12,7 @@ LANGUAGE_KEYS = ("digest", "vocab_size", "min_length", "max_length")
 """The parameters of a corpus that are written as `,key=value` in a language's name."""
 STRUCTURED_KEYS = (
     *("model", "tokenizer", "reads_text", "architecture", "objective", "corpus", "task", "training", "validate_every"),
-    "short_rows",
+    *("short_rows", "transfer"),
 )
 """The keys of a recipe that need translating into flags. Any other key is already the name of a flag."""
 UNNAMED_ARCHITECTURE = "roberta"
@@ -48,19 +48,27 @@ def pretrain_command(recipe: Json, dataset: str | None, start: str | None) -> st
     return earlier_commands + _command("pretrain", **source, **_training_flags(recipe, recipe["training"]["dropout"]))
 
 
-def finetune_command(recipe: Json, start: str, data: str | None, reference: str | None, selects_best_step: bool) -> str:
+def finetune_command(
+    recipe: Json, start: str, data: str | None, reference: str | None, selects_best_step: bool, donors: Json
+) -> str:
     """Return the command that reproduces a fine-tuning run from the model `start`.
 
-    `selects_best_step` says whether the task, by default, keeps the step with the best validation score.
+    `selects_best_step` says whether the task, by default, keeps the step with the best validation score. `donors`
+    has the published names of the other models that `--transfer` took parts from, by part.
     """
     training = recipe["training"]
     rows = {name: split["rows"] for name, split in recipe["task"]["splits"].items()}
     held_out = rows.get("holdout", 0)
     # A run with no `validate_every` kept its last step. Where the default is the best step, validate only at the end.
     only_at_end = max(training["steps"], 1) if selects_best_step else None
+    transfer = [
+        part if model == recipe["model"] else f"{part}={donors.get(part, f'path/to/the/model/for/{part}')}"
+        for part, model in recipe.get("transfer", {}).items()
+    ]
     return _command(
         "finetune",
         model=start,
+        transfer=transfer or None,
         task=task_name(recipe["task"]),
         data=data,
         reference=reference,
@@ -80,7 +88,7 @@ def corpus_title(corpus: Json) -> str:
     """Return a short name for a corpus, to show to a reader. It leaves out sizes and weights."""
     if "parts" in corpus:
         return "+".join(map(corpus_title, corpus["parts"])) + _control_suffix(corpus)
-    return _with_config(corpus["name"], corpus["config"]) + _control_suffix(corpus)
+    return _with_arguments(corpus["name"], corpus["config"], corpus) + _control_suffix(corpus)
 
 
 def config_name(corpus: Json) -> str:
@@ -115,7 +123,7 @@ def language_name(corpus: Json, files: Sequence[str] = ()) -> str:
         base = "text:path/to/the/text"
     else:
         file = files[0] if files else ""
-        base = _with_config(file or corpus["name"], corpus.get("made_as") or corpus["config"])
+        base = _with_arguments(file or corpus["name"], corpus.get("made_as") or corpus["config"], corpus)
     keys = "".join(f",{key}={corpus['parameters'][key]}" for key in LANGUAGE_KEYS if key in corpus["parameters"])
     return base + keys + _control_suffix(corpus)
 
@@ -177,6 +185,12 @@ def _control_suffix(corpus: Json) -> str:
     return f",control={corpus['control']}" if "control" in corpus else ""
 
 
+def _with_arguments(name: str, config: str, corpus: Json) -> str:
+    """A user's language is named by the arguments of its function, and any other by its config."""
+    arguments = corpus["parameters"].get("arguments")
+    return format_name(name, None, arguments) if arguments else _with_config(name, config)
+
+
 def _with_config(name: str, config: str) -> str:
     return name if config == "default" else f"{name}:{config}"
 
@@ -189,7 +203,7 @@ def _command(start: str, **flags: Any) -> str:
             continue
         flag = f"--{name.replace('_', '-')}"
         if value is not True:
-            flag += f" {shlex.quote(str(value))}"
+            flag += f" {shlex.join(value if isinstance(value, list) else [str(value)])}"
         if len(lines[-1]) + len(flag) < LINE_WIDTH:
             lines[-1] += f" {flag}"
         else:

@@ -3,10 +3,11 @@
 A command reads them from a stored model. A study works them out for models that it has yet to train.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from prelingual.errors import require
 from prelingual.modeling.objectives import Objective
+from prelingual.runs import Json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,8 @@ class ModelDescription:
     vocab_size: int
     positions: int
     """The most tokens that a row can have, including special tokens."""
+    sizes: Json = field(default_factory=dict)
+    """Its layers, width, heads and feed-forward width, if its architecture names its parts."""
     preset: str | None = None
     has_ranked_ids: bool = True
     """Whether its ids are our special tokens followed by tokens in order of frequency, as `pretrain` makes them."""

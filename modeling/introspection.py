@@ -20,7 +20,7 @@ COUNT_FROM_PADDING = re.compile(r".*roberta.*|camembert|data2vec-text|esm|ibert|
 """The model types that number their positions from the padding id plus one."""
 FEED_FORWARD_SIZES = (
     *("intermediate_size", "n_inner", "ffn_dim", "hidden_dim", "dff", "ffn_hidden_size", "decoder_ffn_dim"),
-    *("moe_intermediate_size", "shared_expert_intermediate_size"),
+    *("d_ff", "moe_intermediate_size", "shared_expert_intermediate_size"),
 )
 """The names that configs have for the width of their feed-forward layers."""
 

@@ -22,7 +22,7 @@ from prelingual.modeling.architectures import (
     objectives_for,
 )
 from prelingual.modeling.description import ModelDescription
-from prelingual.modeling.introspection import classifier_for, head_names, is_nested, max_length_of
+from prelingual.modeling.introspection import classifier_for, head_names, is_nested, max_length_of, sizes_of
 from prelingual.modeling.model_files import (
     ADAPTER,
     ADAPTER_CONFIG,
@@ -123,6 +123,7 @@ class StoredModel:
             objective=objective_of(self.config),
             vocab_size=self.config.vocab_size,
             positions=self.max_length,
+            sizes=sizes_of(self.config) if architecture_of(self.config).parts else {},
             preset=self.preset,
             has_ranked_ids=has_ranked_ids(self.tokenizer),
             can_pretrain=bool(objectives_for(architecture_name(self.config))) and not self.config.is_encoder_decoder,
@@ -146,6 +147,13 @@ class StoredModel:
             f"{self.name} has no head for masked tokens. Name the pre-trained model, not a fine-tuned one.",
         )
         return self.load(model_class, self.config)[0]
+
+    def load_encoder(self) -> Any:
+        """Load the layers that read the input, without any head. Of an encoder-decoder, that is the encoder."""
+        is_language_model = self.preset and not self.has_head
+        model_class = language_model_for(self.config) if is_language_model else classifier_for(self.config)
+        body = self.load(model_class, self.config, with_head=False)[0].base_model.eval()
+        return getattr(body, "encoder", body) if self.config.is_encoder_decoder else body
 
     def require_not_overwritten_by(self, out: Path | None) -> None:
         """Raise an error if writing a run to `out` would overwrite this model."""

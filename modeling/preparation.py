@@ -1,6 +1,6 @@
-"""Prepare a stored model for fine-tuning: add a head, add tokens and positions, and apply `--reinit`."""
+"""Prepare a stored model for fine-tuning: add a head, tokens and positions, and apply `--transfer` and `--reinit`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from prelingual.modeling.architectures import architecture_of, language_model_fo
 from prelingual.modeling.heads import fit_output_layer
 from prelingual.modeling.introspection import classifier_for, embedding_init_std, head_names, max_length_of, readout_of
 from prelingual.modeling.loading import StoredModel, with_settings
+from prelingual.modeling.transplants import transplant
 from prelingual.runs import Json
 from prelingual.seeds import stream
 
@@ -36,6 +37,8 @@ class Preparation:
     """Entries to change in the model's config."""
     seed: int
     reinit: str | None = None
+    donors: Mapping[str, StoredModel] = frozendict()
+    """The model that each part comes from. If there are any, all other weights are drawn afresh."""
     max_length: int = 0
     """The number of tokens in the longest row. Position embeddings are added if the model has too few."""
     new_tokens: Sequence[list[int]] = ()
@@ -52,9 +55,18 @@ class Preparation:
         return max(0, self.max_length - max_length_of(self.stored.config))
 
     @property
+    def starts_fresh(self) -> bool:
+        """Whether the model is made anew, and not loaded."""
+        return self.reinit == "all" or bool(self.donors)
+
+    @property
+    def has_fresh_embeddings(self) -> bool:
+        return self.starts_fresh and "embeddings" not in self.donors
+
+    @property
     def changes_base(self) -> bool:
         """Whether the prepared model differs from the stored one in more than its head."""
-        return bool(self.reinit or self.new_tokens or self.extra_positions)
+        return bool(self.reinit or self.donors or self.new_tokens or self.extra_positions)
 
     def __call__(self) -> Prepared:
         config = with_settings(self.stored.config, self.settings)
@@ -64,15 +76,18 @@ class Preparation:
         require(model_class, f"transformers has no {kind} for {config.model_type}.")
         torch.manual_seed(self.seed)
         initialised: list[str] = []
-        if self.reinit == "all":
+        if self.starts_fresh:
             model = model_class(config).float()
             architecture_of(config).initialise_body(model)
         else:
             model, initialised = self.stored.load(model_class, config, with_head=False)
             if self.stored.has_head and not self.predicts_tokens:
                 fit_output_layer(model, self.head_order, initialised)
-        if initialised or self.reinit == "all":
+        if initialised or self.starts_fresh:
             architecture_of(config).initialise_head(model)
+        transplant(model, self._load_donors(model_class))
+        if self.reinit == "shuffle":
+            _shuffle_matrices(model, self.seed)
         self._add_tokens(model)
         model, new_rows = self._add_positions(model)
         table = model.get_input_embeddings()
@@ -82,11 +97,11 @@ class Preparation:
             _permute_embeddings(table.weight, special_ids(self.stored.tokenizer), self.seed)
 
         untrained_tokens = np.arange(stored_vocab_size, len(table.weight))
-        if self.reinit in ("all", "embeddings"):
+        if self.has_fresh_embeddings or self.reinit == "embeddings":
             # A decoder reads its start token too, although that occurs in no row.
             used = {*(self.used_tokens or range(len(table.weight))), getattr(config, "decoder_start_token_id", None)}
             untrained_tokens = np.array(sorted(token for token in used if token is not None))
-        untrained_position_tables = _position_tables(model) if self.reinit == "all" else []
+        untrained_position_tables = _position_tables(model) if self.has_fresh_embeddings else []
         for name, parameter in model.named_parameters():
             if parameter is table.weight and len(untrained_tokens):
                 new_rows[name] = untrained_tokens
@@ -103,6 +118,15 @@ class Preparation:
             module.requires_grad_(True)
         return model
 
+    def _load_donors(self, model_class: Any) -> dict[str, Any]:
+        """Load each donor once, as the class of the model that receives its part."""
+        loaded = {}
+        with torch.random.fork_rng([]):  # their heads are drawn, which must not change any fresh weight
+            for donor in {donor.digest: donor for donor in self.donors.values()}.values():
+                config = with_settings(donor.config, self.settings)
+                loaded[donor.digest] = donor.load(model_class, config, with_head=False)[0]
+        return {part: loaded[donor.digest] for part, donor in self.donors.items()}
+
     @torch.no_grad()
     def _add_tokens(self, model: Any) -> None:
         """Append an embedding for each new token: a weighted sum of its pieces', scaled to their mean norm.
@@ -113,7 +137,7 @@ class Preparation:
             return
         first = model.config.vocab_size
         table = model.resize_token_embeddings(first + len(self.new_tokens), mean_resizing=False).weight
-        if self.reinit == "all":
+        if self.has_fresh_embeddings:
             table[first:].normal_(0, embedding_init_std(model.config))
             return
         for number, pieces in enumerate(self.new_tokens, first):
@@ -166,3 +190,11 @@ def _permute_embeddings(table: Tensor, special: set[int], seed: int) -> None:
     """Shuffle the embeddings of the ordinary tokens, so that each gets one that was trained at another frequency."""
     rows = np.setdiff1d(np.arange(len(table)), list(special))
     table[rows] = table[stream(seed, "permute").permutation(rows)]
+
+
+@torch.no_grad()
+def _shuffle_matrices(model: Any, seed: int) -> None:
+    """Put the entries of each weight matrix in a random order, which keeps their distribution and nothing else."""
+    for number, matrix in enumerate(parameter for parameter in model.parameters() if parameter.ndim > 1):
+        entries = matrix.detach().flatten().numpy()
+        matrix.copy_(torch.from_numpy(stream(seed, "shuffle", number).permutation(entries)).view_as(matrix))

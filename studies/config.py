@@ -14,8 +14,8 @@ class StudyConfig:
     """Run every arm of a study on every task and seed, and write a report. Finished runs are not repeated."""
 
     study: Annotated[Positional[str], arg(metavar="NAME|FILE.toml")]
-    """A study file, or a built-in: demo, stsb, best, controls, pre-pretraining, chiang-lee, ballout, cross-domain.
-    Add -small to one of the last three for a version that runs on a laptop."""
+    """A study file, or a built-in: demo, stsb, best, controls, anatomy, pre-pretraining, chiang-lee, ballout,
+    cross-domain. Add -small to one of the last three for a version that runs on a laptop."""
     data: Path | None = None
     """Read the tasks' files, such as glue/STS-B, from this folder. By default they are downloaded from the Hub."""
     source: tuple[str, ...] = ()

@@ -1,11 +1,11 @@
 """The package works when it is installed from a wheel, and when `accelerate launch` starts it."""
 
-import csv
 import sys
 from pathlib import Path
 
 import pytest
 from support.commands import ACCELERATE, ROOT, logged, read, spawn
+from support.simulated import differences
 from support.studies import results
 
 pytestmark = pytest.mark.slow
@@ -22,9 +22,7 @@ def test_a_wheel_built_from_git_runs_the_demo_and_shows_the_effect():
     spawn(["site/bin/prelingual"], "study demo", **installed)
     scores = {row["arm"]: float(row["value"]) for row in results("runs/demo") if row["metric"] == "spearmanr"}
     assert scores["nesting-parentheses"] - scores["scratch"] >= 0.4
-    differences = csv.DictReader(Path("runs/demo/differences.csv").read_text().splitlines())
-    [effect] = (row for row in differences if (row["name"], row["metric"]) == ("nesting-parentheses", "spearmanr"))
-    assert float(effect["low"]) > 0
+    assert float(differences("runs/demo")["nesting-parentheses", "overlap"]["low"]) > 0
 
 
 def test_accelerate_launch_needs_no_flags():

@@ -132,9 +132,13 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
     """How a row's prediction is made. stock, the default, uses the model's own sequence classifier. mean averages over
     the row's tokens, and leaves T5's decoder out.
     """
-    reinit: Literal["all", "embeddings", "permute"] | None = None
+    transfer: Annotated[tuple[str, ...], arg(metavar="PART[=MODEL]...")] = ()
+    """Keep only these parts, each from --model or from the model named, and draw all other weights afresh. The parts
+    are embeddings, attention, mlp, norms and layer:N, where the first layer is 0.
+    """
+    reinit: Literal["all", "embeddings", "permute", "shuffle"] | None = None
     """Discard pre-trained weights, as a control. all: train from scratch. embeddings: draw new token embeddings.
-    permute: give each token the embedding of another.
+    permute: give each token the embedding of another. shuffle: reorder the entries of each weight matrix at random.
     """
     train_rows: int | None = None
     """Train on at most this many rows: a random sample, the same for every model and seed."""

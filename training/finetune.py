@@ -30,7 +30,8 @@ from prelingual.datasets_scripts.tasks.relatives import overlap
 from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.datasets_scripts.tokenization.reference import Reference
 from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITIONS
-from prelingual.datasets_scripts.tokenization.tokenizer import tokenizer_digest
+from prelingual.datasets_scripts.tokenization.tokenizer import has_ranked_ids, tokenizer_digest
+from prelingual.errors import require
 from prelingual.evaluation.metrics import direction, measure
 from prelingual.evaluation.predictions import describe_task, predictions_file
 from prelingual.evaluation.scoring import predict_split, score, summary
@@ -68,16 +69,20 @@ def finetune(config: FinetuneConfig) -> Outcome:
     recipe = resolve_finetuning(config, task, stored.preset)
     reference = open_reference(config.reference)
     recipe.check_model(stored.description, reference.vocab_size if reference else None)
-    stored.require_not_overwritten_by(config.out)
+    donors = _open_donors(recipe, stored)
+    for model in (stored, *donors.values()):
+        model.require_not_overwritten_by(config.out)
 
     # Load the data and the model.
     data = encode_task(recipe, stored, reference)
     if isinstance(task, LanguageModeling) and config.reinit != "all":
-        require_unseen(stored.folder, (text for split in data.scored.values() for text in split.examples.all_texts()))
+        scored_texts = [text for split in data.scored.values() for text in split.examples.all_texts()]
+        for folder in {model.folder for model in donors.values() or [stored]}:
+            require_unseen(folder, scored_texts)
     training = recipe.training(len(data.train_rows))
     set_up = _set_up_language_modeling if isinstance(task, LanguageModeling) else _set_up_supervised
     setup = set_up(data, stored, training)
-    trainable = _load_model(recipe, stored, data, setup, training)
+    trainable = _load_model(recipe, stored, donors, data, setup, training)
     selection = _checkpoint_selection(config, trainable.model, data, setup, training)
 
     # Train, score, save the model and write its card.
@@ -85,9 +90,10 @@ def finetune(config: FinetuneConfig) -> Outcome:
         command="finetune",
         title=task.name,
         remark=task.remark(),
-        recipe=_describe_recipe(recipe, stored, data) | setup.recipe_entries,
+        recipe=_describe_recipe(recipe, stored, donors, data) | setup.recipe_entries,
         inputs={
             **stored.describe(),
+            **({"donors": {part: donor.describe() for part, donor in donors.items()}} if donors else {}),
             "data": str(config.data) if config.data else None,
             "reference": str(config.reference) if config.reference else None,
         },
@@ -107,6 +113,18 @@ def finetune(config: FinetuneConfig) -> Outcome:
         validate_every=selection.every if selection else None,
     )
     return run.run(resolved)
+
+
+def _open_donors(recipe: FinetuningRecipe, stored: StoredModel) -> dict[str, StoredModel]:
+    """Open the model that gives each part of `--transfer`, and check that the part fits."""
+    donors = {part: open_model(name) if name else stored for part, name in recipe.transfer.items()}
+    recipe.check_donors(stored.description, {part: donor.description for part, donor in donors.items()})
+    if (donor := donors.get("embeddings")) and not has_ranked_ids(stored.tokenizer):
+        require(
+            tokenizer_digest(donor.tokenizer) == tokenizer_digest(stored.tokenizer),
+            f"Cannot transfer embeddings from {donor.name} to {stored.name}: they have different tokenizers.",
+        )
+    return donors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,7 +233,12 @@ def _set_up_supervised(data: EncodedTask, stored: StoredModel, training: Hyperpa
 
 
 def _load_model(
-    recipe: FinetuningRecipe, stored: StoredModel, data: EncodedTask, setup: TrainingSetup, training: Hyperparameters
+    recipe: FinetuningRecipe,
+    stored: StoredModel,
+    donors: dict[str, StoredModel],
+    data: EncodedTask,
+    setup: TrainingSetup,
+    training: Hyperparameters,
 ) -> TrainableModel:
     """Load the model with a head for the task, and freeze whatever `--mode` does not train."""
     config, task = recipe.config, recipe.task
@@ -231,12 +254,13 @@ def _load_model(
         settings["prelingual_symbols"] = task.name
         settings["prelingual_cut_to"] = data.max_length if config.max_length else None
         used_tokens = data.tokenizer.encode(" ".join(task.alphabet)).ids
-    keeps_head = stored.has_head and not setup.predicts_tokens and recipe.reinit != "all"
+    keeps_head = stored.has_head and not setup.predicts_tokens and recipe.reinit != "all" and not donors
     preparation = Preparation(
         stored,
         settings,
         training.seed,
         reinit=recipe.reinit,
+        donors=donors,
         max_length=data.max_length,
         new_tokens=data.new_tokens,
         used_tokens=used_tokens,
@@ -269,7 +293,9 @@ def _checkpoint_selection(
     return CheckpointSelection(every, validate, direction(metric))
 
 
-def _describe_recipe(recipe: FinetuningRecipe, stored: StoredModel, data: EncodedTask) -> Json:
+def _describe_recipe(
+    recipe: FinetuningRecipe, stored: StoredModel, donors: dict[str, StoredModel], data: EncodedTask
+) -> Json:
     """Describe the run for `run.json`, naming its model, tokenizer and data by their content."""
     splits = {"train": data.train, **data.scored}
     return {
@@ -279,6 +305,7 @@ def _describe_recipe(recipe: FinetuningRecipe, stored: StoredModel, data: Encode
         "task": describe_task(data.task, {name: split.examples for name, split in splits.items()}),
         "mode": recipe.config.mode,
         "reinit": recipe.reinit,
+        **({"transfer": {part: donor.digest for part, donor in donors.items()}} if donors else {}),
         "max_length": data.max_length,
     }
 

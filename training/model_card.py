@@ -20,7 +20,7 @@ def card_context(recipe: Json, inputs: Json) -> Context:
 
     Local paths are left out, or replaced by placeholders.
     """
-    start = f"{split_revision(inputs['model'])[0]}@{inputs['commit']}" if inputs.get("commit") else None
+    start = _published_name(inputs)
     if "corpus" in recipe:
         return Context(dataset=inputs.get("published"), start=start)
     task_class, splits = TASKS[recipe["task"]["name"]], recipe["task"]["splits"]
@@ -33,10 +33,16 @@ def card_context(recipe: Json, inputs: Json) -> Context:
     )
     return Context(
         start=start,
+        donors={part: name for part, donor in inputs.get("donors", {}).items() if (name := _published_name(donor))},
         dataset=str(task_class.hub) if scored_whole_dataset else None,
         data="path/to/the/data" if inputs.get("data") else None,
         reference="path/to/the/reference" if inputs.get("reference") else None,
     )
+
+
+def _published_name(model: Json) -> str | None:
+    """Return ORG/NAME@COMMIT for a model that a run took from the Hub, and None for a local one."""
+    return f"{split_revision(model['model'])[0]}@{model['commit']}" if model.get("commit") else None
 
 
 def model_card(recipe: Json, result: Json, context: Context) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.datasets_scripts.languages import find_language
-from prelingual.datasets_scripts.languages.base import Language
+from prelingual.datasets_scripts.languages.base import Dependencies, Language
 from prelingual.datasets_scripts.languages.user import UserLanguage
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
@@ -63,6 +63,13 @@ class Corpus(ABC):
     def draw(self, rng: np.random.Generator, limits: np.ndarray) -> Rows:
         """Draw a new, whole row for each limit on its length. Some go one over, since rules may need even rows."""
         raise NotImplementedError
+
+    def marked_dependencies(self, split: str, rows: int) -> list[Dependencies]:
+        """Return the (source, target) pairs that a user's function marks in each of a split's first rows.
+
+        The list covers one block at most. It is empty if the function marks none, and for any other corpus.
+        """
+        return []
 
     def spell(self, ids: list[int]) -> str:
         """Format a row for printing: as a language's integers or, for natural text, as its word pieces."""
@@ -167,6 +174,13 @@ class DrawnCorpus(Corpus):
         lengths += (full - lengths) % 2
         rows = self.language.rows(rng, lengths, self.frequencies)
         return Rows(rows.ids + FIRST_ID, rows.offsets)
+
+    def marked_dependencies(self, split: str, rows: int) -> list[Dependencies]:
+        if not isinstance(self.language, UserLanguage):
+            return []
+        rng, lengths = self._rng_and_lengths(split, 0)
+        marked = self.language.marked(rng, lengths[:rows], self.frequencies)
+        return marked if any(marked) else []
 
     def _rows_in(self, split: str) -> int:
         return self._train_rows if split == "train" else VALIDATION_ROWS

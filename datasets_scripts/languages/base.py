@@ -30,6 +30,8 @@ type Structure = Literal["frequencies", "repeats", "order"]
 """What a model needs in order to predict a token. "frequencies" is how common each token is. "repeats" adds which
 tokens occur in the same row, such as a matching token. "order" adds the positions of those tokens.
 """
+type Dependencies = list[tuple[int, int]]
+"""Pairs of positions in a row whose tokens depend on each other."""
 type PartlyHidden = Sequence[int | None]
 """A row in which None stands for a hidden token."""
 

@@ -17,11 +17,12 @@ from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.languages.base import KEYS, Shape
+from prelingual.datasets_scripts.languages.base import KEYS, Dependencies, Shape
 from prelingual.datasets_scripts.languages.user_sources import Sources
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID
+from prelingual.digests import digest
 from prelingual.errors import InputError, Interrupted, require
 from prelingual.files import slug
 from prelingual.names import Name
@@ -39,7 +40,6 @@ class UserLanguage:
     """
 
     version = "1.0.0"
-    config = "default"
     differences = ""
     origin = ""
     needs_reference = False
@@ -60,22 +60,35 @@ class UserLanguage:
             expected_digest == sources.digest,
             f"{changed} has been changed: its digest is {sources.digest}, not {expected_digest}.",
         )
-        shape = self._shape = Shape(**{**defaults, **name._replace(settings=settings).integers(KEYS)})
+        sizes = {key: settings.pop(key) for key in KEYS if key in settings}
+        shape = self._shape = Shape(**{**defaults, **name._replace(settings=sizes).integers(KEYS)})
+        self._settings = frozendict(settings)
         self.vocab_size = shape.vocab_size
         self.max_length = shape.max_length
         self.lengths = shape.lengths
         self.size = shape.vocab_size - FIRST_ID
         self._surroundings = Path.cwd(), frozendict(os.environ)
-        self.rule, sample = self._process().load()
+        self.rule, sample, arguments = self._process().load()
         # The digest of a sample of rows catches changes to the data files and libraries that the file uses.
         self.parameters: dict[str, Any] = {**asdict(shape), "digest": sources.digest, "sample": sample}
+        self.config = "default"
+        if arguments:
+            self.parameters["arguments"] = arguments
+            # The config names a dataset's folder. Its digest tells apart values such as 0.5 and -0.5.
+            self.config = (
+                f"{slug(' '.join(f'{key} {value}' for key, value in arguments.items()))}-{digest(arguments)[:4]}"
+            )
 
     def rows(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> Rows:
         """Draw a row for each length. They are drawn from a copy of `rng`, so it does not advance."""
-        return self._process().draw(rng, lengths, frequencies.unigrams)
+        return self._process().call("draw", rng, lengths, frequencies.unigrams)
+
+    def marked(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> list[Dependencies]:
+        """Return the dependencies that the function marks in each of the same rows."""
+        return self._process().call("dependencies", rng, lengths, frequencies.unigrams)
 
     def _process(self) -> LanguageProcess:
-        return _shared_process(os.getpid(), self._sources, self._shape, *self._surroundings)
+        return _shared_process(os.getpid(), self._sources, self._shape, self._settings, *self._surroundings)
 
 
 @lru_cache(8)
@@ -87,23 +100,27 @@ def _shared_process(owner: int, *arguments: Any) -> LanguageProcess:
 class LanguageProcess:
     """The process in which a user's file runs. It starts when it is first needed, and again after it was stopped."""
 
-    def __init__(self, sources: Sources, shape: Shape, folder: Path, environment: Mapping[str, str]) -> None:
-        self._sources, self._shape, self._folder, self._environment = sources, shape, folder, environment
+    def __init__(
+        self, sources: Sources, shape: Shape, settings: Mapping[str, str], folder: Path, environment: Mapping[str, str]
+    ) -> None:
+        self._sources, self._shape, self._settings = sources, shape, settings
+        self._folder, self._environment = folder, environment
         self._lock = threading.RLock()
         self._kill: weakref.finalize | None = None
 
-    def load(self) -> tuple[str, str]:
-        """Load and check the file. Return its rule, and the digest of a sample of its rows."""
+    def load(self) -> tuple[str, str, dict[str, Any]]:
+        """Load and check the file. Return its rule, the digest of a sample of its rows, and its arguments."""
         with self._lock:
             if not self._kill:
                 self._start()
-            return self._ask("load", self._sources, self._shape)
+            return self._ask("load", self._sources, self._shape, dict(self._settings))
 
-    def draw(self, rng: np.random.Generator, lengths: np.ndarray, unigrams: np.ndarray) -> Rows:
+    def call(self, method: str, *arguments: object) -> Any:
+        """Call a method of the loaded `UserCode`."""
         with self._lock:
             if not self._kill:
                 self.load()
-            return self._ask("draw", rng, lengths, unigrams)
+            return self._ask(method, *arguments)
 
     def _start(self) -> None:
         self._connection, theirs = Pipe()

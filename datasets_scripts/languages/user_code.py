@@ -4,6 +4,7 @@ The process has a fixed hash seed, and it draws each block in a forked copy of i
 on the order of a set, or on what another block left in a global variable.
 """
 
+import inspect
 import os
 import random
 import signal
@@ -12,27 +13,32 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
+from math import isfinite
 from multiprocessing.connection import Connection
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
-from prelingual.datasets_scripts.languages.base import Shape
+from prelingual.datasets_scripts.languages.base import KEYS, Dependencies, Shape
 from prelingual.datasets_scripts.languages.user_sources import Sources
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SEPARATOR
-from prelingual.errors import InputError, first_line, require
+from prelingual.errors import InputError, first_line, require, unknown
 from prelingual.seeds import MAX_SEED, stream
 
 CHECKED_ROWS = 200
 SEEDING_ADVICE = "Take all randomness from its arguments `rng` and `tokens`, and keep no state between rows."
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 SECONDS_BETWEEN_HEARTBEATS = 0.5
+RESERVED_KEYS = (*KEYS, "digest", "weight", "control")
+"""These keys of a language's name already mean something, so they could never reach a parameter of `row`."""
+PARAMETER_TYPES = frozendict({bool: "true or false", int: "a whole number", float: "a finite number", str: "a word"})
 ANSWERED = 100
 """The exit status of a fork that has sent its answer. It is not 0, which the user's code may also exit with."""
 
@@ -40,7 +46,7 @@ ANSWERED = 100
 def serve(connection: Connection, parent: int) -> None:
     """Answer each request with its result or an `InputError`. A None before the answer says that rows are being made.
 
-    A request is ("load", sources, shape) or ("draw", rng, lengths, unigrams).
+    A request is ("load", sources, shape, settings), or "draw" or "dependencies" followed by rng, lengths and unigrams.
     """
     for number in (*STOP_SIGNALS, signal.SIGUSR2):  # Slurm signals every process, and only the parent should react
         signal.signal(number, signal.SIG_IGN)
@@ -84,8 +90,11 @@ class UserCode:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def load(self, sources: Sources, shape: Shape) -> tuple[str, str]:
-        """Load the file, and check that its rows depend on the seed alone. Return its rule and a sample's digest."""
+    def load(self, sources: Sources, shape: Shape, settings: dict[str, str]) -> tuple[str, str, dict[str, Any]]:
+        """Load the file, and check that its rows depend on the seed alone.
+
+        Return its rule, a sample's digest, and the arguments of `row` that `settings` changes from their defaults.
+        """
         self.sources, self.path, self.shape = sources, sources.path, shape
         self.size = shape.vocab_size - FIRST_ID
         if sources not in sys.meta_path:
@@ -93,10 +102,13 @@ class UserCode:
         lengths = shape.lengths(stream(0, "check"), CHECKED_ROWS)
 
         def sample(seed: int) -> str:
-            return self._rows(stream(seed, "check"), lengths, Frequencies.zipf(self.size)).digest
+            rows, marked = self._rows(stream(seed, "check"), lengths, Frequencies.zipf(self.size))
+            self._check_dependencies(rows, marked)
+            return rows.digest
 
         _seed_global_generators(0)
         self._run_file()
+        self.arguments = self._typed_arguments(self._module.row, settings)
         first, second = sample(0), sample(0)
         _seed_global_generators(1)
         self._run_file()
@@ -106,12 +118,56 @@ class UserCode:
             f"{SEEDING_ADVICE}",
         )
         require(first != sample(1), f"{self.path} gives the same rows for every seed. {SEEDING_ADVICE}")
-        return " ".join((self._module.__doc__ or self._module.row.__doc__ or "").split()), first
+        return " ".join((self._module.__doc__ or self._module.row.__doc__ or "").split()), first, self.arguments
 
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, unigrams: np.ndarray) -> Rows:
+        return self._seeded_rows(rng, lengths, unigrams)[0]
+
+    def dependencies(self, rng: np.random.Generator, lengths: np.ndarray, unigrams: np.ndarray) -> list[Dependencies]:
+        """Return the pairs that the function marks in each of the rows that `draw` would give."""
+        rows, marked = self._seeded_rows(rng, lengths, unigrams)
+        self._check_dependencies(rows, marked)
+        return [[(int(source), int(target)) for source, target in pairs] for pairs in marked]
+
+    def _seeded_rows(
+        self, rng: np.random.Generator, lengths: np.ndarray, unigrams: np.ndarray
+    ) -> tuple[Rows, list[Dependencies]]:
         # The check misses a file that uses a global generator only in rare rows. Its rows must repeat too.
         _seed_global_generators(int(deepcopy(rng).integers(MAX_SEED)))
         return self._rows(rng, lengths, Frequencies(unigrams))
+
+    def _typed_arguments(self, row: Callable[..., Any], settings: dict[str, str]) -> dict[str, Any]:
+        """Convert each setting to the type of its parameter's default. One that equals its default is left out."""
+        defaults = {}
+        for name, parameter in list(inspect.signature(row).parameters.items())[3:]:
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                continue
+            require(
+                parameter.default is not parameter.empty,
+                f"{self.path}: give the parameter {name} of row() a default, such as {name}=1. That sets its type.",
+            )
+            require(
+                name not in RESERVED_KEYS,
+                f"{self.path}: rename row()'s parameter {name}. In a language's name, {name}= has another use.",
+            )
+            defaults[name] = parameter.default
+        arguments = {}
+        for name, text in sorted(settings.items()):
+            if name not in defaults:
+                raise unknown(f"key of {self.path}", name, [*defaults, *KEYS])
+            kind = type(defaults[name])
+            require(
+                kind in PARAMETER_TYPES,
+                f"{self.path}: {name} cannot be set, since its default is not an int, float, bool or str.",
+            )
+            value = _parse(kind, text.strip())
+            require(
+                value is not None,
+                f"{name} must be {PARAMETER_TYPES[kind]}, like its default of {defaults[name]!r}, not {text!r}.",
+            )
+            if value != defaults[name]:
+                arguments[name] = value
+        return arguments
 
     def _run_file(self) -> None:
         """Run the file and the modules beside it afresh, from the same text whose digest was taken.
@@ -126,14 +182,19 @@ class UserCode:
             exec(compile(self.sources.text, str(self.path), "exec"), vars(module))
         require(callable(getattr(module, "row", None)), f"{self.path} needs a function row(rng, length, tokens).")
 
-    def _rows(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> Rows:
+    def _rows(
+        self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies
+    ) -> tuple[Rows, list[Dependencies]]:
         """Call the user's function once for each length, and check what it returns."""
         tokens = Tokens(rng, frequencies)
-        drawn = []
+        drawn, marked = [], []
         last_heartbeat = time.monotonic()
         with self._reporting_errors():
             for length in lengths.tolist():
-                drawn.append(np.array(self._module.row(rng, length, tokens)))
+                result = self._module.row(rng, length, tokens, **self.arguments)
+                has_pairs = isinstance(result, tuple) and len(result) == 2 and np.iterable(result[0])
+                drawn.append(np.array(result[0] if has_pairs else result))
+                marked.append(list(result[1]) if has_pairs else [])
                 if time.monotonic() - last_heartbeat > SECONDS_BETWEEN_HEARTBEATS:
                     self._connection.send(None)
                     last_heartbeat = time.monotonic()
@@ -157,7 +218,21 @@ class UserCode:
         rows = Rows.of(ids, sizes)
         has_tokens = np.maximum.reduceat(ids, rows.offsets[:-1]) >= 0
         require(has_tokens.all(), f"{self.path}: row() gave a row that holds only separators.")
-        return rows
+        return rows, marked
+
+    def _check_dependencies(self, rows: Rows, marked: list[list[Any]]) -> None:
+        for length, pair in (
+            (length, pair) for length, pairs in zip(rows.lengths, marked, strict=True) for pair in pairs
+        ):
+            match pair.tolist() if isinstance(pair, np.ndarray) else pair:
+                case [int() | np.integer() as source, int() | np.integer() as target] if (
+                    0 <= source < length and 0 <= target < length and source != target
+                ):
+                    continue
+            raise InputError(
+                f"{self.path}: row() marked {pair!r:.60} in a row of {length} tokens. A dependency is a pair of "
+                f"different positions, (source, target), each from 0 to {length - 1}."
+            )
 
     @contextmanager
     def _reporting_errors(self) -> Iterator[None]:
@@ -172,6 +247,17 @@ class UserCode:
             raise InputError(
                 f"{lines[-1] if lines else self.path}: {type(error).__name__}: {first_line(error)}"
             ) from None
+
+
+def _parse(kind: type, text: str) -> Any:
+    """Read the text as a value of this type, or return None if it is not one."""
+    if kind is bool:
+        return {"true": True, "false": False}.get(text.lower())
+    try:
+        value = kind(text)
+    except ValueError:
+        return None
+    return None if kind is float and not isfinite(value) else value
 
 
 def _seed_global_generators(seed: int) -> None:

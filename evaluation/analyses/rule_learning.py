@@ -42,6 +42,8 @@ STANDARD_ERRORS = 3
 """Shuffling counts as raising the loss only if the rise is more than this many standard errors."""
 MIN_LOSS_GAP = 0.05
 """Two losses count as different when they are further apart than this share of the uni-gram entropy."""
+MIN_RULE_ACCURACY = 0.2
+"""Below this, a model has missed the rule even if context lowers its loss. Guessing the commonest token gets 0.1."""
 LEVELS = ("nothing", "frequencies", "repeats", "order")
 """What a model can learn, from least to most."""
 DESCRIPTIONS = frozendict(
@@ -169,7 +171,10 @@ def verdict(corpus: Json, result: Json) -> str:
         missed = "a rule of this mixture"
     else:
         missed = "the rule of this language"
-    return f"{sentence} So it missed {missed}, and its scores on a task do not show what that would teach."
+    link = "So it"
+    if result.get("learned") in LEVELS[LEVELS.index(structure_of(corpus)) :]:
+        link = f"But with under {MIN_RULE_ACCURACY:.0%} of the determined tokens right, it"
+    return f"{sentence} {link} missed {missed}, and its scores on a task do not show what that would teach."
 
 
 def advice(corpus: Json, result: Json) -> str:
@@ -195,7 +200,8 @@ def _missed_rule(corpus: Json, result: Json) -> bool:
         return False
     if learned not in LEVELS:  # a result of 0.3.0 or earlier
         return learned == "little"
-    return LEVELS.index(learned) < LEVELS.index(needed)
+    accuracy = result["metrics"]["validation"].get("rule_accuracy", 1)
+    return LEVELS.index(learned) < LEVELS.index(needed) or accuracy < MIN_RULE_ACCURACY
 
 
 def structure_of(corpus: Json) -> Structure:

@@ -9,7 +9,7 @@ import numpy as np
 from prelingual.datasets_scripts.card_facts import language_of
 from prelingual.datasets_scripts.corpora.corpus import Corpus, frequencies_for
 from prelingual.datasets_scripts.corpora.mixtures import Mixture
-from prelingual.datasets_scripts.languages.base import Language
+from prelingual.datasets_scripts.languages.base import Dependencies, Language
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import BOS, EOS, FIRST_ID, MASK
@@ -73,15 +73,22 @@ def _determined_tokens(corpus: Corpus, causal: bool, share: float) -> list[tuple
         # Every part gives the same share of its rows, so the longest rows decide how many fit.
         share *= min(1, TRACED_TOKENS / (SCORED_ROWS * corpus.longest))
         return [token for part, weight in parts for token in _determined_tokens(part, causal, share * weight)]
-    language = _language(corpus)
-    if language is None:
-        return []
     rows = first_tokens(validation_rows(corpus, max(1, round(share * SCORED_ROWS))), TRACED_TOKENS)
+    if language := _language(corpus):
+        determined = [language.determined([token - FIRST_ID for token in row], causal) for row in rows.to_lists()]
+    else:
+        determined = [_marked_targets(pairs, causal) for pairs in corpus.marked_dependencies("validation", len(rows))]
     found = []
-    for index in range(len(rows)):
+    for index, positions in enumerate(determined):
         row = rows.slice(index, index + 1)
-        found += [(row, position) for position in language.determined((row.ids - FIRST_ID).tolist(), causal)]
+        found += [(row, position) for position in positions if row.ids[position] >= FIRST_ID]
     return found
+
+
+def _marked_targets(pairs: Dependencies, causal: bool) -> list[int]:
+    """List the targets of a user's dependencies. A causal model cannot predict one that has a later source."""
+    unseen = {target for source, target in pairs if causal and source > target}
+    return sorted({target for _, target in pairs} - unseen)
 
 
 def lowest_loss(corpus: Corpus, batch: Batch, causal: bool) -> float | None:

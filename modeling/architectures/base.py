@@ -1,10 +1,20 @@
 """The base class of the entries in the table of architectures."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from prelingual.modeling.objectives import Objective
 lazy from prelingual.modeling.fast_paths.base import FastPath
 lazy from prelingual.runs import Json
+
+
+class PartNames(NamedTuple):
+    """Patterns that find a layer's attention and feed-forward weights among a model's parameter names.
+
+    Norms and embeddings need none, since their modules' classes say what they are.
+    """
+
+    attention: str
+    mlp: str
 
 
 class Architecture:
@@ -18,6 +28,8 @@ class Architecture:
     """Whether our tests show that padding does not change its outputs. Other types are checked when loaded."""
     reads_token_types = True
     """Whether it should receive `token_type_ids`, if its tokenizer produces them."""
+    parts: PartNames | None = None
+    """`finetune --transfer` needs these."""
 
     def new_settings(self, sizes: Json) -> Json:
         """Return the config entries in which a new model differs from the defaults of `transformers`, besides sizes."""

@@ -4,21 +4,25 @@ from typing import Any
 
 lazy from torch import nn
 
-from prelingual.modeling.architectures.base import Architecture
+from prelingual.modeling.architectures.base import Architecture, PartNames
 lazy from prelingual.modeling.introspection import readout_of
 
 
 class Bert(Architecture):
     title = "BERT"
+    parts = PartNames(attention=r"\.attention\.", mlp=r"\d\.(intermediate|output)\.")
     ignores_padding = True
 
 
 class Bart(Architecture):
     objectives = ()
+    parts = PartNames(attention=r"_attn\.", mlp=r"\.fc[12]\.")
     ignores_padding = True
 
 
 class T5Family(Architecture):
+    parts = PartNames(attention=r"Attention\.", mlp=r"\.DenseReluDense\.")
+
     def initialise_head(self, model: Any) -> None:
         """Scale down T5's token classifier, which `transformers` initialises with a standard deviation of 1.
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prelingual.modeling.architectures.base import Architecture
+from prelingual.modeling.architectures.base import Architecture, PartNames
 from prelingual.modeling.objectives import CAUSAL
 lazy from prelingual.modeling.fast_paths.base import FastPath
 lazy from prelingual.modeling.fast_paths.gpt2 import Gpt2Path
@@ -13,6 +13,7 @@ lazy from prelingual.runs import Json
 class Gpt2(Architecture):
     title = "GPT-2"
     objectives = (CAUSAL,)
+    parts = PartNames(attention=r"\.attn\.", mlp=r"\.mlp\.")
     ignores_padding = True
 
     def new_settings(self, sizes: Json) -> Json:

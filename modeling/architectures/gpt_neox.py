@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prelingual.modeling.architectures.base import Architecture
+from prelingual.modeling.architectures.base import Architecture, PartNames
 from prelingual.modeling.objectives import CAUSAL
 lazy from prelingual.modeling.fast_paths.base import FastPath
 lazy from prelingual.modeling.fast_paths.gpt_neox import GptNeoXPath
@@ -13,6 +13,7 @@ lazy from prelingual.runs import Json
 class GptNeoX(Architecture):
     title = "GPT-NeoX"
     objectives = (CAUSAL,)
+    parts = PartNames(attention=r"\.attention\.", mlp=r"\.mlp\.")
 
     def dropout_arguments(self, body: float, head: float) -> Json:
         return dict.fromkeys(("hidden_dropout", "attention_dropout", "classifier_dropout"), body)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prelingual.modeling.architectures.base import Architecture
+from prelingual.modeling.architectures.base import Architecture, PartNames
 from prelingual.modeling.objectives import CAUSAL
 lazy from prelingual.modeling.fast_paths.base import FastPath
 lazy from prelingual.modeling.fast_paths.llama import LlamaPath
@@ -13,6 +13,7 @@ lazy from prelingual.runs import Json
 class Llama(Architecture):
     title = "Llama"
     objectives = (CAUSAL,)
+    parts = PartNames(attention=r"\.self_attn\.", mlp=r"\.mlp\.")
 
     def new_settings(self, sizes: Json) -> Json:
         """Large embeddings keep a token recognisable in every layer. They are untied, or the logits would be huge."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prelingual.modeling.architectures.base import Architecture
+from prelingual.modeling.architectures.base import Architecture, PartNames
 from prelingual.modeling.objectives import MASKED
 lazy from prelingual.modeling.fast_paths.base import FastPath
 lazy from prelingual.modeling.fast_paths.modernbert import ModernBertPath
@@ -13,6 +13,7 @@ lazy from prelingual.runs import Json
 class ModernBert(Architecture):
     title = "ModernBERT"
     objectives = (MASKED,)
+    parts = PartNames(attention=r"\.attn\.", mlp=r"\.mlp\.")
 
     def new_settings(self, sizes: Json) -> Json:
         """Rows are short, so every layer gets full attention, with the rotary base of ModernBERT's local layers."""

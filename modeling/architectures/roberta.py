@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prelingual.modeling.architectures.base import Architecture
+from prelingual.modeling.architectures.base import Architecture, PartNames
 from prelingual.modeling.objectives import CAUSAL, MASKED
 lazy from prelingual.modeling.fast_paths.base import FastPath
 lazy from prelingual.modeling.fast_paths.roberta import RobertaPath
@@ -13,6 +13,7 @@ lazy from prelingual.runs import Json
 class Roberta(Architecture):
     title = "RoBERTa"
     objectives = (MASKED, CAUSAL)
+    parts = PartNames(attention=r"\.attention\.", mlp=r"\d\.(intermediate|output)\.")
     ignores_padding = True
     reads_token_types = False
 

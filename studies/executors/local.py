@@ -27,6 +27,7 @@ PRELOADED = [
     "prelingual.training.pretrain",
     "prelingual.training.finetune",
     "prelingual.evaluation.analyses.probe",
+    "prelingual.evaluation.analyses.analyze",
     "numba",
     __name__,
 ]

@@ -43,7 +43,7 @@ def _estimate(job: Job) -> Cost:
     # Training takes 6 FLOPs per parameter and token. The embeddings count only as the output layer, at the targets.
     active_parameters = work.parameters - (1 - work.target_share) * work.embedding_parameters
     step_flops = 6 * active_parameters * work.tokens_per_step
-    saves_a_model = job.stage not in ("evaluate", "probe")
+    saves_a_model = job.stage not in ("evaluate", "probe", "analyze")
     return Cost(
         core_seconds=STARTUP_SECONDS + work.steps * step_flops / CORE_FLOPS,
         gpu_seconds=STARTUP_SECONDS + work.steps * max(step_flops / GPU_FLOPS, MIN_GPU_STEP_SECONDS),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prelingual.runs import Json, read_run
 from prelingual.studies.planning.folders import RunFolders, folder_for, name_without_digest, without_precision
-from prelingual.studies.planning.inputs import ModelsBySeed, PlannedData, PlannedModel
+from prelingual.studies.planning.inputs import PlannedData, PlannedModel
 from prelingual.studies.planning.jobs import Job, best_rate
 from prelingual.studies.planning.study_tasks import StudyTask
 from prelingual.studies.spec.study_file import Arm
@@ -53,6 +53,23 @@ class Cell:
         return Cell(self.arm, challenge_set, self.mode, runs, {"task": challenge_set.identity})
 
 
+class Start(NamedTuple):
+    """What a fine-tuning run starts from."""
+
+    model: PlannedModel
+    donors: dict[str, PlannedModel]
+    """The model that gives each transferred part, which may be `model` itself."""
+
+    @property
+    def jobs(self) -> tuple[Job, ...]:
+        return tuple({job.folder: job for model in (self.model, *self.donors.values()) for job in model.jobs}.values())
+
+    @property
+    def transfer_identity(self) -> Json:
+        """The entries for a run's identity. There are none if no part is transferred."""
+        return {"transfer": {part: donor.identity for part, donor in self.donors.items()}} if self.donors else {}
+
+
 class Trials(NamedTuple):
     """The runs that choose a cell's learning rate. Each tries one rate, and is scored on held-out training rows."""
 
@@ -76,25 +93,31 @@ class CellPlanner:
     reference: PlannedData | None
     folders: RunFolders
 
-    def plan(self, models: ModelsBySeed, finetune_seeds: list[int]) -> Cell:
-        """Check the settings, and plan a run for each model and seed. The trials use the first model."""
-        first_model = next(iter(models.values()))
+    def plan(self, starts: dict[int | None, Start], finetune_seeds: list[int]) -> Cell:
+        """Check the settings, and plan a run for each pre-training and fine-tuning seed. Trials use the first model."""
+        first = next(iter(starts.values()))
+        first_model = first.model
         rates = self.settings["lr"]
         fixed_rate = rates[0] if len(rates) == 1 else None
-        recipe = self._recipe(self._flags(first_model, lr=fixed_rate, holdout=None), first_model)
+        recipe = self._recipe(self._flags(first, lr=fixed_rate, holdout=None), first_model)
         if not first_model.is_guessed:
             recipe.check_model(first_model.description, self.reference.vocab_size if self.reference else None)
-        trials = self._trials(first_model, rates if len(rates) > 1 else [])
+        if not any(model.is_guessed for model in (first_model, *first.donors.values())):
+            donors = {part: donor.description for part, donor in first.donors.items()}
+            recipe.check_donors(first_model.description, donors)
+        trials = self._trials(first, rates if len(rates) > 1 else [])
 
         runs: dict[Seeds, Job] = {}
-        for pretrain_seed, finetune_seed in product(models, finetune_seeds):
-            model = models[pretrain_seed]
+        for pretrain_seed, finetune_seed in product(starts, finetune_seeds):
+            start = starts[pretrain_seed]
             label = f"seed {finetune_seed}" if pretrain_seed is None else f"seeds {pretrain_seed} and {finetune_seed}"
-            flags = self._flags(model, lr=fixed_rate, seed=finetune_seed, holdout=None)
-            runs[pretrain_seed, finetune_seed] = self._job("finetune", label, model, flags, trials)
+            flags = self._flags(start, lr=fixed_rate, seed=finetune_seed, holdout=None)
+            runs[pretrain_seed, finetune_seed] = self._job("finetune", label, start, flags, trials)
 
         identity = {
             "start": first_model.identity,
+            **first.transfer_identity,
+            "parts": list(first.donors),  # a stored study compares only the keys that it has
             "finetune": recipe.planned_identity(self.task.identity, self.task.train_rows),
             "rates": rates,
             "holdout": self.settings["holdout"],
@@ -102,19 +125,19 @@ class CellPlanner:
         predicted_tokens = f"{first_model.description.objective.name} on rows of {recipe.max_length}"
         return Cell(self.arm, self.task, self.settings["mode"], runs, _without_seeds(identity), predicted_tokens)
 
-    def _trials(self, model: PlannedModel, rates: list[float]) -> Trials:
+    def _trials(self, start: Start, rates: list[float]) -> Trials:
         jobs, names = {}, []
         for lr in rates:
-            flags = self._flags(model, seed=TRIAL_SEED, lr=lr)
-            jobs[lr] = self._job("trials", f"trying lr {lr:g}", model, flags, Trials({}, []))
-            name, identity = self._name_and_identity(flags, model, [])
+            flags = self._flags(start, seed=TRIAL_SEED, lr=lr)
+            jobs[lr] = self._job("trials", f"trying lr {lr:g}", start, flags, Trials({}, []))
+            name, identity = self._name_and_identity(flags, start, [])
             names.append(folder_for(self.folders.out, "trials", name, without_precision(identity)).name)
         pending = not all(job.done for job in jobs.values())
         return Trials(jobs, names, pending, None if pending else best_rate(jobs, self.task.main_metric))
 
-    def _job(self, stage: str, label: str, model: PlannedModel, flags: Json, trials: Trials) -> Job:
+    def _job(self, stage: str, label: str, start: Start, flags: Json, trials: Trials) -> Job:
         """Plan a trial or a final run. `label` ends its title."""
-        name, identity = self._name_and_identity(flags, model, trials.names)
+        name, identity = self._name_and_identity(flags, start, trials.names)
         splits = partial(self.task.splits, flags.get("train_rows"), flags["holdout"])
         chosen = self.folders.choose(stage, name, identity, splits, trials.best_rate)
         # The right folder depends on the trials' rate if a run is stored there, or if the rate is part of its name.
@@ -127,27 +150,30 @@ class CellPlanner:
             f"{self.arm.name} on {self.task.name}{mode}, {label}",
             chosen.folder,
             flags,
-            needs=model.jobs + (self.reference.jobs if self.reference else ()),
+            needs=start.jobs + (self.reference.jobs if self.reference else ()),
             trials=trials.jobs,
             metric=self.task.main_metric,
-            work=model.work(identity["steps"], tokens_per_step, predicts_tokens=self.task.is_language_modeling),
+            work=start.model.work(identity["steps"], tokens_per_step, predicts_tokens=self.task.is_language_modeling),
         )
 
-    def _flags(self, model: PlannedModel, **overrides: object) -> Json:
-        flags = {**self.settings, **overrides, "model": model.location, **self.task.flags}
+    def _flags(self, start: Start, **overrides: object) -> Json:
+        flags = {**self.settings, **overrides, "model": start.model.location, **self.task.flags}
+        flags["transfer"] = [f"{part}={donor.location}" for part, donor in start.donors.items()]
         flags["reference"] = self.reference.location if self.reference else None
         if self.arm.is_scratch:
             flags["reinit"] = "all"  # so that each seed draws its own weights
         return flags
 
-    def _name_and_identity(self, flags: Json, model: PlannedModel, trial_names: list[str]) -> tuple[str, Json]:
+    def _name_and_identity(self, flags: Json, start: Start, trial_names: list[str]) -> tuple[str, Json]:
         """Return the readable part of a run's folder name, and the run's identity."""
+        model = start.model
         model_name = name_without_digest(model.location) if model.jobs else "model"
         identity = self._recipe(flags, model).planned_identity(self.task.identity, self.task.train_rows)
         inputs = {
             "model": model.identity,
             "reference": self.reference.identity if self.reference else None,
             "trials": trial_names,
+            **start.transfer_identity,
         }
         return f"{self.task.definition.name} {model_name} {flags['seed']}", identity | inputs
 

@@ -69,6 +69,11 @@ class PlannedModel:
         return Work(self.sizes, self.description.vocab_size, steps, tokens_per_step, target_share)
 
 
+def model_with_seed(models: ModelsBySeed, seed: int | None) -> PlannedModel:
+    """Return the model of this pre-training seed. If there is none, the first model stands for every seed."""
+    return models.get(seed) or next(iter(models.values()))
+
+
 def stored_reference(folder: str) -> PlannedData:
     """Describe a reference that the user has already made."""
     reference = Reference.load(Path(folder))

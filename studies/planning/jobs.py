@@ -21,6 +21,7 @@ STAGES = frozendict(
     finetune="finetune",
     evaluate="evaluate",
     probe="probe",
+    analyze="analyze",
 )
 """The command that each stage runs, in the order of the stages. A stage's name is also its folder in the study."""
 PRETRAINING_STAGES = ("pretrain", "taught")

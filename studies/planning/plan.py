@@ -6,27 +6,29 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from prelingual.datasets_scripts.config import PAPER_VOCAB_SIZE
+from prelingual.datasets_scripts.readers.hub import looks_like_hub_id
 from prelingual.datasets_scripts.tasks.base import ChallengeSet, LabelledTask
 from prelingual.datasets_scripts.tasks.symbols import Symbolic
-from prelingual.errors import require
+from prelingual.errors import require, unknown
 from prelingual.runs import Json
-from prelingual.studies.planning.finetuning_runs import Cell, CellPlanner
+from prelingual.studies.planning.analysis_runs import AnalysisPlanner
+from prelingual.studies.planning.finetuning_runs import Cell, CellPlanner, Start
 from prelingual.studies.planning.folders import RunFolders
 from prelingual.studies.planning.inputs import (
     ModelsBySeed,
     PlannedData,
     external_model,
+    model_with_seed,
     planned_reference,
     stored_reference,
 )
 from prelingual.studies.planning.jobs import Job
 from prelingual.studies.planning.pretraining_runs import PretrainingPlanner
-from prelingual.studies.planning.probe_runs import plan_probes
 from prelingual.studies.planning.stage_corpora import CorpusPlanner, ScoredText
 from prelingual.studies.planning.study_tasks import StudyTask, plan_baselines, plan_task, task_flags
 from prelingual.studies.spec.data_sources import DataSources
 from prelingual.studies.spec.keys import prefix_errors
-from prelingual.studies.spec.study_file import Arm, StudyFile
+from prelingual.studies.spec.study_file import Arm, StudyFile, resolve_path, transferred_parts
 from prelingual.training.recipes.presets import PRESETS
 
 
@@ -41,6 +43,8 @@ class Plan:
     """The job that scores each task's baselines, by the task's name."""
     probes: dict[str, list[Job]]
     """Each arm's probe jobs, by the arm's name."""
+    analyses: dict[str, list[Job]]
+    """Each arm's jobs of `analyze`, by the arm's name."""
     passages_left_out: dict[Path, Callable[[], list[str]]]
     """For the folder of each text to build, a function that reads the scored passages which it must leave out."""
     _task_models: dict[tuple[str, str], ModelsBySeed]
@@ -72,7 +76,7 @@ class Plan:
         """Every job, with each after its prerequisites. A job that several arms share is listed once."""
         final = [job for cell in self.cells for job in cell.runs.values()]
         final += self.baselines.values()
-        final += [job for probes in self.probes.values() for job in probes]
+        final += [job for jobs in (*self.probes.values(), *self.analyses.values()) for job in jobs]
         by_folder = {job.folder: job for last in final for job in (*last.prerequisites, last)}
         return sorted(by_folder.values(), key=lambda job: job.order)
 
@@ -128,8 +132,50 @@ class Plan:
     def _plan_jobs(self) -> None:
         self._plan_pretraining()
         self._plan_finetuning()
+        self._require_sweeps_vary()
+        analyses = AnalysisPlanner(self.study_file, self.reference, self.sources, self.out, self.fetch)
         with prefix_errors("probe"):
-            self.probes = plan_probes(self.study_file, self.models, self.reference, self.sources, self.out, self.fetch)
+            self.probes = analyses.probes(self.models)
+        with prefix_errors("analyze"):
+            self.analyses = analyses.head_scores(self.models, self._named_models)
+
+    def _require_sweeps_vary(self) -> None:
+        """Refuse two points of a sweep that have the same runs, whose flat curve would look like a finding."""
+        first_with_runs: dict[tuple[str, frozenset[Path]], str] = {}
+        for arm in (arm for arm in self.study_file.arms if arm.point):
+            folders = frozenset(job.folder for cell in self.cells if cell.arm is arm for job in cell.runs.values())
+            other = first_with_runs.setdefault((arm.family, folders), arm.name)
+            require(
+                other == arm.name,
+                f"The arms {other!r} and {arm.name!r} would have the same runs. Is the swept setting overridden by a "
+                "stage or a task, or above the rows that there are?",
+            )
+
+    def _named_models(self, name: str, arm: Arm, task: StudyTask | None = None) -> ModelsBySeed:
+        """Return the models that an arm refers to by `name`: those of another arm, or else one external model."""
+        if other := self.study_file.arm_for(name, arm):
+            models = self.models_for(other, task) if task else self.models[other.name]
+            return {
+                seed: replace(model, description=replace(model.description, name=other.name))
+                for seed, model in models.items()
+            }
+        model = resolve_path(name, self.study_file.path.parent)
+        if not (Path(model).is_dir() or looks_like_hub_id(model)):
+            raise unknown("arm or model", name, [each.name for each in self.study_file.arms])
+        return {None: self._external_model(model)}
+
+    def _starts(self, arm: Arm, task: StudyTask, settings: Json) -> dict[int | None, Start]:
+        """Pair the arm's models with those that give it parts, seed for seed. A model with no seed serves all."""
+        own = self._named_models(arm.name, arm, task)
+        parts = {} if arm.is_scratch else transferred_parts(settings)
+        donors = {part: self._named_models(source, arm, task) if source else own for part, source in parts.items()}
+        seeds = next((models for models in (own, *donors.values()) if None not in models), own)
+        return {
+            seed: Start(
+                model_with_seed(own, seed), {part: model_with_seed(each, seed) for part, each in donors.items()}
+            )
+            for seed in seeds
+        }
 
     def _plan_pretraining(self) -> None:
         self.models = {}
@@ -199,7 +245,7 @@ class Plan:
                 for mode in arm.modes:
                     settings = self.study_file.finetune_settings(task.finetune, arm.finetune, {"mode": mode})
                     planner = CellPlanner(arm, task, settings, reference, self.folders)
-                    cells.append(planner.plan(models, arm.finetune_seeds))
+                    cells.append(planner.plan(self._starts(arm, task, settings), arm.finetune_seeds))
         if task.is_language_modeling:
             predicted = sorted({cell.predicted_tokens for cell in cells})
             require(

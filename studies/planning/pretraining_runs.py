@@ -15,8 +15,9 @@ from prelingual.studies.planning.inputs import PlannedModel
 from prelingual.studies.planning.jobs import Job
 from prelingual.studies.planning.stage_corpora import CorpusPlanner
 from prelingual.studies.planning.study_tasks import describe_splits
-from prelingual.studies.spec.keys import ROW_LENGTHS
+from prelingual.studies.spec.keys import MODEL_FLAGS, ROW_LENGTHS
 from prelingual.studies.spec.study_file import Arm
+from prelingual.studies.spec.sweeps import point_name
 from prelingual.training.config import FinetuneConfig, PretrainConfig
 from prelingual.training.recipes import finetuning
 from prelingual.training.recipes.finetuning import resolve_finetuning
@@ -24,8 +25,6 @@ from prelingual.training.recipes.pretraining import resolve_pretraining
 
 SEED_STRIDE = 1000
 """Each stage's seed is this much above the last one's. Otherwise two stages in one language would get the same rows."""
-MODEL_FLAGS = ("preset", "objective", "architecture", "layers", "width", "heads", "model_config")
-"""The flags of `pretrain` that an untrained model takes from its arm."""
 
 
 @dataclass(frozen=True)
@@ -48,23 +47,28 @@ class PretrainingPlanner:
         )
         model = external
         if not external and (not arm.stages or "task" in arm.stages[0]):
-            model = self._untrained_model(arm.pretrain | task_settings)
+            model = self._untrained_model(arm.pretrain | task_settings, arm.swept_pretraining)
         for number, stage in enumerate(arm.stages):
             flags = {**stage, "seed": (seed + number * SEED_STRIDE) % 2**32}
             if model and "task" in stage:
                 model = self._task_stage(flags, model)
             else:
-                model = self._language_stage(flags | task_settings, model)
+                model = self._language_stage(flags | task_settings, model, arm.swept_pretraining)
         assert model
         return model
 
-    def _untrained_model(self, settings: Json) -> PlannedModel:
+    def _untrained_model(self, settings: Json, swept: Json) -> PlannedModel:
         """Plan a run of no steps, which saves random weights with the other arms' architecture and tokenizer."""
         flags = {key: value for key, value in settings.items() if key in MODEL_FLAGS}
-        return self._language_stage({**flags, "language": "uniform", "steps": 0}, None, is_untrained=True)
+        return self._language_stage({**flags, "language": "uniform", "steps": 0}, None, swept, is_untrained=True)
 
-    def _language_stage(self, flags: Json, start: PlannedModel | None, is_untrained: bool = False) -> PlannedModel:
-        """Plan a run of `pretrain` that continues the model `start`, or begins from random weights."""
+    def _language_stage(
+        self, flags: Json, start: PlannedModel | None, swept: Json, is_untrained: bool = False
+    ) -> PlannedModel:
+        """Plan a run of `pretrain` that continues the model `start`, or begins from random weights.
+
+        `swept` has the flags that tell it from the other runs of a sweep, for its title.
+        """
         preset = (start.description.preset or finetuning.DEFAULT_PRESET) if start else self.preset
         flags = {"preset": preset, **flags, "from_": start.location if start else None}
         # A study file sets the row lengths like flags, but `pretrain` takes them as parameters of each language.
@@ -79,12 +83,12 @@ class PretrainingPlanner:
 
         if is_untrained:
             name = "scratch"
-            title = "pretrain scratch"
+            title = point_name("pretrain scratch", swept)
         else:
             name = f"{corpus.identity['name']} {config.seed}"
             action = "pretrain on with" if start else "pretrain"
             languages = "+".join(Path(str(part)).name for part in parts)
-            title = f"{action} {languages}, seed {config.seed}"
+            title = f"{action} {point_name(languages, swept)}, seed {config.seed}"
         identity = recipe.planned_identity(corpus.identity, start.identity if start else None)
         folder, identity = self.folders.choose("pretrain", name, identity)
         description = recipe.describe_model("the earlier stage", corpus.vocab_size, longest)

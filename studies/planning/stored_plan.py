@@ -4,6 +4,8 @@ The report and `publish` read that key, so they need neither the study file nor 
 to the study's.
 """
 
+from pathlib import Path
+
 from prelingual.runs import Json
 from prelingual.studies.planning.finetuning_runs import Cell
 from prelingual.studies.planning.plan import Plan
@@ -19,6 +21,7 @@ def describe_plan(plan: Plan, left_out: list[str]) -> Json:
         "paper": study_file.paper,
         "left_out": left_out,
         "contrasts": study_file.contrasts,
+        "analyzed_against": Path((study_file.analyze or {}).get("against", "")).name,
         "tasks": [_describe_task(plan, task) for task in plan.tasks],
         "arms": [_describe_arm(plan, arm) for arm in study_file.arms],
         "cells": [_describe_cell(plan, cell) for cell in plan.cells],
@@ -52,6 +55,8 @@ def _describe_arm(plan: Plan, arm: Arm) -> Json:
         "published": arm.published,
         "pretrain": list(dict.fromkeys(map(plan.relative_folder, pretraining))),  # in order, without repeats
         "probes": [plan.relative_folder(job) for job in plan.probes.get(arm.name, ())],
+        "analyses": [plan.relative_folder(job) for job in plan.analyses.get(arm.name, ())],
+        "sweep": {"name": arm.family, "point": arm.point, "matched_with": arm.matched_with} if arm.point else None,
     }
 
 

@@ -44,6 +44,7 @@ LABELS = frozendict(
         "training.optimizer": "optimiser",
         "training.grow_rows": "share of steps with growing rows",
         "training.clip": "gradient clipping",
+        "transfer": "parts transferred",
         RATE: "learning rate",
     }
 )
@@ -156,6 +157,8 @@ class ArmSettings:
             recipe = _without(self._recipe(run), "task", "preset")
             if row.arm["scratch"]:  # fresh weights are what scratch means, so they are no difference in settings
                 recipe = _without(recipe, "reinit")
+            if "transfer" in recipe:  # the checksums of the parts' models differ from seed to seed
+                recipe["transfer"] = list(recipe["transfer"])
             rows = run.recipe["task"]["splits"]["train"]["rows"]
             return _flat({"training rows": rows, **recipe, "tokenizer": recipe["tokenizer"][:8]})
 
@@ -180,6 +183,7 @@ def _language(corpus: Json, mixture: Json | None = None) -> str:
         return f"{mixed}, control={corpus['control']}" if "control" in corpus else mixed
     sizes = (mixture or corpus)["parameters"]
     own = {key: value for key, value in corpus["parameters"].items() if key not in CORPUS_SIZES or value != sizes[key]}
+    own.pop("arguments", None)  # the title has them
     digest = own.pop("digest", None) or corpus.get("text", {}).get("digest")
     details = [f"{key}={value}" for key, value in own.items() if value is not False]
     if digest:

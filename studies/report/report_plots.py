@@ -1,15 +1,19 @@
-"""The report's plots: score against dependency length, pre-training loss curves, and the probe's histograms."""
+"""The report's plots: scores against dependency length or a swept value, loss curves, and the probe."""
 
 from collections import Counter
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from prelingual.evaluation.config import NEAR
-from prelingual.model_cards.figures import Series, length_panel, loss_panel, probe_panel
+from prelingual.model_cards.figures import Series, loss_panel, probe_panel, scores_panel
 from prelingual.runs import loss_curve
 from prelingual.studies.report.comparisons import Column, metric_name
-from prelingual.studies.report.document import Figure, listed
+from prelingual.studies.report.document import Figure, listed, unique
 from prelingual.studies.report.stored_study import Row, StoredStudy
+from prelingual.studies.spec.sweeps import point_name
 
 BLOCK_LANGUAGES = frozendict({"flat-parentheses": "Flat", "shuffle": "Shuffle"})
 """The languages whose block length bounds their dependencies, each with its name in the legend."""
@@ -25,13 +29,9 @@ def length_figure(study: StoredStudy, columns: list[Column]) -> Figure:
             continue
         series = [_series(name, rows, column) for name, rows in lines.items()]
         series = [line for line in series if len(line.x) > 1]
-        levels = {}
-        if scratch and scratch in column.scores:
-            levels["Scratch"] = 100 * column.scores[scratch].value
-        if column.shortcuts:
-            levels["Best shortcut"] = 100 * max(estimate.value for estimate in column.shortcuts.values())
         if series:
-            panels.append(length_panel(column.title, metric_name(column), series, levels))
+            levels = _levels(column, {"Scratch": scratch} if scratch else {})
+            panels.append(scores_panel(column.title, "Dependency length", _score_label(column), series, levels))
     caption = (
         "Score against the block length of the pre-training language, with 95% intervals if there are enough seeds. "
         "A block is never longer than its row, whatever length is set."
@@ -40,6 +40,65 @@ def length_figure(study: StoredStudy, columns: list[Column]) -> Figure:
     if missed := [row.title for row in plotted if any(study.missed_rule(row, task) for task in row.runs)]:
         caption += f" The rule was not learned by {listed(missed)}, so those points do not show the effect of length."
     return Figure("length", caption, panels)
+
+
+def sweep_figures(study: StoredStudy, columns: list[Column]) -> list[Figure]:
+    """Plot each sweep's scores against its first key, with a panel for each task and mode.
+
+    A sweep that is only the control of another is drawn in that one's figure.
+    """
+    sweeps: dict[str, list[Row]] = {}
+    for row in study.rows:
+        if (sweep := row.arm.get("sweep")) and not sweep["matched_with"]:
+            sweeps.setdefault(sweep["name"], []).append(row)
+    controls = {study.control_of(row) for rows in sweeps.values() for row in rows}
+    figures: list[Figure] = []
+    for name, rows in sweeps.items():
+        if all(row.arm["scratch"] and row in controls for row in rows):
+            continue
+        key, *second_key = rows[0].arm["sweep"]["point"]
+        modes = unique(row.mode for row in rows)
+        panels = []
+        for column, mode in product((column for column in columns if column.is_headline), modes):
+            series, levels = _sweep_lines(study, [row for row in rows if row.mode == mode], column)
+            title = column.title if len(modes) == 1 else f"{column.title}, {mode}"
+            if series:
+                panels.append(scores_panel(title, key[:40], _score_label(column), series, levels))
+        caption = f"The score of {name} against {key}, with 95% intervals if there are enough seeds."
+        if second_key:
+            caption += f" There is a curve for each value of {second_key[0]}."
+        if "finetune.train_rows" in (key, *second_key):
+            caption += " The baselines are fitted on the study's training rows, whatever the swept number."
+        if missed := [row.title for row in rows if any(study.missed_rule(row, task) for task in row.runs)]:
+            caption += f" The rule was not learned by {listed(missed)}, so those points do not show its effect."
+        figures.append(Figure(f"sweep-{len(figures) + 1}", caption, panels))
+    return figures
+
+
+def _sweep_lines(study: StoredStudy, rows: list[Row], column: Column) -> tuple[list[Series], dict[str, float]]:
+    """Return the curves of a sweep and its controls, and the levels of the controls and baselines that do not vary."""
+    key = next(iter(rows[0].arm["sweep"]["point"]))
+    names = {row.arm["name"] for row in rows}
+    matched = [
+        other
+        for other in study.rows
+        if other.mode == rows[0].mode and (other.arm.get("sweep") or {}).get("matched_with") in names
+    ]
+    controls = unique(control for row in rows if (control := study.control_of(row)) and control not in rows)
+    curves: dict[tuple[str, bool], dict[Any, Row]] = {}
+    fixed = {}
+    for row in unique([*rows, *matched, *controls]):
+        sweep = row.arm.get("sweep")
+        if not sweep or key not in sweep["point"]:
+            fixed[row.title] = row
+            continue
+        others = {name: value for name, value in sweep["point"].items() if name != key}
+        name = point_name(sweep["name"], others)
+        if others and row in rows:
+            name = name.removeprefix(f"{sweep['name']}, ")
+        curves.setdefault((name, row.arm["scratch"] and row not in rows), {})[sweep["point"][key]] = row
+    series = [_series(name, points, column)._replace(is_control=grey) for (name, grey), points in curves.items()]
+    return [line for line in series if line.x], _levels(column, fixed)
 
 
 def loss_figure(study: StoredStudy) -> Figure:
@@ -94,8 +153,12 @@ def _rows_by_block_length(study: StoredStudy) -> dict[str, dict[int, Row]]:
     for row in study.rows:
         models = study.models.get(row.arm["name"], [])
         staged = any("model" in run.recipe for run in models)
-        reinitialised = any(run.recipe.get("reinit") for task in row.runs for run in row.finished(task).values())
-        if not models or staged or reinitialised:
+        reinitialised = any(
+            run.recipe.get("reinit") or "transfer" in run.recipe
+            for task in row.runs
+            for run in row.finished(task).values()
+        )
+        if not models or staged or reinitialised or row.arm.get("sweep"):  # a sweep has a figure of its own
             continue
         corpus = models[0].recipe["corpus"]
         if corpus["name"] not in BLOCK_LANGUAGES or "control" in corpus:
@@ -111,8 +174,27 @@ def _rows_by_block_length(study: StoredStudy) -> dict[str, dict[int, Row]]:
     return lines
 
 
-def _series(name: str, rows: dict[int, Row], column: Column) -> Series:
-    estimates = {length: column.scores[row] for length, row in sorted(rows.items()) if row in column.scores}
+def _series(name: str, rows: Mapping[Any, Row], column: Column) -> Series:
+    estimates = {value: column.scores[row] for value, row in rows.items() if row in column.scores}
     no_error_bar = np.nan, np.nan
     points = [[estimate.value, *(estimate.interval() or no_error_bar)] for estimate in estimates.values()]
-    return Series(name, list(estimates), *(100 * np.array(points).reshape(-1, 3).T))
+    scores, low, high = (_scale(column) * np.array(points).reshape(-1, 3).T).tolist()
+    return Series(name, list(estimates), scores, low, high)
+
+
+def _levels(column: Column, controls: Mapping[str, Row]) -> dict[str, float]:
+    """The scores of the controls and the baselines, as horizontal lines."""
+    levels = {name: column.scores[row].value for name, row in controls.items() if row in column.scores}
+    if column.shortcuts:
+        levels["Best shortcut"] = max(estimate.value for estimate in column.shortcuts.values())
+    if column.constant:  # that of a correlation is 0, and says nothing
+        levels["Best constant"] = column.constant
+    return {name: _scale(column) * level for name, level in levels.items()}
+
+
+def _scale(column: Column) -> int:
+    return 1 if column.is_loss else 100
+
+
+def _score_label(column: Column) -> str:
+    return "Loss, in nats" if column.is_loss else f"{metric_name(column)} × 100"

@@ -97,7 +97,7 @@ class StoredStudy:
         files = {self.folder / path: run for path in self.run_paths if (run := read_run(self.folder / path))}
         for folder, run in files.items():
             if run["stage"] in ("pretrain", "finetune"):  # only a published run has no inputs
-                require_layout(folder / RUN, run, {"inputs": {"parent?": str}})
+                require_layout(folder / RUN, run, {"inputs": {"parent?": str, "donors?": {"*": {"parent?": str}}}})
         return files
 
     def finished(self, paths: Iterable[str]) -> list[FinishedRun]:
@@ -127,6 +127,18 @@ class StoredStudy:
         if parent := self.open(self._paths_by_id.get(self.files[run.folder]["inputs"].get("parent"))):
             yield parent
             yield from self.ancestors(parent)
+
+    def donors(self, run: Outcome) -> dict[str, FinishedRun]:
+        """The runs of the study whose models gave this run its transferred parts, by part."""
+        donors = self.files[run.folder]["inputs"].get("donors") or {}
+        return {
+            part: found for part, each in donors.items() if (found := self.open(self._paths_by_id.get(each["parent"])))
+        }
+
+    def _donor_stages(self, run: Outcome) -> list[list[FinishedRun]]:
+        """For each donor that was trained, its stages of training, earliest first."""
+        trained = (donor for donor in self.donors(run).values() if donor.recipe["training"]["steps"])
+        return [[*self.pretraining_of(donor), donor] for donor in trained]
 
     @cached_property
     def _paths_by_id(self) -> dict[str, str]:
@@ -176,7 +188,13 @@ class StoredStudy:
 
         One is enough, because the arm's mean includes it, and dropping that seed would be picking the best runs.
         """
-        return any(missed_its_rule(run.recipe, run.result) for runs in self.languages_of(row, task) for run in runs)
+        lineages = self.languages_of(row, task)
+        lineages += [
+            stages for run in row.finished(self.trained_on(task)).values() for stages in self._donor_stages(run)
+        ]
+        return any(
+            missed_its_rule(run.recipe, run.result) for runs in lineages for run in runs if "corpus" in run.recipe
+        )
 
     # The rows of the report, and their fine-tuning runs
 
@@ -273,7 +291,8 @@ class StoredStudy:
                 for run in row.finished(task).values():
                     stages = self.pretraining_of(run)
                     start = stages[0].folder if stages else (run.recipe["model"], run.recipe["reinit"])
-                    arms_by_start.setdefault(start, set()).add(row.arm["name"])
+                    for each in (start, *(stages[0].folder for stages in self._donor_stages(run))):
+                        arms_by_start.setdefault(each, set()).add(row.arm["name"])
         related = {arm["name"]: frozenset([arm["name"]]) for arm in self.arms}
         for names in arms_by_start.values():
             joined = frozenset[str]().union(*(related[name] for name in names))

@@ -15,7 +15,7 @@ from prelingual.files import atomic, write_csv, write_text
 from prelingual.model_cards.figures import draw
 from prelingual.runs import Json, Outcome, amend, read_result, read_run
 from prelingual.studies.config import ReportConfig
-from prelingual.studies.report import report_plots, report_tables
+from prelingual.studies.report import attention_heads, report_plots, report_tables
 from prelingual.studies.report.arm_settings import ArmSettings
 from prelingual.studies.report.cautions import cautions
 from prelingual.studies.report.comparisons import Column, Comparison, all_comparisons, score_columns
@@ -162,9 +162,11 @@ def _sections(study: StoredStudy, columns: list[Column], comparisons: Sequence[C
         _section("Scores", *_score_tables(study, main)),
         _section("Language modelling", *_score_tables(study, losses), *savings),
         _section("Contrasts", report_tables.contrasts_table(study, columns)),
+        _section("Sweeps", *report_plots.sweep_figures(study, columns)),
         _section("Dependency length", report_plots.length_figure(study, columns)),
         _section("Challenge sets", *_score_tables(study, challenges)),
         _section("Probe", report_plots.probe_figure(study)),
+        _section("Attention heads", attention_heads.heads_table(study), *attention_heads.head_figures(study)),
         _section("Models and recipes", *settings.tables()),
         _section("Pre-training", report_tables.pretraining_table(study), report_plots.loss_figure(study)),
         _section("Data", report_tables.data_table(study)),

@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.corpora.language_spec import ControlName
 from prelingual.errors import InputError, require, require_type, unknown
-from prelingual.evaluation.config import ProbeConfig
+from prelingual.evaluation.config import AnalyzeConfig, ProbeConfig
 from prelingual.files import open_text
 from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig, Mode, PresetName, PretrainConfig
@@ -19,6 +19,8 @@ type KeyTypes = Mapping[str, Any]
 
 SET_BY_THE_STUDY = ("out", "seed", "overwrite", "reference", "language", "model", "from_", *get_type_hints(TaskConfig))
 ROW_LENGTHS = ("min_length", "max_length")
+MODEL_FLAGS = ("preset", "objective", "architecture", "layers", "width", "heads", "model_config")
+"""The flags of `pretrain` that an untrained model takes from its arm."""
 MAX_DEPTH = 20  # far more than any study needs, and far less than would overflow the stack
 
 
@@ -29,8 +31,9 @@ def _flag_types(config: type, **overrides: Any) -> KeyTypes:
 
 
 PRETRAIN = _flag_types(PretrainConfig, reference=str, track=list[str], **dict.fromkeys(ROW_LENGTHS, int))
-FINETUNE = _flag_types(FinetuneConfig, lr=float | list[float], track=list[str])
+FINETUNE = _flag_types(FinetuneConfig, lr=float | list[float], track=list[str], transfer=str | list[str])
 PROBE = _flag_types(ProbeConfig, data=str, arms=list[str])
+ANALYZE = _flag_types(AnalyzeConfig, data=str, arms=list[str])
 LANGUAGE_STAGE: KeyTypes = frozendict(language=str, **PRETRAIN)
 TASK_STAGE: KeyTypes = frozendict(
     task=str, **{key: FINETUNE[key] for key in ("steps", "epochs", "batch_size", "dropout")}, lr=float
@@ -50,6 +53,7 @@ ARM: KeyTypes = frozendict(
     tasks=list[str],
     control=str,
     published=str,
+    sweep=dict,
 )
 CONTRAST: KeyTypes = frozendict(arms=list[str], against=list[str], tasks=list[str])
 STUDY: KeyTypes = frozendict(
@@ -63,6 +67,7 @@ STUDY: KeyTypes = frozendict(
     pretrain=dict,
     finetune=dict,
     probe=dict,
+    analyze=dict,
     arms=dict,
     contrasts=dict,
 )

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from prelingual.datasets_scripts.corpora.language_spec import TEXT, join_parts, split_parts
 from prelingual.datasets_scripts.languages import LANGUAGES
-from prelingual.errors import require, require_range, unknown
+from prelingual.errors import InputError, require, require_range, unknown
+from prelingual.modeling.transplants import parse_transfer
 from prelingual.names import parse_name
 from prelingual.runs import Json
 from prelingual.seeds import MAX_SEED
 from prelingual.studies.papers import PAPERS
 from prelingual.studies.spec import keys
 from prelingual.studies.spec.keys import KeyTypes, check_table, prefix_errors, read_toml
+from prelingual.studies.spec.sweeps import expand_sweep, point_name
 from prelingual.training.recipes.presets import DEFAULT_PRESET
 
 BUILT_IN = frozendict({path.stem: path for path in sorted((Path(__file__).parents[1] / "builtin").glob("*.toml"))})
@@ -55,6 +57,19 @@ class Arm:
     """The arm that the report compares it with."""
     published: str
     """The name of its row in the paper's tables."""
+    family: str
+    """Its name without the swept values, which all the arms of one sweep share."""
+    point: Json
+    """Its value of each swept key. Empty if it is not part of a sweep."""
+    matched_with: str | None = None
+    """For a matched control, the name of the arm that it was made for."""
+
+    @property
+    def swept_pretraining(self) -> Json:
+        """The swept flags of `pretrain`, with this arm's values."""
+        return {
+            key.removeprefix("pretrain."): value for key, value in self.point.items() if key.startswith("pretrain.")
+        }
 
     @property
     def is_scratch(self) -> bool:
@@ -75,8 +90,20 @@ class StudyFile:
     """The folder of a stored reference, or the flags with which `prelingual reference` makes one."""
     finetune: Json
     probe: Json | None
+    analyze: Json | None
     arms: list[Arm]
     contrasts: Json
+
+    def arm_for(self, name: str, arm: Arm) -> Arm | None:
+        """Find the arm that `name` means to another `arm`. Of a sweep, it is the point with that arm's values.
+
+        Return None if no arm or sweep has this name.
+        """
+        named = _arms_named(name, self.arms)
+        matching = named if len(named) == 1 else [each for each in named if each.point.items() <= arm.point.items()]
+        if named and not matching:
+            raise InputError(f"{name} is a sweep with no point that matches. Name one, such as {named[0].name!r}.")
+        return matching[0] if matching else None
 
     def finetune_settings(self, *overrides: Json) -> Json:
         """Merge the study's fine-tuning settings with these tables, of which a later one overrides an earlier one.
@@ -106,9 +133,14 @@ def read_study_file(name: str) -> StudyFile:
     with prefix_errors(name):
         check_table(table, keys.STUDY)
         require(table.get("arms"), "A study needs at least one [arms.NAME].")
-        _check_subtables(table, pretrain=keys.PRETRAIN, finetune=keys.FINETUNE, probe=keys.PROBE)
+        _check_subtables(table, pretrain=keys.PRETRAIN, finetune=keys.FINETUNE, probe=keys.PROBE, analyze=keys.ANALYZE)
         tasks = [_read_task(entry, folder) for entry in table.get("tasks", [])]
         task_names = _distinct("tasks", [task.name for task in tasks])
+        arms = [arm for arm_name in table["arms"] for arm in _read_arms(arm_name, table, task_names, folder)]
+        _distinct("arms", [arm.name for arm in arms])
+        contrasts = {
+            name: _read_contrast(name, each, arms, task_names) for name, each in table.get("contrasts", {}).items()
+        }
         study_file = StudyFile(
             path=path,
             preset=table.get("preset", DEFAULT_PRESET),
@@ -117,13 +149,16 @@ def read_study_file(name: str) -> StudyFile:
             pretrain_seeds=_distinct("pretrain_seeds", table.get("pretrain_seeds", [0])),
             reference=_read_reference(table.get("reference"), folder),
             finetune=table.get("finetune", {}),
-            probe=_resolve_key(table["probe"], "data", folder) if "probe" in table else None,
-            arms=[arm for arm_name in table["arms"] for arm in _read_arm(arm_name, table, task_names, folder)],
-            contrasts={**table.get("contrasts", {}), **_matched_contrasts(table["arms"])},
+            probe=_read_analysis(table, "probe", arms, folder),
+            analyze=_read_analysis(table, "analyze", arms, folder),
+            arms=arms,
+            contrasts=contrasts | _matched_contrasts(arms, task_names),
         )
-        _check_names(study_file)
+        if study_file.paper:
+            _require_among("paper", [study_file.paper], list(PAPERS))
         _check_limits(study_file)
-        _check_contrasts(study_file)
+        study_file = replace(study_file, arms=[_with_first_donors_model(arm, study_file) for arm in arms])
+        study_file = replace(study_file, arms=[_with_control(arm, study_file) for arm in study_file.arms])
     return study_file
 
 
@@ -151,47 +186,59 @@ def _read_reference(value: str | Json | None, folder: Path) -> str | Json | None
     return _resolve_key(value, "corpus", folder)
 
 
-def _read_arm(name: str, study: Json, task_names: list[str], folder: Path) -> list[Arm]:
-    """Read the table `[arms.NAME]`. Returns that arm, and then one more for each of its matched controls."""
+def _read_arms(name: str, study: Json, task_names: list[str], folder: Path) -> list[Arm]:
+    """Read the table `[arms.NAME]`. Returns an arm for each point of its sweep, then those of its matched controls."""
     table = study["arms"][name]
     with prefix_errors(f"arms.{name}"):
         require(isinstance(table, dict), f"An arm must be a table, such as [arms.{name}].")
         check_table(table, keys.ARM)
-        _check_subtables(table, pretrain=keys.PRETRAIN, finetune=keys.FINETUNE)
-        pretrain = {**study.get("pretrain", {}), **table.get("pretrain", {})}
-        stages = _read_stages(table, pretrain, folder)
-        model = table.get("model")
-        require(
-            not (model and "language" in table),
-            "An arm starts from a language or from a model, not both. To pre-train a model further, list stages.",
-        )
-        finetune = table.get("finetune", {})
-        mode = finetune.get("mode", study.get("finetune", {}).get("mode"))
-        modes = [mode] if mode else _distinct("modes", study.get("modes", ["full"]))
-        tasks = _distinct("tasks", table.get("tasks", task_names))
-        _require_among("task", tasks, task_names)
-        seeds = _distinct("finetune_seeds", table.get("finetune_seeds", study.get("finetune_seeds", [0])))
-        arm = Arm(
-            name=name,
-            stages=stages,
-            model=_resolve_path(model, folder) if model else None,
-            pretrain=pretrain,
-            finetune=finetune,
-            finetune_seeds=seeds,
-            modes=modes,
-            tasks=tasks,
-            control=table.get("control"),
-            published=table.get("published", name),
-        )
-        controls = {control: _matched_arm(arm, control) for control in table.get("matched", [])}
-    return [arm, *controls.values()]
+        arms = [_read_arm(name, point, each, study, task_names, folder) for point, each in expand_sweep(table)]
+        return [
+            *arms,
+            *(_matched_arm(arm, control) for control in dict.fromkeys(table.get("matched", [])) for arm in arms),
+        ]
+
+
+def _read_arm(family: str, point: Json, table: Json, study: Json, task_names: list[str], folder: Path) -> Arm:
+    """Read an arm from its table, in which the values of a sweep's `point` are already filled in."""
+    _check_subtables(table, pretrain=keys.PRETRAIN, finetune=keys.FINETUNE)
+    pretrain = {**study.get("pretrain", {}), **table.get("pretrain", {})}
+    stages = _read_stages(table, pretrain, folder)
+    model = table.get("model")
+    require(
+        not (model and "language" in table),
+        "An arm starts from a language or from a model, not both. To pre-train a model further, list stages.",
+    )
+    finetune = table.get("finetune", {})
+    mode = finetune.get("mode", study.get("finetune", {}).get("mode"))
+    tasks = _distinct("tasks", table.get("tasks", task_names))
+    _require_among("task", tasks, task_names)
+    name = point_name(family, point)
+    return Arm(
+        name=name,
+        stages=stages,
+        model=resolve_path(model, folder) if model else None,
+        pretrain=pretrain,
+        finetune=finetune,
+        finetune_seeds=_distinct("finetune_seeds", (study | table).get("finetune_seeds", [0])),
+        modes=[mode] if mode else _distinct("modes", study.get("modes", ["full"])),
+        tasks=tasks,
+        control=table.get("control"),
+        published=table.get("published", name),
+        family=family,
+        point=point,
+    )
 
 
 def _read_stages(arm: Json, pretrain: Json, folder: Path) -> list[Json]:
     """Read an arm's `stages`, or its `language` as a single stage. A language's stage inherits `pretrain`."""
     require(not ("language" in arm and "stages" in arm), "An arm has a language or stages, not both.")
     listed = [{"language": arm["language"]}] if "language" in arm else arm.get("stages", [])
-    require(listed or "pretrain" not in arm, "Only an arm with a language can have pretrain settings.")
+    allowed = () if "model" in arm else keys.MODEL_FLAGS
+    require(
+        listed or all(key in allowed for key in arm.get("pretrain", {})),
+        f"Only an arm with a language can have pretrain settings, except for scratch's {', '.join(keys.MODEL_FLAGS)}.",
+    )
     require(len(listed) <= MAX_STAGES, f"An arm can have at most {MAX_STAGES} stages.")
     stages = []
     for number, stage in enumerate(listed, 1):
@@ -215,28 +262,89 @@ def _matched_arm(arm: Arm, control: str) -> Arm:
             parts = [part._replace(control=control) for part in split_parts(stage["language"])]
             stage = {**stage, "language": join_parts(parts)}
         stages.append(stage)
-    name = _matched_name(arm.name, control)
-    return replace(arm, name=name, stages=stages, published=name)
+    name = f"{arm.name}, {control}"
+    return replace(
+        arm, name=name, stages=stages, published=name, family=f"{arm.family}, {control}", matched_with=arm.name
+    )
 
 
-def _matched_name(arm: str, control: str) -> str:
-    return f"{arm}, {control}"
-
-
-def _matched_contrasts(arms: Json) -> Json:
+def _matched_contrasts(arms: list[Arm], task_names: list[str]) -> Json:
     """Make a contrast between each arm and each of its matched controls, on the arm's tasks."""
     return {
-        f"{name} over {control}": {
-            "arms": [name],
-            "against": [_matched_name(name, control)],
-            "tasks": arm.get("tasks", []),
+        f"{control.matched_with} over {control.name.rpartition(', ')[2]}": {
+            "arms": [control.matched_with],
+            "against": [control.name],
+            "tasks": [] if control.tasks == task_names else control.tasks,
         }
-        for name, arm in arms.items()
-        for control in arm.get("matched", [])
+        for control in arms
+        if control.matched_with
     }
 
 
-def _resolve_path(name: str, folder: Path) -> str:
+def _with_first_donors_model(arm: Arm, study_file: StudyFile) -> Arm:
+    """An arm with no language or model, whose parts all come from elsewhere, takes the model of its first donor."""
+    with prefix_errors(f"arms.{arm.name}"):
+        sources = list(transferred_parts(arm.finetune).values())
+        if not (arm.is_scratch and sources):
+            return arm
+        require(all(sources), "This arm has no language or model, so each part must name its source, as PART=ARM.")
+        if donor := study_file.arm_for(sources[0], arm):
+            require(not donor.is_scratch, f"{donor.name} has no language or model of its own to take parts from.")
+            return replace(arm, stages=donor.stages, model=donor.model, pretrain=donor.pretrain)
+        return replace(arm, model=resolve_path(sources[0], study_file.path.parent))
+
+
+def transferred_parts(finetune: Json) -> dict[str, str]:
+    """Read the setting `transfer`. Each part's source is an arm's name, a model, or "" for the arm's own model."""
+    entries = finetune.get("transfer", [])
+    parts = parse_transfer([entries] if isinstance(entries, str) else entries)
+    return {part: source or "" for part, source in parts.items()}
+
+
+def _with_control(arm: Arm, study_file: StudyFile) -> Arm:
+    """Resolve the name of an arm's control. If scratch is swept, the default is its point with the arm's values."""
+    if arm.control:
+        with prefix_errors(f"arms.{arm.name}"):
+            if not (control := study_file.arm_for(arm.control, arm)):
+                raise unknown("control", arm.control, [each.name for each in study_file.arms])
+        return replace(arm, control=control.name)
+    first = next((each for each in study_file.arms if each.is_scratch), None)
+    if not first or not first.point:
+        return arm
+    points = (each for each in _arms_named(first.family, study_file.arms) if each.point.items() <= arm.point.items())
+    return replace(arm, control=next(points, first).name)
+
+
+def _arms_named(name: str, arms: list[Arm]) -> list[Arm]:
+    """Return the arm of this name, or else all the arms of the sweep of this name."""
+    return [arm for arm in arms if arm.name == name] or [arm for arm in arms if arm.family == name]
+
+
+def _arm_names(kind: str, names: list[str], arms: list[Arm]) -> list[str]:
+    """Check a list of arms, and replace the name of a sweep by those of its points."""
+    _require_among(kind, names, list(dict.fromkeys(name for arm in arms for name in (arm.family, arm.name))))
+    return [arm.name for name in names for arm in _arms_named(name, arms)]
+
+
+def _read_analysis(study: Json, command: str, arms: list[Arm], folder: Path) -> Json | None:
+    """Read the table `[probe]` or `[analyze]`."""
+    if command not in study:
+        return None
+    table = _resolve_key(study[command], "data", folder)
+    return {**table, "arms": _arm_names(f"arm to {command}", table["arms"], arms)} if "arms" in table else table
+
+
+def _read_contrast(name: str, contrast: Json, arms: list[Arm], task_names: list[str]) -> Json:
+    with prefix_errors(f"contrasts.{name}"):
+        require(isinstance(contrast, dict), "A contrast must be a table with the lists `arms` and `against`.")
+        check_table(contrast, keys.CONTRAST)
+        sides = {side: _arm_names("arm", _distinct(side, contrast.get(side, [])), arms) for side in ("arms", "against")}
+        _distinct("A contrast", sides["arms"] + sides["against"])
+        _require_among("task", contrast.get("tasks", []), task_names)
+    return contrast | sides
+
+
+def resolve_path(name: str, folder: Path) -> str:
     """Resolve a path against the study file's folder. If nothing is there, keep the name, which may be a Hub id."""
     exists = Path(parse_name(str(folder / name)).base).exists()
     return str(folder.absolute() / name) if exists else name
@@ -244,7 +352,7 @@ def _resolve_path(name: str, folder: Path) -> str:
 
 def _resolve_key(table: Json, key: str, folder: Path) -> Json:
     """Resolve the path that a table holds under `key`, if it has that key."""
-    return {**table, key: _resolve_path(table[key], folder)} if key in table else table
+    return {**table, key: resolve_path(table[key], folder)} if key in table else table
 
 
 def _resolve_language(language: str, folder: Path) -> str:
@@ -252,20 +360,10 @@ def _resolve_language(language: str, folder: Path) -> str:
 
     def resolve(name: str) -> str:
         if name.startswith(TEXT):
-            return TEXT + _resolve_path(name.removeprefix(TEXT), folder)
-        return name if parse_name(name).base in LANGUAGES else _resolve_path(name, folder)
+            return TEXT + resolve_path(name.removeprefix(TEXT), folder)
+        return name if parse_name(name).base in LANGUAGES else resolve_path(name, folder)
 
     return join_parts([part._replace(language=resolve(part.language)) for part in split_parts(language, folder)])
-
-
-def _check_names(study_file: StudyFile) -> None:
-    """Check that the arms have distinct names, and that the paper, the probed arms and the controls exist."""
-    arms = _distinct("arms", [arm.name for arm in study_file.arms])
-    if study_file.paper:
-        _require_among("paper", [study_file.paper], list(PAPERS))
-    if study_file.probe:
-        _require_among("arm to probe", study_file.probe.get("arms", []), arms)
-    _require_among("control", [arm.control for arm in study_file.arms if arm.control], arms)
 
 
 def _check_limits(study_file: StudyFile) -> None:
@@ -275,22 +373,11 @@ def _check_limits(study_file: StudyFile) -> None:
     runs = 0
     for arm in study_file.arms:
         seed_pairs = len(study_file.pretrain_seeds) * len(arm.finetune_seeds)
-        trials = len(study_file.finetune_settings(arm.finetune)["lr"])
-        runs += len(arm.tasks) * len(arm.modes) * (seed_pairs + trials)
+        for task in (task for task in study_file.tasks if task.name in arm.tasks):
+            trials = len(study_file.finetune_settings(task.finetune, arm.finetune)["lr"])
+            runs += len(arm.modes) * (seed_pairs + trials)
     require(runs <= MAX_RUNS, f"The study has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
     require(len(study_file.contrasts) <= MAX_CONTRASTS, f"A study can have at most {MAX_CONTRASTS} contrasts.")
-
-
-def _check_contrasts(study_file: StudyFile) -> None:
-    arms = [arm.name for arm in study_file.arms]
-    tasks = [task.name for task in study_file.tasks]
-    for name, contrast in study_file.contrasts.items():
-        with prefix_errors(f"contrasts.{name}"):
-            require(isinstance(contrast, dict), "A contrast must be a table with the lists `arms` and `against`.")
-            check_table(contrast, keys.CONTRAST)
-            compared = _distinct("arms", contrast.get("arms", [])) + _distinct("against", contrast.get("against", []))
-            _require_among("arm", _distinct("A contrast", compared), arms)
-            _require_among("task", contrast.get("tasks", []), tasks)
 
 
 def _check_subtables(table: Json, **subtables: KeyTypes) -> None:

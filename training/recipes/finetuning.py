@@ -1,5 +1,6 @@
 """Turn the flags of `finetune` into a checked recipe. The command and studies both use this code."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from prelingual.datasets_scripts.tasks.base import ChallengeSet, Task
@@ -10,6 +11,7 @@ from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, MA
 from prelingual.errors import InputError, require, require_range
 from prelingual.evaluation.config import MIN_LENGTH
 from prelingual.modeling.description import ModelDescription
+from prelingual.modeling.transplants import parse_transfer, require_part_fits
 from prelingual.runs import Json
 from prelingual.training.config import FinetuneConfig
 from prelingual.training.engine.logs import check_trackers
@@ -27,6 +29,8 @@ class FinetuningRecipe:
     config: FinetuneConfig
     task: Task
     preset: str
+    transfer: Mapping[str, str | None]
+    """The parts that `--transfer` keeps, each with the name of its model, or None for `--model`."""
 
     @property
     def max_length(self) -> int:
@@ -39,8 +43,8 @@ class FinetuningRecipe:
 
     @property
     def reinit(self) -> str | None:
-        """Which weights are initialised anew. `--mode embeddings` implies `--reinit embeddings`."""
-        if self.config.mode == "embeddings" and not self.config.reinit:
+        """Which weights are initialised anew. `--mode embeddings` draws new ones, unless another flag decides."""
+        if self.config.mode == "embeddings" and not (self.config.reinit or self.transfer):
             return "embeddings"
         return self.config.reinit
 
@@ -81,6 +85,11 @@ class FinetuningRecipe:
                 require_ranked_ids(task, model.has_ranked_ids)
                 if not task.data:  # the rows of a file are checked when they are encoded
                     _check_generated_integers(task, model.vocab_size, self.max_length)
+
+    def check_donors(self, model: ModelDescription, donors: Mapping[str, ModelDescription]) -> None:
+        """Raise an error unless every transferred part fits the model. `donors` lacks the model's own parts."""
+        for part in self.transfer:
+            require_part_fits(part, donors.get(part, model), model)
 
     def planned_training(self, available_rows: int) -> Hyperparameters:
         """Return the hyperparameters from the size of the training split alone, without encoding it."""
@@ -130,7 +139,15 @@ def resolve_finetuning(config: FinetuneConfig, task: Task, model_preset: str | N
         task.is_symmetric or not config.both_orders,
         f"--both-orders needs pairs of texts whose order does not matter, which {task.name} does not have.",
     )
-    return FinetuningRecipe(config, task, config.preset or model_preset or DEFAULT_PRESET)
+    transfer = parse_transfer(config.transfer)
+    if transfer:
+        require(config.reinit != "all", "--reinit all keeps no part. Give it or --transfer, not both.")
+        require(
+            config.reinit != "embeddings",
+            "--transfer draws new embeddings unless it names them, so leave --reinit embeddings out.",
+        )
+        require(config.reinit != "permute" or "embeddings" in transfer, "--reinit permute needs --transfer embeddings.")
+    return FinetuningRecipe(config, task, config.preset or model_preset or DEFAULT_PRESET, transfer)
 
 
 def _check_generated_integers(task: IntegerTask, vocab_size: int, max_length: int) -> None:

@@ -14,7 +14,7 @@ NOT_IN_THE_RECIPE = {
     *("preset", "epochs", *FLAGS),
     # These choose the model and the data, which the caller identifies by their content.
     *("model", "from_", "architecture", "model_config", "objective", "reference", "language", "tokens", "fresh"),
-    *("train_rows", "holdout", *(field.name for field in fields(TaskConfig))),
+    *("transfer", "train_rows", "holdout", *(field.name for field in fields(TaskConfig))),
 }
 
 

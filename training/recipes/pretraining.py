@@ -101,6 +101,7 @@ class PretrainingRecipe:
             objective=self.objective,
             vocab_size=vocab_size,
             positions=max(POSITIONS, longest + 2),
+            sizes=self.blueprint.all_sizes,
             preset=self.preset,
         )
 
