@@ -13,7 +13,7 @@ test: install
 	$(BIN)/pytest -n 2 -m "not slow"
 
 test-all: install
-	$(BIN)/pytest -n 2 $(PYTEST_FLAGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(PYTEST_FLAGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -225,6 +225,8 @@ def publish(
     base: _Path | None = None,
     scratch: _Path | None = None,
     data: _Path | None = None,
+    reference: _Path | None = None,
+    tokens: int | None = None,
     overwrite: bool = False,
     overwrite_card: bool = False,
     word_pairs: bool = False,

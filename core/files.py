@@ -106,6 +106,8 @@ def slug(text: str) -> str:
 
 def sync(path: Path) -> None:
     """Flush a file or folder to disk."""
+    if os.name != "posix":  # Windows cannot flush a folder, or a file that is open only for reading
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

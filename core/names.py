@@ -1,4 +1,4 @@
-"""The syntax for naming a language or a task: NAME[:CONFIG][,key=value...]."""
+"""The syntax for naming a language or a task, NAME[:CONFIG][,key=value...], and a model on the Hub."""
 
 import os
 import re
@@ -27,6 +27,28 @@ class Name(NamedTuple):
             except ValueError:
                 raise InputError(f"{key} must be a whole number, not {value!r}. Write it as {key}=N.") from None
         return values
+
+
+class HubModel(NamedTuple):
+    """A model on the Hub, named as ORG/NAME[/SUBFOLDER][@REVISION]."""
+
+    repo: str
+    subfolder: str = ""
+    revision: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> HubModel:
+        path, _, revision = text.partition("@")
+        parts = path.rstrip("/").split("/")
+        return cls("/".join(parts[:2]), "/".join(parts[2:]), revision or None)
+
+    @property
+    def path(self) -> str:
+        """The name without its revision."""
+        return f"{self.repo}/{self.subfolder}" if self.subfolder else self.repo
+
+    def __str__(self) -> str:
+        return f"{self.path}@{self.revision}" if self.revision else self.path
 
 
 def parse_name(text: str) -> Name:

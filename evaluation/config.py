@@ -19,7 +19,7 @@ class EvaluateConfig(TaskConfig):
     """Score a fine-tuned model on a task, and write its predictions."""
 
     model: str
-    """A fine-tune run's folder, or a Hub model as ORG/NAME[@REVISION]."""
+    """A fine-tune run's folder, or a Hub model as ORG/NAME[/SUBFOLDER][@REVISION]."""
     out: Path
     """The folder to write."""
     split: str | None = None
@@ -93,7 +93,7 @@ class AnalyzeConfig:
     """Score each attention head as previous-token, duplicate-token and induction, and compare two models' layers."""
 
     model: str
-    """A run's folder, or a Hub model as ORG/NAME[@REVISION]. The steps that a run kept are scored too."""
+    """A run's folder, or a Hub model as ORG/NAME[/SUBFOLDER][@REVISION]. The steps that a run kept are scored too."""
     out: Path
     """The folder to write."""
     against: str | None = None

@@ -12,6 +12,7 @@ import yaml
 from prelingual.digests import digest
 from prelingual.model_cards.markdown import render
 from prelingual.model_cards.reproduce import build_command, finetune_command, pretrain_command, task_name
+from prelingual.names import HubModel
 from prelingual.runs import Json
 
 CARD = "README.md"
@@ -23,7 +24,7 @@ CHECKSUM_PREFIX = "\n<!-- Written by prelingual: "
 
 
 class Comparison(NamedTuple):
-    """A table that compares a model's scores with those of training from scratch."""
+    """A table of scores, such as a model's beside those of training from scratch."""
 
     caption: str
     header: Sequence[str]
@@ -54,6 +55,30 @@ class Context(NamedTuple):
     """The branches that hold the model at earlier steps."""
     curve: bool = False
     """Whether the repository has a plot of the loss during training."""
+    subfolder: str = ""
+    arm: ArmListing | None = None
+    """What else the repository holds, if it is that of a study's arm."""
+
+
+class ListedModel(NamedTuple):
+    """A model in an arm's repository."""
+
+    recipe: Json
+    result: Json
+    context: Context
+    pipeline: str
+    """The `transformers` pipeline of a language model. Empty for a classifier."""
+    seeds: str
+    score: str
+
+
+class ArmListing(NamedTuple):
+    """The models in the repository of one arm of a study, and what `analyze` found in them."""
+
+    name: str
+    groups: Mapping[str, Sequence[ListedModel]]
+    """The models by title, such as that of a task. Those of one group are opened in the same way."""
+    heads: Comparison | None
 
 
 def dataset_card(configs: list[Json], repo: str | None = None, licence: str | None = None) -> str:
@@ -102,13 +127,12 @@ def pretrained_card(recipe: Json, result: Json, context: Context, facts: Json) -
         "base_model": _repo_id(context.start),
         "model-index": _model_index(context, pipeline, corpus["name"] + sizes, result),
     }
-    command = pretrain_command(recipe, context.dataset, context.start)
     return _card(
         metadata,
         "pretrained",
         recipe=recipe,
         result=result,
-        command=command,
+        command=_command_of(recipe, result, context),
         **facts,
         **context._asdict(),
     )
@@ -137,20 +161,22 @@ def finetuned_card(recipe: Json, result: Json, context: Context, objective: Mapp
         "datasets": [_repo_id(context.dataset)] if context.dataset else None,
         "model-index": _model_index(context, pipeline, task_name(recipe["task"]), result),
     }
-    task = result.get("task", {"texts": 2, "classes": []})  # version 0.1 had only regression on text pairs
-    start = context.start or "path/to/the/pre-trained/model"
-    selects_best_step = "example" in task or "objective" in recipe
-    command = finetune_command(recipe, start, context.data, context.reference, selects_best_step, dict(context.donors))
     return _card(
         metadata,
         "finetuned",
         recipe=recipe,
         result=result,
-        task=task,
+        task=_task_outline(result),
         objective=objective,
-        command=command,
+        command=_command_of(recipe, result, context),
         **context._asdict(),
     )
+
+
+def arm_card(context: Context) -> str:
+    """Write the card of an arm's repository that has no model at its root."""
+    metadata = {"library_name": "transformers", "license": context.licence, "tags": [TAG]}
+    return _card(metadata, "arm", **context._asdict())
 
 
 def base_card(adapter: str, prepared: bool, licence: str | None) -> str:
@@ -207,10 +233,24 @@ def _model_index(context: Context, task: str, name: str, result: Json) -> list[J
     return [{"name": (context.repo or data["type"]).split("/")[-1], "results": results}] if results else []
 
 
+def _command_of(recipe: Json, result: Json, context: Context) -> str:
+    """Return the commands that reproduce a run. Only a pre-training recipe has a corpus."""
+    if "corpus" in recipe:
+        return pretrain_command(recipe, context.dataset, context.start)
+    start = context.start or "path/to/the/pre-trained/model"
+    selects_best_step = "example" in _task_outline(result) or "objective" in recipe
+    return finetune_command(recipe, start, context.data, context.reference, selects_best_step, dict(context.donors))
+
+
+def _task_outline(result: Json) -> Json:
+    return result.get("task", {"texts": 2, "classes": []})  # version 0.1 had only regression on text pairs
+
+
 def _repo_id(name: str | None) -> str | None:
-    """Strip the revision and config from ORG/NAME[@REVISION][:CONFIG]."""
-    return name.partition(":")[0].partition("@")[0] if name else None
+    """Strip the subfolder, revision and config from the name of a model or a dataset on the Hub."""
+    return HubModel.parse(name.partition(":")[0]).repo if name else None
 
 
 def _card(metadata: Json, template: str, **values: Any) -> str:
+    values |= {"command_of": _command_of, "task_outline": _task_outline}
     return with_checksum(metadata, render("prelingual.model_cards", f"{template}.md.jinja", **values))

@@ -6,6 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from prelingual.names import HubModel
+
 
 def render(package: str, template: str, **values: Any) -> str:
     """Fill a template from the package's `templates` folder."""
@@ -13,7 +15,7 @@ def render(package: str, template: str, **values: Any) -> str:
         loader=PackageLoader(package), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
     environment.filters.update(text=text, count="{:,}".format, points=points, shown=shown)
-    environment.globals.update(table=table)
+    environment.globals.update(table=table, hub_model=HubModel.parse)
     return environment.get_template(template).render(values)
 
 

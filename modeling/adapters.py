@@ -77,12 +77,13 @@ class LayerNormAdapter:
     def save(self, folder: Path, final: Path) -> None:
         """Save into `folder`, which will be renamed to `final`. peft needs the final path to find the base model."""
         folder.mkdir(exist_ok=True)
+        hub = self.stored.location.hub
         if self.keeps_base:
             self._save_base(folder / BASE)
             base = str(final.absolute() / BASE)
             link = {"base": BASE, "digest": weights_digest(folder / BASE)}
-        elif repo := self.stored.location.repo:
-            base = repo
+        elif hub:
+            base = hub.repo
             link = {"hub": str(self.stored.location), "digest": self.stored.digest}
         else:
             base = str(self.stored.folder.resolve())
@@ -90,7 +91,7 @@ class LayerNormAdapter:
         config = copy.copy(self.peft.peft_config["default"])
         config.base_model_name_or_path = base
         config.inference_mode = True
-        config.revision = None if self.keeps_base else self.stored.location.commit
+        config.revision = hub.revision if hub and not self.keeps_base else None
         write_json(folder / ADAPTER_CONFIG, {key: _json_value(value) for key, value in config.to_dict().items()})
         with atomic(folder / ADAPTER) as partial:
             partial.write_bytes(

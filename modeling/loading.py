@@ -100,11 +100,13 @@ class StoredModel:
     def can_be_base(self) -> bool:
         """Whether stock peft can load an adapter on these files as they are.
 
-        A nested config does not accept the `pad_token_id` that an adapter is loaded with.
+        A nested config does not accept the `pad_token_id` that an adapter is loaded with, and an adapter's config
+        cannot name a subfolder of a repository.
         """
         entries = read_object(self.weights / "config.json")
         lacks_start = self.config.is_encoder_decoder and "decoder_start_token_id" not in entries
-        return not (self.has_head or is_nested(self.config) or lacks_start)
+        in_subfolder = self.location.hub and self.location.hub.subfolder
+        return not (self.has_head or is_nested(self.config) or lacks_start or in_subfolder)
 
     @property
     def takes_segments(self) -> bool:
@@ -133,7 +135,7 @@ class StoredModel:
     def describe(self) -> Json:
         """Return entries for `run.json`: where the model was found, and the id of the run that made it."""
         parent = read_run(self.folder)
-        commit = {"commit": self.location.commit} if self.location.commit else {}
+        commit = {"commit": self.location.hub.revision} if self.location.hub else {}
         return {"model": self.name, **commit, "parent": parent["id"] if parent else None}
 
     def load_masked_lm(self) -> Any:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError, safe_open
 
-from prelingual.datasets_scripts.readers.hub import looks_like_hub_id, split_revision
+from prelingual.datasets_scripts.readers.hub import looks_like_hub_id
 from prelingual.datasets_scripts.tokenization.tokenizer import TOKENIZER_FILES
 from prelingual.digests import digest, digest_file
 from prelingual.errors import InputError, first_line, require, suggestion
 from prelingual.files import read_json
+from prelingual.names import HubModel
 from prelingual.runs import RESULT, RUN, Json
 
 ADAPTER = "adapter_model.safetensors"
@@ -34,35 +35,49 @@ CHECKPOINT_ENTRIES = re.compile(
 
 
 class Location(NamedTuple):
-    """The local folder with a model's files, and the Hub repository that they came from, if any."""
+    """The local folder with a model's files, and where on the Hub they came from, if they did."""
 
     folder: Path
-    repo: str | None = None
-
-    @property
-    def commit(self) -> str | None:
-        return self.folder.name if self.repo else None  # the Hub's cache names each snapshot after its commit
+    hub: HubModel | None = None
+    """Its revision is a commit."""
 
     def __str__(self) -> str:
         """Return a name that `locate` resolves to exactly these files, from the cache and with no network."""
-        return f"{self.repo}@{self.commit}" if self.repo else str(self.folder)
+        return str(self.hub or self.folder)
+
+
+def is_on_hub(name: str) -> bool:
+    """Whether a model's name is to be looked for on the Hub. A deeper path into a local folder is taken for a typo."""
+    model = HubModel.parse(name)
+    if Path(name).is_dir() or not looks_like_hub_id(str(model._replace(subfolder=""))):
+        return False
+    is_subfolder = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", model.subfolder) and not Path(name.split("/")[0]).exists()
+    return bool(is_subfolder) or not model.subfolder
 
 
 def locate(name: str, offline: bool = False, files: list[str] = HUB_FILES) -> Location:
-    """Resolve a folder or `ORG/NAME[@REVISION]` to a local folder, downloading these files if necessary."""
+    """Resolve a folder or `ORG/NAME[/SUBFOLDER][@REVISION]` to a local folder, downloading these files if necessary."""
     path = Path(name)
     if path.is_dir():
         return Location(path)
     hint = suggestion(name, [str(file.parent) for file in path.parent.glob("*/config.json")])
-    require(looks_like_hub_id(name), f"The model {name} is no folder, and no Hub id (ORG/NAME).{hint}")
-    repo, revision = split_revision(name)
+    require(is_on_hub(name), f"The model {name} is no folder, and no Hub id (ORG/NAME[/SUBFOLDER]).{hint}")
+    model = HubModel.parse(name)
+    if model.subfolder:
+        files = [f"{model.subfolder}/{inner}{file}" for inner in ("", f"{BASE}/") for file in files]
     try:
-        folder = snapshot_download(repo, revision=revision, allow_patterns=files, local_files_only=offline)
+        snapshot = snapshot_download(
+            model.repo, revision=model.revision, allow_patterns=files, local_files_only=offline
+        )
     except Exception as error:  # a missing repository, revision or network each raise their own kind
         raise InputError(
             f"The model {name} is no folder, and the Hub did not give it ({first_line(error)}).{hint}"
         ) from None
-    return Location(Path(folder), repo)
+    folder = Path(snapshot, model.subfolder)
+    require(
+        folder.is_dir(), f"{model.repo} holds no model in {model.subfolder or 'its root'}. Its card lists its models."
+    )
+    return Location(folder, model._replace(revision=Path(snapshot).name))  # the cache names a snapshot by its commit
 
 
 def read_object(file: Path) -> Json:

@@ -16,6 +16,7 @@ from prelingual.model_cards.reproduce import UNNAMED_ARCHITECTURE
 from prelingual.modeling.architectures import architecture_named, model_type_of
 from prelingual.modeling.objectives import Objective
 from prelingual.runs import Json
+lazy from prelingual.modeling.gpus import has_gpu
 lazy from prelingual.modeling.introspection import (
     FEED_FORWARD_SIZES,
     dropout_settings,
@@ -100,7 +101,7 @@ class Blueprint:
     def build(self, vocab_size: int, longest: int, dropout: float | None, preset: str, seed: int) -> Any:
         """Return the model, with weights that depend only on the seed."""
         needed, memory = BYTES_PER_PARAMETER * self.check(vocab_size), psutil.virtual_memory().total
-        if torch.cuda.is_available():
+        if has_gpu():
             memory = torch.cuda.get_device_properties().total_memory
         if needed > memory:
             raise self._refusal(f"training it takes {needed / 1e9:,.0f} GB, and this machine has {memory / 1e9:,.0f}")

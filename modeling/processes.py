@@ -12,6 +12,7 @@ from accelerate.utils import broadcast_object_list, gather_object
 from torch import Tensor
 
 from prelingual.errors import InputError, RunError, first_line, require
+from prelingual.modeling.gpus import has_gpu
 from prelingual.runs import Json, Run
 
 
@@ -23,7 +24,7 @@ class Processes:
         advice = f"Start them with `accelerate launch --multi_gpu --num_processes {launched}`."
         try:
             # Use CUDA or else the CPU. Without `cpu=True`, processes launched on CPUs would not form a group.
-            self.accelerator = Accelerator(cpu=not torch.cuda.is_available())
+            self.accelerator = Accelerator(cpu=not has_gpu())
         except (ValueError, torch.distributed.DistError) as error:
             raise InputError(f"The processes did not form one group ({first_line(error)}). {advice}") from None
         self.count: int = self.accelerator.num_processes

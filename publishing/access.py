@@ -9,6 +9,7 @@ from huggingface_hub.utils import httpx
 
 from prelingual.errors import InputError, RunError, require
 from prelingual.publishing.contents import Publisher
+from prelingual.publishing.rate_limits import causes, patiently
 
 HOW_TO_RESUME = "Run the same command again to resume."
 
@@ -19,7 +20,7 @@ def check_access(publisher: Publisher) -> None:
     The account does not show what a fine-grained token may do, so `upload` also checks each repository first.
     """
     require(get_token(), "You are not logged in to the Hub. Run `hf auth login`, or set HF_TOKEN.")
-    account = publisher.api.whoami()
+    account = patiently(publisher.api.whoami)
     roles = {org["name"].lower(): org.get("roleInOrg") for org in account.get("orgs", [])}
     owners = [account["name"].lower(), *(name for name, role in roles.items() if role != "read")]
     token_role = account.get("auth", {}).get("accessToken", {}).get("role")
@@ -36,24 +37,17 @@ def hub_errors() -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError, ValueError, httpx.HTTPError) as error:
-        for cause in _causes(error):
+        for cause in causes(error):
             if isinstance(cause, HfHubHTTPError | httpx.HTTPStatusError):
                 raise _explain_http_error(cause) from None
         if any(
             isinstance(cause, httpx.TransportError | OfflineModeIsEnabled | LocalEntryNotFoundError)
-            for cause in _causes(error)
+            for cause in causes(error)
         ):
             raise RunError(
                 f"Cannot reach the Hub: check the network, and that HF_HUB_OFFLINE is not set. {HOW_TO_RESUME}"
             ) from None
         raise
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """Yield an error and the chain of its causes. The Hub client wraps a failed upload in errors of other types."""
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
 
 
 def _explain_http_error(error: HfHubHTTPError | httpx.HTTPStatusError) -> Exception:

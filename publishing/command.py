@@ -9,10 +9,10 @@ from prelingual.publishing.config import PublishConfig
 from prelingual.publishing.contents import Publisher, Release, require_no_secrets
 from prelingual.publishing.dataset_release import dataset_release
 from prelingual.publishing.dry_run import preview
-from prelingual.publishing.language_release import languages_release
+from prelingual.publishing.language_release import SUITE, languages_release, suite_release
 from prelingual.publishing.model_release import model_release
 from prelingual.publishing.study_release import study_release
-from prelingual.publishing.upload import plan_changes, upload
+from prelingual.publishing.upload import upload
 from prelingual.runs import read_result, read_run
 
 RELEASES = frozendict(
@@ -21,14 +21,17 @@ RELEASES = frozendict(
     finetune=model_release,
     study=study_release,
     languages=languages_release,
+    suite=suite_release,
 )
 """For each kind of folder, the function that lists what to upload."""
 FLAG_APPLIES_TO = frozendict(
     suffix=("dataset",),
     base=("pretrain", "finetune"),
     scratch=("finetune",),
-    data=("languages",),
-    word_pairs=("dataset", "study", "languages"),
+    data=("languages", "suite"),
+    reference=("suite",),
+    tokens=("suite",),
+    word_pairs=("dataset", "study", "languages", "suite"),
 )
 """The flags that apply only to some kinds of folder."""
 
@@ -47,14 +50,14 @@ def publish(config: PublishConfig) -> list[str]:
         if config.dry_run:
             preview(release, config)
         else:
-            upload(publisher, release, [plan_changes(publisher, contents) for contents in release.repositories])
+            upload(publisher, release)
     return [contents.remote.repo for contents in release.repositories]
 
 
 def _kind_of(folder: Path) -> str:
-    """Return the key of `RELEASES` that fits the folder. Anything but a folder is taken for a study's name or file."""
+    """Return the key of `RELEASES` that fits the folder. Any other name is taken for a study's name or file."""
     if not folder.is_dir():
-        return "languages"
+        return "suite" if str(folder) == SUITE else "languages"
     run = read_run(folder)
     if not run:
         require(any(folder.glob("*/run.json")), f"{folder} holds no dataset, model or study that prelingual made.")

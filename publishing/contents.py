@@ -1,11 +1,9 @@
 """What a release consists of: repositories and their files, and the check that they contain no secrets."""
 
-import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +18,8 @@ from prelingual.publishing.remote import Kind, Remote
 from prelingual.runs import Json
 
 TOKEN_PATTERN = rb"hf_[A-Za-z0-9]{30,}"
+MAX_COMMIT_FILES = 100
+"""The Hub advises no more, since a larger commit may time out."""
 BINARY_SUFFIXES = (".safetensors", ".parquet")
 """Files of these types are not searched for secrets: they hold weights, counts or generated rows."""
 
@@ -42,7 +42,10 @@ class RepositoryContents:
     stale_branches: Sequence[str] = ()
     """Branches to delete, because they belong to a run that this one replaces."""
     estimated_bytes: dict[str, int] = field(default_factory=dict)
-    """In a dry run: the estimated size of each file that was not built."""
+    """The estimated size of each file that has not been built."""
+    build: Callable[[], Iterator[RepositoryContents]] | None = None
+    """If there are such files, these contents serve only for checks and dry runs. This builds the real ones, a
+    dataset config at a time, and deletes each when the next is asked for."""
     text_revealed: Sequence[str] = ()
     """What the repository reveals of a natural text, such as its vocabulary."""
 
@@ -87,19 +90,6 @@ class Publisher:
             is_ours or self.config.overwrite or remote.files().keys() <= {"README.md"},
             f"{remote.repo} holds {holds}. Choose another --repo, or replace it with --overwrite.",
         )
-
-
-def has_hash(content: Path | bytes, known: str | None) -> bool:
-    """Return whether content matches a hash from `Remote.files`, which is a SHA-256 or a git blob id."""
-    if known is None:
-        return False
-    state = hashlib.sha256() if len(known) == 64 else hashlib.sha1(b"blob %d\0" % size_of(content))
-    with content.open("rb") if isinstance(content, Path) else BytesIO(content) as file:
-        return hashlib.file_digest(file, lambda: state).hexdigest() == known
-
-
-def size_of(content: Path | bytes) -> int:
-    return content.stat().st_size if isinstance(content, Path) else len(content)
 
 
 def as_json(value: Any) -> bytes:

@@ -17,7 +17,7 @@ from prelingual.publishing.remote import Remote
 from prelingual.runs import RESULT, RUN, Json, read_result, read_run
 
 ESTIMATED = "estimated_bytes"
-"""In a dry run, the key of `result.json` that holds the estimated size of each Parquet shard."""
+"""For a config that is not built yet, the key of `result.json` that holds the estimated size of each Parquet shard."""
 
 
 def dataset_release(publisher: Publisher) -> Release:
@@ -46,7 +46,9 @@ def dataset_contents(
     files: Files = {}
     removed = []
     estimated_bytes: dict[str, int] = {}
-    publisher.require_replaceable(remote, bool(configs), "files that prelingual did not publish")
+    # An upload of many files that was cut short has left some of its shards, and neither a result nor a card.
+    is_half_done = all(path.partition("/")[0] in folders and _is_generated_file(path) for path in remote.files())
+    publisher.require_replaceable(remote, bool(configs) or is_half_done, "files that prelingual did not publish")
     for name, folder in folders.items():
         run, result = read_run(folder) or {}, read_result(folder) or {}
         require(result, f"The build of {folder} did not finish. Run the same `prelingual build` again.")
@@ -181,5 +183,5 @@ def _shards(folder: Path, run: Json, config: Json) -> Files:
 
 def _is_generated_file(path: str) -> bool:
     """Return whether a path in a config's folder is one that prelingual writes, and so may delete."""
-    name = path.split("/", 1)[1]
+    name = path.partition("/")[2]
     return bool(SHARD.fullmatch(name)) or name == PICTURE or name in [f"{REFERENCE}/{file}" for file in REFERENCE_FILES]

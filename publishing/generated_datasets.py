@@ -1,9 +1,11 @@
-"""Building a study's generated datasets for publishing: one repository per language, one config per variant."""
+"""Building generated datasets for publishing: one repository per language, and one config on the disk at a time."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +23,7 @@ from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.model_cards.reproduce import config_name, corpus_title
 from prelingual.publishing.contents import Publisher, RepositoryContents
 from prelingual.publishing.dataset_release import ESTIMATED, dataset_contents, published_configs
+from prelingual.publishing.remote import Remote
 from prelingual.runs import Json, Run
 
 
@@ -31,15 +34,16 @@ class GeneratedDatasets:
         self.publisher = publisher
         self._recipes: dict[str, dict[str, Json]] = {}
         """The recipes by repository and config name, including those that are already published."""
-        self._folders: dict[str, dict[str, Path]] = defaultdict(dict)
+        self._builds: dict[str, dict[str, BuildConfig]] = defaultdict(dict)
+        """How to build each config that is not published yet. Its `out` holds the estimate of that build."""
         self._references: dict[str, dict[str, Path]] = defaultdict(dict)
         self._withheld: set[str] = set()
 
     def add(self, name: str, seed: int = 0, tokens: int | None = None, reference: Path | None = None) -> str:
         """Add a language or generated task, and return its name on the Hub as ORG/NAME:CONFIG.
 
-        Returns "" if its rows are left out because they need `--word-pairs`. What is already on the Hub is not built,
-        and a dry run only estimates.
+        Returns "" if its rows are left out because they need `--word-pairs`. Nothing is built yet: the rows are
+        only estimated, which is enough for the checks and for a dry run.
         """
         config = BuildConfig(name, self.publisher.scratch, reference, tokens, seed)
         contents = contents_of(config)
@@ -60,25 +64,36 @@ class GeneratedDatasets:
         if is_new and rows_show_word_pairs(recipe) and not self.publisher.config.word_pairs:
             self._withhold(corpus_title(recipe))
             return ""
-        folders = self._folders[repo]  # a repository with nothing new still joins the study's collection
+        builds = self._builds[repo]  # a repository with nothing new still joins the study's collection
         if is_new:
-            out = self.publisher.scratch / "datasets" / recipe["name"] / hub_config
             recipes[hub_config] = recipe
-            folders[hub_config] = out / config_name(recipe)
-            if self.publisher.config.dry_run:
-                estimate_build(contents, folders[hub_config])
-            else:
-                with redirect_stdout(StringIO()):
-                    build(replace(config, out=out))
+            builds[hub_config] = replace(config, out=self.publisher.scratch / "estimates" / recipe["name"] / hub_config)
+            estimate_build(contents, builds[hub_config].out)
         if reference:
             self._references[repo][hub_config] = reference
         return f"{repo}:{hub_config}"
 
     def repositories(self) -> list[RepositoryContents]:
-        return [
-            dataset_contents(self.publisher, self.publisher.remote(repo, "dataset"), folders, self._references[repo])
-            for repo, folders in self._folders.items()
-        ]
+        repositories = []
+        for repo, builds in self._builds.items():
+            estimates = {name: config.out for name, config in builds.items()}
+            remote = self.publisher.remote(repo, "dataset")
+            contents = dataset_contents(self.publisher, remote, estimates, self._references[repo])
+            repositories.append(replace(contents, build=partial(self._build, remote) if builds else None))
+        return repositories
+
+    def _build(self, remote: Remote) -> Iterator[RepositoryContents]:
+        """Build each new config of a repository, and delete it once the caller has uploaded it."""
+        for number, (name, config) in enumerate(self._builds[remote.repo].items()):
+            remote = remote.fetched() if number else remote
+            with TemporaryDirectory(dir=self.publisher.scratch) as out:
+                with redirect_stdout(StringIO()):
+                    folder = build(replace(config, out=Path(out))).folder
+                # The first part also adds word pairs to the configs that were published without them.
+                references = {
+                    key: path for key, path in self._references[remote.repo].items() if key == name or not number
+                }
+                yield dataset_contents(self.publisher, remote, {name: folder}, references)
 
     def _withhold(self, title: str) -> None:
         if title not in self._withheld:
@@ -112,7 +127,7 @@ def _hub_config_name(recipe: Json) -> str:
 
 
 def estimate_build(contents: LanguageContents | TaskContents, folder: Path) -> None:
-    """For a dry run, write a config's `run.json` and `result.json`, but not its rows or reference.
+    """Write a config's `run.json` and `result.json`, but not its rows or reference.
 
     Sizes and counts are estimated by building one block of each split and scaling up.
     """

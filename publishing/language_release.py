@@ -1,5 +1,6 @@
-"""`publish NAME` or `publish FILE.toml`: publishing a study's artificial languages without training anything."""
+"""Publishing artificial languages without training anything: those of a study, or the whole suite."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ lazy from scipy.sparse import csr_array
 from prelingual.datasets_scripts.config import ReferenceConfig
 from prelingual.datasets_scripts.corpora.language_spec import split_parts
 from prelingual.datasets_scripts.corpora.opening import is_built, language_files, open_reference
+from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.readers.texts import corpus_files
 from prelingual.datasets_scripts.tasks import text_task
 from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
@@ -28,29 +30,25 @@ from prelingual.studies.study import prepare
 from prelingual.training.config import PretrainConfig
 from prelingual.training.recipes.pretraining import resolve_pretraining
 
+SUITE = "suite"
+SUITE_REFERENCE = "chiang-lee"
+"""The suite has the reference of this study, so that the two publish the same rows under the same names."""
 SAMPLE_WORDS = 1_000_000  # enough to reach the paper's vocabulary size, on which the configs' names depend
 
 
 def languages_release(publisher: Publisher) -> Release:
     """Plan the study, make the references that its languages need, and prepare a dataset for each language."""
     name = publisher.config.folder
-    out = publisher.scratch / "study"
     generated = GeneratedDatasets(publisher)
     require(
         name.is_file() or str(name) in BUILT_IN,
-        f"{name} is not a folder, study file or built-in study ({', '.join(BUILT_IN)}).",
+        f"{name} is not a folder, a study file, {SUITE} or a built-in study ({', '.join(BUILT_IN)}).",
     )
-    plan = Plan(read_study_file(str(name)), out, DataSources(publisher.config.data, ()), fetch=False, read_tasks=False)
-    (out / LOGS).mkdir(parents=True)
-    jobs = [job for job in plan.jobs if _generates_language(job, out)]
+    plan = _plan(publisher, str(name))
+    jobs = [job for job in plan.jobs if _generates_language(job, plan.out)]
     require(jobs, f"{name} uses no artificial language to publish.")
-    caveats = []
-    reference_jobs = {need.folder: need for job in jobs for need in job.needs if need.stage == "references"}
-    for reference_job in reference_jobs.values():
-        if publisher.config.dry_run:
-            caveats += _approximate_reference(reference_job)
-        else:
-            prepare(reference_job)
+    references = {need.folder: need for job in jobs for need in job.needs if need.stage == "references"}
+    caveats = _make_references(publisher, references.values())
     for job in jobs:
         config = PretrainConfig(**job.flags)
         reference = Path(config.reference) if config.reference else None
@@ -61,6 +59,36 @@ def languages_release(publisher: Publisher) -> Release:
     repositories = generated.repositories()
     require(repositories, f"Every language of {name} reveals word pairs of a text. Pass --word-pairs to publish them.")
     return Release(repositories, publisher.name, caveats)
+
+
+def suite_release(publisher: Publisher) -> Release:
+    """Prepare a dataset for each built-in language, with all its configs."""
+    reference, caveats = publisher.config.reference, []
+    if not reference:
+        planned = _plan(publisher, SUITE_REFERENCE).reference
+        assert planned
+        reference, caveats = Path(planned.location), _make_references(publisher, planned.jobs)
+    generated = GeneratedDatasets(publisher)
+    for name, language in LANGUAGES.items():
+        for config in language.configs:
+            generated.add(f"{name}:{config}", tokens=publisher.config.tokens, reference=reference)
+    return Release(generated.repositories(), publisher.name, caveats)
+
+
+def _plan(publisher: Publisher, study: str) -> Plan:
+    out = publisher.scratch / "study"
+    plan = Plan(read_study_file(study), out, DataSources(publisher.config.data, ()), fetch=False, read_tasks=False)
+    (out / LOGS).mkdir(parents=True)
+    return plan
+
+
+def _make_references(publisher: Publisher, jobs: Iterable[Job]) -> list[str]:
+    """Make the references, or for a dry run stand-ins for them. Returns the caveats to show the user."""
+    if publisher.config.dry_run:
+        return [caveat for job in jobs for caveat in _approximate_reference(job)]
+    for job in jobs:
+        prepare(job)
+    return []
 
 
 def _generates_language(job: Job, study_folder: Path) -> bool:

@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from prelingual.datasets_scripts.card_facts import rows_show_word_pairs
-from prelingual.datasets_scripts.readers.hub import split_revision
 from prelingual.datasets_scripts.tasks import TASKS
 from prelingual.datasets_scripts.tasks.symbols import Symbolic
 from prelingual.datasets_scripts.tokenization.tokenizer import TOKENIZER_FILES
@@ -26,20 +25,26 @@ from prelingual.modeling.model_files import (
     model_digest,
     read_object,
 )
+from prelingual.names import HubModel
 from prelingual.publishing.contents import (
     Files,
     Publisher,
     Release,
     RepositoryContents,
     as_json,
-    has_hash,
     public_run_json,
 )
 from prelingual.publishing.remote import Remote
-from prelingual.runs import KEPT, METRICS, RESULT, RUN, Json, loss_curve, read_result, read_run
+from prelingual.runs import METRICS, RESULT, RUN, Json, kept_steps, loss_curve, read_result, read_run
 from prelingual.training.model_card import card_context, model_card
 
 STEP_BRANCH = re.compile(r"step-\d+")
+WEIGHTS = ("model.safetensors", ADAPTER)
+MANAGED_FILES = (*MODEL_FILES, *ADAPTER_FILES, METRICS, CURVE, RUN, RESULT)
+"""The files that prelingual writes in a model's folder, and so may delete when another model replaces it."""
+
+type Branches = dict[str, Files]
+"""A model's files by branch: "main", and "step-N" for each step that its run kept."""
 
 
 def model_release(publisher: Publisher) -> Release:
@@ -49,7 +54,7 @@ def model_release(publisher: Publisher) -> Release:
     run, result = read_run(config.folder) or {}, read_result(config.folder) or {}
     if config.base:
         location = locate(config.base)
-        require(location.repo, f"--base {config.base} is a folder. It takes the published model, as ORG/NAME.")
+        require(location.hub, f"--base {config.base} is a folder. It takes the published model, as ORG/NAME.")
         require(
             model_digest(location.folder) == run["recipe"].get("model"),
             f"{config.folder} was not fine-tuned from {config.base}.",
@@ -69,11 +74,7 @@ def model_repositories(publisher: Publisher, folder: Path, repo: str, **card_fac
     remote = publisher.remote(repo, "model")
     context = card_context(run["recipe"], run.get("inputs", {}))
     context = context._replace(repo=repo, licence=publisher.licence(remote), **card_facts)
-    kept = sorted(
-        (path for path in folder.glob(f"{KEPT}/*") if STEP_BRANCH.fullmatch(path.name)),
-        key=lambda path: int(path.name.removeprefix("step-")),
-    )
-    folders = {"main": folder, **{path.name: path for path in kept}}
+    folders = folders_by_branch(folder)
     bases: list[RepositoryContents] = []
     if (folder / ADAPTER_LINK).is_file():
         bases, base = _adapter_base(publisher, folders, repo, context.start)
@@ -82,24 +83,42 @@ def model_repositories(publisher: Publisher, folder: Path, repo: str, **card_fac
         branches = {}
         for branch, path in folders.items():
             # A base that was trained along with the adapter differs at each step, so it has the same branches.
-            step_base = f"{split_revision(base)[0]}@{branch}" if has_own_base and branch != "main" else base
-            branches[branch] = _adapter_files(path, step_base)
+            step_base = f"{HubModel.parse(base).path}@{branch}" if has_own_base and branch != "main" else base
+            branches[branch] = adapter_files(path, step_base)
     else:
-        branches = {branch: _model_files(path) for branch, path in folders.items()}
+        branches = {branch: model_files(path) for branch, path in folders.items()}
 
-    files = branches.pop("main") | _required_files(folder, METRICS)
+    branches["main"] |= loss_plot(folder)
+    branches["main"] |= run_files(folder, list(branches["main"]))
+    context = context._replace(revisions=list(branches)[1:], curve=CURVE in branches["main"])
+    contents = model_contents(publisher, remote, model_card(run["recipe"], result, context), branches)
+    return [*bases, replace(contents, text_revealed=text_revealed(run["recipe"]))]
+
+
+def folders_by_branch(folder: Path) -> dict[str, Path]:
+    return {"main": folder, **{path.name: path for path in kept_steps(folder).values()}}
+
+
+def run_files(folder: Path, beside: list[str]) -> Files:
+    """Return a run's metrics log, settings and result. `beside` names the files that are published with them."""
+    files = _required_files(folder, METRICS)
+    return files | {
+        RUN: public_run_json(read_run(folder) or {}, [*beside, *files]),
+        RESULT: as_json(read_result(folder)),
+    }
+
+
+def loss_plot(folder: Path) -> Files:
+    """Draw a run's loss curve, if it has more than one point."""
     curve = loss_curve(folder)
-    if len(curve.steps) > 1:
-        entropy = result["metrics"].get("validation", {}).get("unigram_entropy")
-        title = "Validation loss" if curve.is_validation else "Training loss"
-        files[CURVE] = draw([loss_panel(title, [curve], entropy, "Loss")]).encode()
-    files |= {RUN: public_run_json(run, list(files)), RESULT: as_json(result)}
-    card = model_card(run["recipe"], result, context._replace(revisions=list(branches), curve=CURVE in files))
-    contents = _model_contents(publisher, remote, card, files, branches)
-    return [*bases, replace(contents, text_revealed=_text_revealed(run["recipe"]))]
+    if len(curve.steps) < 2:
+        return {}
+    entropy = (read_result(folder) or {})["metrics"].get("validation", {}).get("unigram_entropy")
+    title = "Validation loss" if curve.is_validation else "Training loss"
+    return {CURVE: draw([loss_panel(title, [curve], entropy, "Loss")]).encode()}
 
 
-def _text_revealed(recipe: Json) -> list[str]:
+def text_revealed(recipe: Json) -> list[str]:
     """List what a model reveals of natural text: its tokenizer lists words, and its weights can memorise passages."""
     if corpus := recipe.get("corpus"):
         trained = recipe["training"]["steps"] > 0
@@ -135,44 +154,56 @@ def _adapter_base(
         [contents] = model_repositories(publisher, base, name)
     else:
         remote = publisher.remote(name, "model")
-        steps = {branch: _model_files(path / BASE) for branch, path in folders.items() if prepared and branch != "main"}
-        contents = _model_contents(
-            publisher, remote, base_card(repo, prepared, publisher.licence(remote)), _model_files(base), steps
-        )
+        steps = {branch: model_files(path / BASE) for branch, path in folders.items() if prepared}
+        card = base_card(repo, prepared, publisher.licence(remote))
+        contents = model_contents(publisher, remote, card, steps or {"main": model_files(base)})
     contents.tags.append(weights_tag(base))
     return [contents], f"{name}@{weights_tag(base)}"
 
 
-def _model_contents(
-    publisher: Publisher, remote: Remote, card: str, files: Files, revisions: dict[str, Files]
-) -> RepositoryContents:
-    weights = ADAPTER if ADAPTER in files else "model.safetensors"
-    publisher.require_replaceable(remote, has_hash(files[weights], remote.files().get(weights)), "another model")
-    managed = (*MODEL_FILES, *ADAPTER_FILES, METRICS, CURVE, RUN, RESULT)
+def model_contents(publisher: Publisher, remote: Remote, card: str, branches: Branches) -> RepositoryContents:
+    """Describe a repository of one or several models, and refuse to replace another model without `--overwrite`.
+
+    The folders that `branches` does not write stay as they are.
+    """
+    files, revisions = branches["main"], {branch: each for branch, each in branches.items() if branch != "main"}
+    folders = {PurePosixPath(path).parent for path in files}
+    ours = [path for path in remote.files() if PurePosixPath(path).parent in folders]
+    weights = [path for path in ours if PurePosixPath(path).name in WEIGHTS]
+    same = {path for path in weights if path in files and remote.holds(path, files[path])}
+    replaced = [path for path in weights if path not in same]
+    where = f" in {PurePosixPath(replaced[0]).parent}" if replaced and "/" in replaced[0] else ""
+    # An upload that was cut short may have sent the first few files of a model, and none of its weights.
+    is_ours = same or all(path in files and remote.holds(path, files[path]) for path in remote.files())
+    publisher.require_replaceable(remote, bool(is_ours and not replaced), f"another model{where}")
+    removed = [path for path in ours if PurePosixPath(path).name in MANAGED_FILES and path not in files and replaced]
     stale = [branch for branch in remote.branches if STEP_BRANCH.fullmatch(branch) and branch not in revisions]
-    removed = [name for name in remote.files() if name in managed and name not in files]
     return RepositoryContents(
-        remote, card, files, removed, revisions=revisions, stale_branches=stale if publisher.config.overwrite else ()
+        remote, card, files, removed, revisions=revisions, stale_branches=stale if replaced else ()
     )
 
 
-def _model_files(folder: Path) -> Files:
+def model_files(folder: Path) -> Files:
     """Return the files of a full model, with the local path removed from its `config.json`."""
     files = _required_files(folder, *MODEL_FILES)
     config = read_object(folder / "config.json")
     return {**files, "config.json": as_json({key: value for key, value in config.items() if key != "_name_or_path"})}
 
 
-def _adapter_files(folder: Path, base: str) -> Files:
-    """Return the files of an adapter, rewritten to refer to its published base model."""
+def adapter_files(folder: Path, base: str, base_is_inside: bool = False) -> Files:
+    """Return the files of an adapter, rewritten to refer to its published base model.
+
+    peft's config cannot name a subfolder. It gets the whole path, so that a loader fails and does not take the
+    repository's root for the base.
+    """
     files = _required_files(folder, *ADAPTER_FILES, *TOKENIZER_FILES)
-    repo, revision = split_revision(base)
-    link = read_object(folder / ADAPTER_LINK)
-    config = {**read_object(folder / ADAPTER_CONFIG), "base_model_name_or_path": repo, "revision": revision}
+    model, link = HubModel.parse(base), read_object(folder / ADAPTER_LINK)
+    config = {**read_object(folder / ADAPTER_CONFIG), "base_model_name_or_path": model.path, "revision": model.revision}
+    where = {"base": BASE} if base_is_inside else {"hub": base}
     return {
         **files,
         ADAPTER_CONFIG: as_json(config),
-        ADAPTER_LINK: as_json({"hub": base, "digest": link["digest"], "settings": link["settings"]}),
+        ADAPTER_LINK: as_json({**where, "digest": link["digest"], "settings": link["settings"]}),
     }
 
 

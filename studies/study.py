@@ -13,7 +13,8 @@ from prelingual.errors import RunError, require
 from prelingual.files import slug
 from prelingual.runs import Run, stored_preset
 from prelingual.studies.config import ReportConfig, StudyConfig
-from prelingual.studies.executors.slurm import SLURM_FOLDER, read_site, run_on_slurm
+from prelingual.studies.executors.site import read_site
+from prelingual.studies.executors.slurm import SLURM_FOLDER, run_on_slurm
 from prelingual.studies.planning.costs import print_plan
 from prelingual.studies.planning.folders import is_before_0_4
 from prelingual.studies.planning.jobs import LOGS, PREPARATION_STAGES, STAGES, Job

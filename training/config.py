@@ -123,7 +123,7 @@ class FinetuneConfig(TaskConfig, TrainingConfig):
     """Fine-tune a model on a task and score it. The same command resumes an unfinished run."""
 
     model: str
-    """The model to fine-tune: a run's folder, or a Hub model as ORG/NAME[@REVISION]."""
+    """The model to fine-tune: a run's folder, or a Hub model as ORG/NAME[/SUBFOLDER][@REVISION]."""
     mode: Mode = "full"
     """What to train besides the output layer. full: everything. layernorm: the normalisation layers, saved as an
     adapter. embeddings: newly initialised token embeddings.

@@ -26,7 +26,7 @@ from prelingual.digests import digest
 from prelingual.errors import InputError, Interrupted, require
 from prelingual.files import slug
 from prelingual.names import Name
-lazy from prelingual.datasets_scripts.languages.user_code import STOP_SIGNALS
+from prelingual.signals import STOP_SIGNALS
 
 SUFFIX = ".py"
 PATIENCE = 3
@@ -49,6 +49,7 @@ class UserLanguage:
         self.path = Path(name.base)
         settings = dict(name.settings)
         require(self.path.is_file(), f"The language {self.path} does not exist.")
+        require(hasattr(os, "fork"), "A language in a file of your own needs Linux or macOS. On Windows, use WSL.")
         require(not name.config, f"{self.path} has no configs. Remove :{name.config} from its name.")
         self.name = slug(self.path.stem) + SUFFIX
         sources = self._sources = Sources.read(self.path)

@@ -31,10 +31,10 @@ from prelingual.datasets_scripts.tokenization.frequencies import Frequencies
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SEPARATOR
 from prelingual.errors import InputError, first_line, require, unknown
 from prelingual.seeds import MAX_SEED, stream
+from prelingual.signals import STOP_SIGNALS
 
 CHECKED_ROWS = 200
 SEEDING_ADVICE = "Take all randomness from its arguments `rng` and `tokens`, and keep no state between rows."
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 SECONDS_BETWEEN_HEARTBEATS = 0.5
 RESERVED_KEYS = (*KEYS, "digest", "weight", "control")
 """These keys of a language's name already mean something, so they could never reach a parameter of `row`."""

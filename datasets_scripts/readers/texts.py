@@ -1,5 +1,6 @@
 """Reading natural text from files or from the Hub: corpora, and the passages that the probe uses."""
 
+import gc
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -41,10 +42,13 @@ def read_texts(corpus: str, config: str | None, columns: Sequence[str], split: s
         for file in files:
             yield from _file_texts(file, Columns.named(*columns))
     else:
-        for batch in HubDataset(corpus, config).open(split, streaming=True).iter(1000):
-            chosen = pick_cells(list(batch.values()), Columns.named(*columns).find(corpus, list(batch)))
-            for cells in zip(*chosen, strict=True):
-                yield from _cell_texts(cells)
+        try:
+            for batch in HubDataset(corpus, config).open(split, streaming=True).iter(1000):
+                chosen = pick_cells(list(batch.values()), Columns.named(*columns).find(corpus, list(batch)))
+                for cells in zip(*chosen, strict=True):
+                    yield from _cell_texts(cells)
+        finally:
+            gc.collect()  # a half-read Parquet stream that lives until exit can abort Python: apache/arrow#45214
 
 
 def corpus_files(corpus: str) -> list[Path]:

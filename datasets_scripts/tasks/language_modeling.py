@@ -6,8 +6,8 @@ from itertools import batched, chain, islice
 import numpy as np
 
 from prelingual.datasets_scripts.config import TaskConfig
-from prelingual.datasets_scripts.readers.hub import HubDataset
-from prelingual.datasets_scripts.readers.texts import read_texts
+from prelingual.datasets_scripts.readers.hub import HubDataset, kept_for_offline_use
+from prelingual.datasets_scripts.readers.texts import corpus_files, read_texts
 from prelingual.datasets_scripts.readers.words import join_words, split_words, words_to_compare
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tasks.examples import Examples
@@ -61,7 +61,11 @@ class LanguageModeling(Task):
     @cached_property
     def _splits(self) -> dict[str, list[str]]:
         """The end of the text is the validation and test splits. Earlier copies of it are dropped from training."""
-        passages = self._read_passages()
+        source, config = self.text_source()
+        if corpus_files(source):
+            passages = self._read_passages()
+        else:
+            passages = kept_for_offline_use(source, [config, self.text_columns, self.words], self._read_passages)
         held = min(SCORED_PASSAGES, len(passages) // 20)
         train = _without_copies(passages[: -2 * held], passages[-2 * held :])
         require(

@@ -36,6 +36,11 @@ from prelingual.runs import Json, Outcome, Run, kept_steps, loss_curve, read_res
 
 def analyze(config: AnalyzeConfig) -> Outcome:
     """Score a model's heads, at each kept step too, compare it with `--against`, and save tables and pictures."""
+    processes = Processes()
+    return processes.on_main(lambda: _analyze(config, processes.device))  # it is too little work to share out
+
+
+def _analyze(config: AnalyzeConfig, device: torch.device) -> Outcome:
     stored = open_model(config.model)
     other = open_model(config.against) if config.against else None
     kept = {step: open_model(str(folder)) for step, folder in kept_steps(stored.folder).items()}
@@ -51,10 +56,9 @@ def analyze(config: AnalyzeConfig) -> Outcome:
     files = [f"{name}.{kind}" for name in names for kind in ("csv", "svg")]
     run = Run(config.out, "analyze", recipe, files, details={"inputs": inputs})
     run.check(config.overwrite)
-    processes = Processes()
 
     def load(model: StoredModel) -> Any:
-        return model.load_encoder().to(processes.device)
+        return model.load_encoder().to(device)
 
     # Measure before claiming the folder, so that a model which cannot be scored leaves nothing behind.
     result = None if config.overwrite else read_result(run.folder)

@@ -19,9 +19,10 @@ import torch
 from prelingual.cli import main
 from prelingual.console import duration, note
 from prelingual.errors import Interrupted
+from prelingual.modeling.gpus import has_gpu
 from prelingual.runs import has_diverged
+from prelingual.signals import stop_requests
 from prelingual.studies.planning.jobs import Job, Work
-from prelingual.training.engine.signals import stop_requests
 
 PRELOADED = [
     "prelingual.training.pretrain",
@@ -61,7 +62,8 @@ def run_locally(all_jobs: list[Job], at_once: int | None) -> None:
     # Forking a process that has done the imports is much faster than spawning. CUDA does not survive a fork, so this
     # variable keeps the imports from starting it when they look for a GPU.
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    context: Any = multiprocessing.get_context("forkserver")
+    can_fork = "forkserver" in multiprocessing.get_all_start_methods()
+    context: Any = multiprocessing.get_context("forkserver" if can_fork else "spawn")
     context.set_forkserver_preload(PRELOADED)
     note(f"{len(jobs)} runs, {min(at_once, len(jobs))} at a time. Their logs are in {jobs[0].log.parent}")
 
@@ -144,6 +146,6 @@ def _stop_with_parent() -> None:
 
 def _visible_gpus() -> list[str]:
     """List the GPUs that this process may use, as values for `CUDA_VISIBLE_DEVICES`."""
-    count = torch.cuda.device_count()
+    count = torch.cuda.device_count() if has_gpu() else 0
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else [str(index) for index in range(count)]

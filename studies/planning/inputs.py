@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prelingual.datasets_scripts.config import ReferenceConfig
-from prelingual.datasets_scripts.readers.hub import looks_like_hub_id
 from prelingual.datasets_scripts.readers.texts import corpus_files
 from prelingual.datasets_scripts.tasks import text_task
 from prelingual.datasets_scripts.tokenization.reference import Reference
@@ -12,6 +11,7 @@ from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITION
 from prelingual.digests import digest_file
 from prelingual.errors import InputError
 from prelingual.modeling.description import ModelDescription
+from prelingual.modeling.model_files import is_on_hub
 from prelingual.modeling.objectives import MASK_RATE, MASKED
 from prelingual.runs import Json
 from prelingual.studies.planning.folders import folder_for
@@ -102,11 +102,10 @@ def text_identity(corpus: str) -> list[str] | str:
 
 def external_model(name: str, fetch: bool) -> PlannedModel:
     """Resolve an arm's `model = ...` to a local folder or a Hub commit. Without `fetch`, nothing is downloaded."""
-    on_hub = not Path(name).is_dir() and looks_like_hub_id(name)
     try:
         stored = open_model(name, offline=not fetch)
     except InputError:
-        if fetch or not on_hub:
+        if fetch or not is_on_hub(name):
             raise
         return _guess_hub_model(name)
     config = stored.config.get_text_config()

@@ -6,10 +6,10 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from prelingual.datasets_scripts.config import PAPER_VOCAB_SIZE
-from prelingual.datasets_scripts.readers.hub import looks_like_hub_id
 from prelingual.datasets_scripts.tasks.base import ChallengeSet, LabelledTask
 from prelingual.datasets_scripts.tasks.symbols import Symbolic
 from prelingual.errors import require, unknown
+from prelingual.modeling.model_files import is_on_hub
 from prelingual.runs import Json
 from prelingual.studies.planning.analysis_runs import AnalysisPlanner
 from prelingual.studies.planning.finetuning_runs import Cell, CellPlanner, Start
@@ -160,7 +160,7 @@ class Plan:
                 for seed, model in models.items()
             }
         model = resolve_path(name, self.study_file.path.parent)
-        if not (Path(model).is_dir() or looks_like_hub_id(model)):
+        if not (Path(model).is_dir() or is_on_hub(model)):
             raise unknown("arm or model", name, [each.name for each in self.study_file.arms])
         return {None: self._external_model(model)}
 

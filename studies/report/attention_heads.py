@@ -25,10 +25,10 @@ def analyses_of(study: StoredStudy, arm: Json) -> list[FinishedRun]:
     return study.finished(arm.get("analyses") or ())
 
 
-def heads_table(study: StoredStudy) -> Table:
+def heads_table(analyses: dict[str, list[FinishedRun]]) -> Table:
     """The strongest head of each kind, for each arm and seed."""
     rows: list[list[Cell]] = []
-    for name, runs in _distinct_analyses(study).items():
+    for name, runs in analyses.items():
         cells = [[strongest_head(run.result["heads"][kind]) for run in runs] for kind in HEAD_KINDS]
         shown = [
             [", ".join(f"{score:.2f}" for _, score in each), ", ".join(head for head, _ in each)] for each in cells
@@ -39,7 +39,7 @@ def heads_table(study: StoredStudy) -> Table:
 
 
 def head_figures(study: StoredStudy) -> list[Figure]:
-    analyses = _distinct_analyses(study)
+    analyses = distinct_analyses(study)
     figures = [
         Figure(f"heads-{number}", f"Every head of {name}, at its first seed.", head_panels(runs[0].result["heads"]))
         for number, (name, runs) in enumerate(analyses.items(), 1)
@@ -64,7 +64,7 @@ def head_figures(study: StoredStudy) -> list[Figure]:
     return [*figures, Figure("cka", caption, similarity)]
 
 
-def _distinct_analyses(study: StoredStudy) -> dict[str, list[FinishedRun]]:
+def distinct_analyses(study: StoredStudy) -> dict[str, list[FinishedRun]]:
     """The runs of each arm. Arms that share their pre-trained models are shown once, under the first one's name."""
     first_arm: dict[tuple[FinishedRun, ...], str] = {}
     for arm in study.arms:

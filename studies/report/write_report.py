@@ -166,7 +166,11 @@ def _sections(study: StoredStudy, columns: list[Column], comparisons: Sequence[C
         _section("Dependency length", report_plots.length_figure(study, columns)),
         _section("Challenge sets", *_score_tables(study, challenges)),
         _section("Probe", report_plots.probe_figure(study)),
-        _section("Attention heads", attention_heads.heads_table(study), *attention_heads.head_figures(study)),
+        _section(
+            "Attention heads",
+            attention_heads.heads_table(attention_heads.distinct_analyses(study)),
+            *attention_heads.head_figures(study),
+        ),
         _section("Models and recipes", *settings.tables()),
         _section("Pre-training", report_tables.pretraining_table(study), report_plots.loss_figure(study)),
         _section("Data", report_tables.data_table(study)),

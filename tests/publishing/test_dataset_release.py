@@ -1,13 +1,17 @@
 """Publishing datasets: their configs, their permanent tags, and loading them back."""
 
 import shlex
+from contextlib import chdir, closing
+from itertools import product
 from pathlib import Path
 
 import pyarrow.parquet as pq
+import pytest
 from huggingface_hub import DatasetCard
 from support.cards import blocks
+from support.client import Client
 from support.commands import read, run, same_weights, without_prelingual
-from support.hub import NO_EXPORT
+from support.hub import NO_EXPORT, cards_of, run_snippets
 
 from prelingual.datasets_scripts.languages import LANGUAGES
 
@@ -88,3 +92,34 @@ def test_a_studys_languages_are_published_without_training(hub):
         f"{name}-{size}{seed}-v1.0.0" for name in ("L2", "L4") for seed in ("", "-seed1")
     }
     assert not Path("runs").exists()
+
+
+SMALL_SPLITS = (
+    "from prelingual.datasets_scripts.corpora import corpus; corpus.VALIDATION_ROWS = 9; corpus.BLOCK_TOKENS = 9000"
+)
+
+
+@pytest.mark.slow
+def test_the_suite_has_every_config_holds_one_on_the_disk_and_its_cards_run(hub, tmp_path):
+    words = ["".join(letters) for letters in product("abcdefghijklmnopqrstuvw", repeat=3)]
+    Path("words.txt").write_text(" ".join(words * 2))
+    run("reference --corpus words.txt --out counts")
+    Path("temporary").mkdir()
+    on_disk = []
+    hub.fault = lambda number: on_disk.append(len({path.parent for path in Path("temporary").rglob("*.parquet")}))
+    with closing(Client(hub.environment | {"TMPDIR": str(tmp_path / "temporary")}, SMALL_SPLITS)) as client:
+        client("publish suite --repo org/suite --reference counts --tokens 2000 --word-pairs")
+        hub.fault = None
+        cards = cards_of(hub)
+        for name, language in LANGUAGES.items():
+            repo, commands = hub.repos["dataset", f"org/{name}"], blocks(cards["dataset", f"org/{name}"], "bash")
+            assert len(repo.tags) == len(commands) == len(language.configs)
+            Path(name).mkdir()
+            with chdir(name):
+                for command in commands:
+                    client(" ".join(shlex.split(command.replace("\\\n", ""))[1:]))
+                rebuilt = [file.read_bytes() in repo.files().values() for file in Path("dataset").glob("*/train-*")]
+            assert rebuilt == [True] * len(commands)
+    [collection] = hub.collections.values()
+    assert {item["id"] for item in collection["items"]} == {f"org/{name}" for name in LANGUAGES}
+    assert max(on_disk) == 1 and run_snippets(hub, cards.values()) == len(LANGUAGES)

@@ -15,9 +15,9 @@ from pathlib import Path
 
 
 class Client:
-    def __init__(self, environment):
+    def __init__(self, environment, prelude=""):
         self.process = subprocess.Popen(
-            [sys.executable, "-P", __file__],
+            [sys.executable, "-P", __file__, prelude],
             env=os.environ | environment,
             text=True,
             stdin=subprocess.PIPE,
@@ -44,8 +44,16 @@ def _serve():
 
     from prelingual.cli import main
 
+    exec(sys.argv[1])
+
     datasets.config.USE_PARQUET_EXPORT = False  # or it would ask a second host
-    time.sleep = lambda seconds, sleep=time.sleep: sleep(min(seconds, 0.001))  # between the client's retries
+
+    def sleep(seconds, really=time.sleep):
+        with Path(os.environ["HF_HOME"], "sleeps").open("a") as file:  # the stand-in's clock
+            print(seconds, file=file)
+        really(min(seconds, 0.001))
+
+    time.sleep = sleep
     sys.stderr = said = io.StringIO()  # for good, since loggers keep the stream that they first met
     for line in sys.stdin:
         folder, arguments, environment = json.loads(line)

@@ -1,21 +1,30 @@
-"""A stand-in for the Hub on loopback, for the real clients: repositories with commits, LFS, accounts and faults."""
+"""A stand-in for the Hub on loopback, for the real clients: repositories, LFS, accounts, limits and faults."""
 
 import base64
 import hashlib
 import json
+import math
 import re
 import threading
+from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import hf_xet
 import yaml
+from support.cards import blocks
+from support.commands import without_prelingual
 
 TOKEN, READER, NARROW = (f"hf_{letter * 34}" for letter in "WRN")
 ROLES = {TOKEN: "write", READER: "read", NARROW: "fineGrained"}
 LARGE = (".safetensors", ".parquet")
 DATE = "2027-01-01T00:00:00.000Z"
+LIMITS = {"api": (1000, 300), "resolvers": (5000, 300), "commits": (128, 3600), "creation": (300, 86_400)}
+"""A free account's calls in so many seconds. The first two are in the Hub's docs, and the others in its refusals."""
+MAX_COMMIT_FILES = 100
 # Without this, `datasets` would ask a second host for a Parquet export.
 NO_EXPORT = "import datasets.config; datasets.config.USE_PARQUET_EXPORT = False\n"
 
@@ -59,15 +68,26 @@ def oid(path, data):
     )
 
 
-def entry(path, files):
+def entry(path, files, xet_v2):
+    """A Xet V2 repository gives a large file no SHA-256, and may have git ids of 64 digits."""
     if path not in files:
         return {"type": "directory", "path": path, "oid": "0" * 40}
-    found = {"type": "file", "path": path, "size": len(files[path]), "oid": oid("", files[path])}
-    return found | (
-        {"lfs": {"oid": oid(path, files[path]), "size": found["size"], "pointerSize": 1}}
-        if path.endswith(LARGE)
-        else {}
-    )
+    data = files[path]
+    found = {"type": "file", "path": path, "size": len(data), "oid": oid("", data)}
+    if not path.endswith(LARGE):
+        return found | ({"oid": hashlib.sha256(b"blob %d\0" % len(data) + data).hexdigest()} if xet_v2 else {})
+    if not xet_v2:
+        return found | {"lfs": {"oid": oid(path, data), "size": len(data), "pointerSize": 1}}
+    with NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(data)
+        return found | {"oid": "1" * 64, "xetHash": hf_xet.hash_files([file.name])[0].hash}
+
+
+def kind_of(method, path):
+    """A request without its repository, revision and file, such as "POST commit"."""
+    known = "whoami|validate-yaml|repos/create|collections.*/items|collections|objects/batch|^/lfs|auth-check|refs|tree"
+    verb = re.search(f"{known}|resolve|preupload|commits|commit|branch|tag|paths-info|$", path)[0]
+    return f"{method} {verb.rpartition('/')[2] or 'info'}"
 
 
 def paths_of(files):
@@ -77,12 +97,34 @@ def paths_of(files):
 class Hub:
     """The account `me` may write to `org`, and only read in `guests`."""
 
-    def __init__(self):
+    def __init__(self, sleeps):
         self.url, self.lock = "", threading.Lock()
+        self.sleeps = sleeps
+        """The hub's clock moves only when the client sleeps, which it writes to this file instead."""
         self.clear()
 
     def clear(self):
         self.repos, self.large, self.collections, self.requests, self.fault = {}, {}, {}, [], None
+        self.limits, self.used, self.refused, self.xet_v2 = dict(LIMITS), Counter(), Counter(), False
+        self.sleeps.write_text("")
+
+    def now(self):
+        return sum(map(float, self.sleeps.read_text().split()))
+
+    def count(self, kind):
+        """Count a request against its quotas, which have fixed windows, and refuse it as the Hub does."""
+        general = [] if "lfs" in kind else ["resolvers" if "resolve" in kind else "api"]
+        for name in [*general, *{"POST commit": ["commits"], "POST create": ["creation"]}.get(kind, [])]:
+            most, seconds = self.limits[name]
+            window, passed = divmod(self.now(), seconds)
+            if self.used[name, window] >= most:
+                self.refused[name] += 1
+                left = math.ceil(seconds - passed)
+                words = f"You can retry this action in about {math.ceil(left / 60)} minutes."
+                refusal = Refusal(429, error="Too many requests" if name in general else words)
+                refusal.answer[2]["RateLimit"] = f'"{name}";r=0;t={left}' if name in general else '"api";r=9;t=1'
+                raise refusal
+            self.used[name, window] += 1
 
     def add(self, kind, name, folder):
         repo = self.repos[kind, name] = Repo(private=False)
@@ -181,7 +223,7 @@ class Hub:
                 history.append(parent)
             return [{"id": each, "authors": [], "date": DATE, "title": "", "message": ""} for each in history]
         if verb == "paths-info":
-            return [entry(each, files) for each in query["paths"] if each in paths_of(files)]
+            return [entry(each, files, self.xet_v2) for each in query["paths"] if each in paths_of(files)]
         if path and path not in paths_of(files):
             raise Refusal(404, "EntryNotFound")
         if verb == "resolve":
@@ -189,7 +231,7 @@ class Hub:
         if verb == "tree":
             below = [each for each in paths_of(files) if not path or each.startswith(f"{path}/")]
             deep = query.get("recursive", [""])[0].lower() == "true"
-            return [entry(each, files) for each in below if deep or Path(each).parent == Path(path)]
+            return [entry(each, files, self.xet_v2) for each in below if deep or Path(each).parent == Path(path)]
         return {"id": name, "sha": commit, "private": repo.private, "siblings": [{"rfilename": each} for each in files]}
 
     def write(self, repo, verb, revision, body):
@@ -222,6 +264,8 @@ class Hub:
                     for name in names
                 ]
             }
+        if len(asked) - 1 > MAX_COMMIT_FILES:
+            raise Refusal(504)
         for line in asked:
             key, value = line["key"], line["value"]
             if key == "header" and value.get("parentCommit", head) != head:
@@ -246,6 +290,7 @@ class Handler(BaseHTTPRequestHandler):
             try:
                 if fault in (429, 500):
                     raise Refusal(fault)
+                hub.count(kind_of(self.command, self.path))
                 answer = hub.answer(self.command, urlsplit(self.path), token, body)
             except Refusal as refusal:
                 answer = refusal.answer
@@ -274,7 +319,7 @@ class Handler(BaseHTTPRequestHandler):
 def serve(cache):
     """Yield a hub. With its `environment`, a new process takes it for the real one, and is logged in."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        hub = server.hub = Hub()
+        hub = server.hub = Hub(Path(cache, "sleeps"))
         hub.url = f"http://127.0.0.1:{server.server_port}"
         hub.environment = {
             "HF_ENDPOINT": hub.url,
@@ -291,3 +336,19 @@ def serve(cache):
             yield hub
         finally:
             server.shutdown()
+
+
+def as_outside_user(hub, code):
+    """Run code with an empty cache and no prelingual, and return the JSON that it prints last."""
+    return without_prelingual(NO_EXPORT + code, **hub.environment | {"HF_HOME": str(Path("empty").absolute())})
+
+
+def cards_of(hub):
+    return {key: repo.files()["README.md"].decode() for key, repo in hub.repos.items()}
+
+
+def run_snippets(hub, cards):
+    """Run the Python of each card as written, but with one step of training."""
+    codes = [code for card in cards for code in blocks(card, "python")]
+    codes = [re.sub(r"(max_steps|warmup_steps|num_decay_steps)(\W+)\d+", r"\1\g<2>1", code) for code in codes]
+    return as_outside_user(hub, f"print(len([exec(code, {{}}) for code in {codes}]))")

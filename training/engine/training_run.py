@@ -15,12 +15,12 @@ from prelingual.modeling.processes import Processes
 from prelingual.modeling.runtime import Runtime, choose_runtime
 from prelingual.modeling.saving import TrainableModel
 from prelingual.runs import DIVERGED, KEPT, METRICS, Json, Outcome, Run, default_folder, stored_preset
+from prelingual.signals import stop_requests
 from prelingual.training.config import TrainingConfig
 from prelingual.training.engine.checkpoints import CHECKPOINTS
 from prelingual.training.engine.logs import TRACKERS
 from prelingual.training.engine.loop import CheckpointSelection, CurvePoint, TrainingLoop
 from prelingual.training.engine.sampling import BatchSource
-from prelingual.training.engine.signals import stop_requests
 from prelingual.training.engine.step import TrainingStep
 from prelingual.training.model_card import card_context, model_card
 from prelingual.training.recipes.identity import recipe_of

@@ -53,9 +53,8 @@ def test_marked_dependencies_are_the_arcs_and_the_tokens_of_rule_accuracy():
     backwards = open_corpus("lag.py,lag=3,backwards=true", tokens=100)
     assert determined_batch(backwards, causal=True) is None and determined_batch(backwards, causal=False)
 
-    run(
-        "pretrain --language lag.py,vocab_size=30 --tokens 90000 --layers 2 --width 64 --objective causal --steps 100 --out pre"
-    )
+    flags = "--tokens 90000 --layers 2 --width 64 --objective causal --grow-rows 0 --steps 200"
+    run("pretrain --language lag.py,vocab_size=30 --out pre", flags)
     assert read("pre")["metrics"]["validation"]["rule_accuracy"] > 0.9
 
 

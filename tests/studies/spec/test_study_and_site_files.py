@@ -6,7 +6,7 @@ import pytest
 from support.commands import fails, run
 from support.studies import STUDY, write_study
 
-from prelingual.studies.executors.slurm import read_site
+from prelingual.studies.executors.site import read_site
 from prelingual.studies.spec.study_file import read_study_file
 
 UNIGRAM = 'language = "unigram,vocab_size=200"'

@@ -1,16 +1,11 @@
-"""Published models and studies work for someone who does not have prelingual."""
-
-import json
-from pathlib import Path
+"""Published models work for someone who does not have prelingual."""
 
 import numpy as np
 import pytest
-from huggingface_hub import DatasetCard, ModelCard
 from support.cards import blocks
-from support.commands import SMALL, read, run, same_weights, without_prelingual
-from support.data import pairs, task_of, write_hub_stsb, write_text
-from support.hub import NO_EXPORT
-from support.studies import write_study
+from support.commands import SMALL, read, run, same_weights
+from support.data import task_of, write_hub_stsb
+from support.hub import as_outside_user, cards_of
 
 TUNE = "finetune --steps 3 --batch-size 4 --lr 0.01"
 LOGITS = """
@@ -21,20 +16,6 @@ def logits(kind, name, **flags):
     return model(input_ids=torch.tensor([[0, 7, 9, 8, 2]])).logits.flatten()[:50].tolist()
 print(json.dumps([[logits(kind, name, **flags, **own) for name, own in names] for kind, flags, names in {cases}]))
 """
-SNIPPETS = """
-import json, re
-for code in {codes}:
-    exec(re.sub(r"(max_steps|warmup_steps|num_decay_steps)(\\W+)\\d+", r"\\1\\g<2>1", code), {{}})
-print(json.dumps("ran"))
-"""
-
-
-def as_outside_user(hub, code):
-    return without_prelingual(NO_EXPORT + code, **hub.environment | {"HF_HOME": str(Path("empty").absolute())})
-
-
-def cards_of(hub):
-    return {key: repo.files()["README.md"].decode() for key, repo in hub.repos.items()}
 
 
 def test_from_pretrained_gives_the_same_logits(hub, finetuned, stsb, checkpoint, sequences):
@@ -82,68 +63,6 @@ def test_another_model_is_replaced_only_when_asked(hub, pretrained, finetuned):
     assert hub.repos["model", "org/m"].files()["model.safetensors"] == (finetuned / "model.safetensors").read_bytes()
 
 
-STUDY = """
-tasks = ["stsb", "overlap,vocab_size=100"]
-modes = ["full", "layernorm"]
-reference = { task = "stsb", vocab_size = 100 }
-pretrain = { steps = 4, batch_size = 4, tokens = 3000 }
-finetune = { steps = 3, batch_size = 4 }
-arms.scratch = {}
-arms."Nesting <b>" = { language = "nesting-parentheses" }
-arms.mine = { language = "text:private.txt", tasks = ["stsb"], finetune = { mode = "full" } }
-"""
-
-
-@pytest.mark.slow
-def test_a_whole_study_is_published_and_every_card_is_correct(hub, stsb, pretrained, tmp_path):
-    write_text(Path("private.txt"))
-    run(write_study(STUDY), "--out out --data", stsb)
-    hub.run("publish out --repo org/s --license mit")
-    assert {name for kind, name in hub.repos if kind == "dataset"} == {
-        "org/s",
-        "org/nesting-parentheses",
-        "org/overlap",
-    }
-    assert {("model", f"org/s-{name}") for name in ("mine", "nesting-b", "nesting-b-stsb-layernorm-s0")} < set(
-        hub.repos
-    )
-    [collection] = hub.collections.values()
-    assert {(item["type"], item["id"]) for item in collection["items"]} == set(hub.repos) and collection["private"]
-    models = [name for kind, name in hub.repos if kind == "model" and not name.endswith("-base")]
-    assert len(models) == len(list(Path("out").glob("[pf]*/*/result.json")))
-    sent = b"".join(body for *_, body in hub.requests) + b"".join(
-        data for repo in hub.repos.values() for data in repo.files().values()
-    )
-    assert (
-        str(tmp_path).encode() not in sent and str(stsb).encode() not in sent and pairs(1, 0)[0][0].encode() not in sent
-    )
-
-    hub.requests.clear()
-    hub.run("publish out --repo org/s")
-    assert [path for _, path in hub.writes()] == ["/api/collections"]  # which finds the one that exists
-
-    hub.run("publish", pretrained, "--repo org/integers")
-    cards = cards_of(hub)
-    for (kind, name), card in cards.items():
-        data = (ModelCard if kind == "model" else DatasetCard)(card).data
-        assert data.license == (None if name == "org/integers" else "mit") and "<b>" not in card
-        if kind == "model" and not name.endswith("-base"):
-            metrics = json.loads(hub.repos[kind, name].files()["result.json"])["metrics"]
-            stated = {(each.dataset_split, each.metric_type): each.metric_value for each in data.eval_results}
-            assert stated == {
-                (split, key): value for split in metrics for key, value in metrics[split].items() if key != "n"
-            }
-            assert all(("dataset", each) in hub.repos for each in data.datasets or ())
-            assert data.base_model is None or ("model", data.base_model) in hub.repos
-    hub.add("dataset", "nyu-mll/glue", write_hub_stsb(tmp_path / "glue", pairs(120, 0), pairs(23, 1)))
-    assert (
-        as_outside_user(
-            hub, SNIPPETS.format(codes=[code for card in cards.values() for code in blocks(card, "python")])
-        )
-        == "ran"
-    )
-
-
 @pytest.mark.slow
 def test_the_stock_trainer_following_the_card_reaches_finetunes_score(hub, real_data, tmp_path):
     run("pretrain --language nesting-parentheses --steps 800 --out pre")
@@ -159,3 +78,16 @@ def test_the_stock_trainer_following_the_card_reaches_finetunes_score(hub, real_
     print(f"stock {stock:.4f}, finetune {np.round(ours, 4)}")
     # Seeds of such small models have a deviation of up to 0.044, and scratch reaches 0.16.
     assert stock > 0.3 and abs(stock - np.mean(ours)) < 3 * 0.044 * (1 + 1 / 3) ** 0.5
+
+
+def test_files_that_the_hub_knows_only_by_their_xet_hash_are_recognised(hub, pretrained, finetuned):
+    hub.run("publish", pretrained, "--repo org/m")
+    hub.xet_v2, hub.requests = True, []
+    assert "already up to date" in hub.run("publish", pretrained, "--repo org/m") and not hub.writes()
+    assert "holds another model" in hub.run("publish", finetuned, "--repo org/m", status=2)
+
+
+def test_a_refusal_that_never_ends_is_one_message(hub, pretrained):
+    hub.fault = lambda number: 429
+    output = hub.run("publish", pretrained, "--repo org/m", status=1)
+    assert output.count("Waiting") == 6 and output.endswith("Run the same command again to resume.\n")
