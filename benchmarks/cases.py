@@ -7,13 +7,14 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 
 import torch
 from long_rows import MODELS
+from plain_languages import RowByRow
 
 from prelingual.datasets_scripts.languages import LANGUAGES
-from prelingual.datasets_scripts.languages.base import CHIANG_LEE
 from prelingual.modeling.runtime import has_bf16
 from prelingual.training.recipes.presets import PRESETS
 
@@ -200,7 +201,7 @@ def build(inputs):
         reference = ["--reference", inputs.reference] if language.needs_reference else []
         built = inputs.make(name, "build", name, *reference)
         plain = [*script("plain_languages.py"), *reference, *OUT]
-        peers = {"A row at a time": [*plain, "--draw", name]} if language.origin == CHIANG_LEE else {}
+        peers = {"A row at a time": [*plain, "--draw", name]} if hasattr(RowByRow, name.replace("-", "_")) else {}
         peers["Writing rows that are ready"] = [*plain, "--write", built]
         yield Benchmark(f"`build {name}`", [*OURS, "build", name, *reference, *OUT], peers, ("tokens/s",))
 
@@ -213,6 +214,14 @@ def scoring(inputs):
     }.items():
         peers = {"Batched stock forward passes": [*script("stock_scoring.py"), command, *flags]}
         yield Benchmark(f"`{command}`", [*OURS, command, *flags, *OUT], peers)
+
+
+def grammar(inputs):
+    for model, task in product(("openai-community/gpt2", "distilbert/distilbert-base-uncased"), ("blimp", "zorro")):
+        if task == "blimp" or inputs.data:  # Zorro is not on the Hub
+            flags = ["--model", model, "--task", task, *inputs.data]
+            peers = {"Batched stock forward passes": [*script("stock_scoring.py"), "pairs", *flags]}
+            yield Benchmark(f"`{model.split('/')[1]}` on `{task}`", [*OURS, "evaluate", *flags, *OUT], peers)
 
 
 def starting(inputs):
@@ -236,6 +245,7 @@ BENCHMARKS = {
         architectures,
         build,
         scoring,
+        grammar,
         starting,
     )
 }

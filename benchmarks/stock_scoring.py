@@ -1,7 +1,8 @@
 """The peers of `evaluate` and `probe`: stock forward passes in fp32, on batches of rows of similar length."""
 
 import argparse
-from itertools import islice
+from collections import defaultdict
+from itertools import batched, islice
 from pathlib import Path
 
 import torch
@@ -28,6 +29,27 @@ def evaluate(args, tokenizer):
     print(spearmanr(outputs, examples.labels[order]).statistic)
 
 
+def pairs(args, tokenizer):
+    """Score minimal pairs. Rows of one length go together, so none is padded."""
+    is_masked = bool(tokenizer.mask_token)
+    stock = transformers.AutoModelForMaskedLM if is_masked else transformers.AutoModelForCausalLM
+    model = stock.from_pretrained(args.model).to(DEVICE)
+    sentences = list(open_task(TaskConfig(task=args.task, data=args.data)).load("test").all_texts())
+    by_length, totals = defaultdict(list), torch.zeros(len(sentences))
+    for number, ids in enumerate(tokenizer(sentences).input_ids):
+        if not is_masked:
+            by_length[len(ids)].append((number, [tokenizer.bos_token_id, *ids[:-1]], ids))
+        for at in range(1, len(ids) - 1) if is_masked else ():
+            labels = [token if place == at else -100 for place, token in enumerate(ids)]
+            by_length[len(ids)].append((number, [*ids[:at], tokenizer.mask_token_id, *ids[at + 1 :]], labels))
+    for batch in (batch for rows in by_length.values() for batch in batched(rows, BATCH, strict=False)):
+        numbers, ids, labels = (torch.tensor(column) for column in zip(*batch, strict=True))
+        logits, scored = model(ids.to(DEVICE)).logits, labels >= 0
+        losses = torch.nn.functional.cross_entropy(logits[scored], labels[scored].to(DEVICE), reduction="none")
+        totals.index_add_(0, numbers[:, None].expand_as(labels)[scored], losses.cpu())
+    print((totals[::2] < totals[1::2]).float().mean())
+
+
 def probe(args, tokenizer):
     model = transformers.AutoModelForMaskedLM.from_pretrained(args.model).to(DEVICE)
     passages = (tokenizer(text, truncation=True).input_ids for text in read_passages(args.data, None))
@@ -46,12 +68,12 @@ def probe(args, tokenizer):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=["evaluate", "probe"])
+    parser.add_argument("command", choices=["evaluate", "pairs", "probe"])
     for name, kind in {"model": str, "task": str, "data": Path, "passages": int}.items():
         parser.add_argument(f"--{name}", type=kind)
     args = parser.parse_args()
     with torch.inference_mode():
-        {"evaluate": evaluate, "probe": probe}[args.command](
+        {"evaluate": evaluate, "pairs": pairs, "probe": probe}[args.command](
             args, transformers.AutoTokenizer.from_pretrained(args.model)
         )
 

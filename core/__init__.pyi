@@ -91,6 +91,7 @@ def pretrain(
     model_config: str | None = None,
     grow_rows: float | None = None,
     mask_rate: float | None = None,
+    output_only: bool = False,
     from_: _Path | None = None,
 ) -> Outcome:
     """Pre-train a model on a language. The same command resumes an unfinished run."""
@@ -151,7 +152,7 @@ def evaluate(
     micro_batch: int | None = None,
     overwrite: bool = False,
 ) -> Outcome:
-    """Score a fine-tuned model on a task, and write its predictions."""
+    """Score a fine-tuned model on a task, or a language model on blimp, zorro or retrieval, and write predictions."""
 
 def baselines(
     *,

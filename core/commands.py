@@ -53,7 +53,9 @@ COMMANDS = frozendict(
     build=Command("Write a language or a generated task as a dataset", lambda: BuildConfig, lambda: build),
     pretrain=Command("Pre-train a model on a language", lambda: PretrainConfig, lambda: pretrain),
     finetune=Command("Fine-tune a model on a task, and score it", lambda: FinetuneConfig, lambda: finetune),
-    evaluate=Command("Score a fine-tuned model", lambda: EvaluateConfig, lambda: evaluate),
+    evaluate=Command(
+        "Score a fine-tuned model, or a language model's grammar", lambda: EvaluateConfig, lambda: evaluate
+    ),
     baselines=Command(
         "Score simple baselines on a task, such as a constant answer", lambda: BaselinesConfig, lambda: baselines
     ),

@@ -124,7 +124,7 @@ class TaskContents:
             table = pa.table(task.as_columns(examples))
             pq.write_table(table, folder / file, compression="zstd", row_group_size=10_000)
             splits[split] = examples.describe()
-            rows += table.slice(0, SAMPLE_ROWS).drop_columns("label").to_pylist()
+            rows += table.slice(0, SAMPLE_ROWS).select([names[0] for names in task.text_columns]).to_pylist()
         sample = "\n".join(" | ".join(row.values()) for row in rows[:SAMPLE_ROWS])
         about = {
             "rule": task.summary,

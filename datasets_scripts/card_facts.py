@@ -5,6 +5,7 @@ from prelingual.datasets_scripts.languages import LANGUAGES
 from prelingual.datasets_scripts.languages.base import Language
 from prelingual.datasets_scripts.languages.bigram import Bigram
 from prelingual.datasets_scripts.tasks import generated_task_class
+from prelingual.datasets_scripts.tasks.skills import Skill
 from prelingual.datasets_scripts.tokenization.special_tokens import SEPARATOR
 from prelingual.model_cards.figures import arcs_picture
 from prelingual.runs import Json
@@ -22,7 +23,7 @@ def describe_config(name: str, recipe: Json, result: Json) -> Json:
         "config": name,
         "made_as": recipe["config"],
         "columns": task.columns if task else None,
-        "pictured": bool(task or language_of(recipe)),
+        "pictured": not issubclass(task, Skill) if task else bool(language_of(recipe)),
         # Only a published result has this key. Results published without it always included the bi-gram counts.
         "word_pairs": bool(recipe.get("reference")) and result.get("word_pairs", True),
         "needs_word_pairs": needs_word_pairs(recipe),

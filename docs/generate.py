@@ -22,8 +22,8 @@ TAKE_OUTCOMES = ("model", "from_", "language", "study", "corpus", "base", "again
 GALLERY = """# Gallery
 
 Each built-in language in its default config, as `prelingual inspect LANG --out DIR` shows it, with a vocabulary of
-2,000 and rows of 32 to 40 tokens (`echo` keeps its own lengths). `bigram` has the counts of this manual's own text.
-Entropies are in nats. `python docs/generate.py` writes this page.
+2,000 and rows of 32 to 40 tokens (`echo`, `lime` and `grammar` keep their own lengths). `bigram` has the counts of this
+manual's own text. Entropies are in nats. `python docs/generate.py` writes this page.
 """
 
 

@@ -5,8 +5,11 @@ It scores the best constant answer, and "shortcuts": simple models such as a bag
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import zip_longest
+from operator import eq
 from pathlib import Path
 from unicodedata import normalize
 
@@ -24,6 +27,7 @@ from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import ChallengeSet, Classification, LabelledTask, Regression, Task
 from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.datasets_scripts.tasks.relatives import overlap, overlap_notes
+from prelingual.datasets_scripts.tasks.skills import Skill
 from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.errors import require
 from prelingual.evaluation.config import BaselinesConfig
@@ -31,6 +35,7 @@ from prelingual.evaluation.metrics import best_constant, measure
 from prelingual.evaluation.predictions import describe_task, predictions_file, write_predictions
 from prelingual.model_cards.markdown import points
 from prelingual.runs import Json, Outcome, Run
+from prelingual.seeds import stream
 
 CONSTANT = "constant"
 WORD = re.compile(r"[^\s!-/:-@\[-`{-~]+")  # not \w, which would cut Kannada at its vowel signs
@@ -58,7 +63,9 @@ def baselines(config: BaselinesConfig) -> Outcome:
     run = Run(config.out, "baselines", recipe, files, details=details)
     with run.claim(config.overwrite) as result:
         if result is None:
-            scores = {CONSTANT: {split: _scores(task, examples, None) for split, examples in splits.items()}}
+            scores = {}
+            if not isinstance(task, Skill):  # whose best constant answer is among its shortcuts
+                scores[CONSTANT] = {split: _scores(task, examples, None) for split, examples in splits.items()}
             for name, fit in shortcuts.items():
                 predict = fit(train)
                 scores[name] = {}
@@ -81,6 +88,9 @@ def baselines(config: BaselinesConfig) -> Outcome:
 
 def shortcuts_for(task: Task) -> dict[str, Callable[[Examples], Predictor]]:
     """Return the task's shortcuts by name. Each fits a predictor to the training rows, with fixed hyperparameters."""
+    if isinstance(task, Skill):
+        copying = {"random-copy": lambda train: partial(_random_copy, task.copied_from)} if task.copied_from else {}
+        return {"commonest-by-position": _commonest_by_position, **copying}
     if isinstance(task, SymbolTask):
         by_task = {"listops": ("root-operator", _root_operator), "cifar10": ("linear-pixels", _linear_pixels)}
         name, shortcut = by_task.get(task.name, ("linear-letter-counts", partial(_linear_letter_counts, task)))
@@ -115,12 +125,31 @@ def _scores(task: Task, examples: Examples, predictions: np.ndarray | None) -> J
     scores = {}
     for metric in task.metrics:
         answers = np.full(len(labels), best_constant(metric, labels)) if predictions is None else predictions
-        scores[metric] = measure(metric, labels, answers)
+        scores[metric] = measure(task.scorers.get(metric, metric), labels, answers)
     return {**scores, "n": len(labels)}
 
 
 def _majority(train: Examples) -> Predictor:
     return lambda examples: np.full(len(examples), np.bincount(train.labels.astype(int)).argmax())
+
+
+def _commonest_by_position(train: Examples) -> Predictor:
+    """For a skill, answer with the commonest token at each position of the training answers."""
+    columns = zip_longest(*(answer.split() for _, answer in train.texts))
+    guess = [Counter(filter(None, column)).most_common(1)[0][0] for column in columns]
+    return lambda examples: np.array(
+        [sum(map(eq, guess, answer.split(), strict=False)) for _, answer in examples.texts], float
+    )
+
+
+def _random_copy(candidates: range, examples: Examples) -> np.ndarray:
+    """For a skill, answer with random tokens of the prompt, among those that could be in an answer."""
+    rng, words = stream(0, "random copy"), set(map(str, candidates))
+    right = []
+    for prompt, answer in (map(str.split, row) for row in examples.texts):
+        guess = rng.choice([word for word in prompt if word in words] or prompt, len(answer))
+        right.append(sum(map(eq, guess, answer, strict=True)))
+    return np.array(right, float)
 
 
 def _root_operator(train: Examples) -> Predictor:

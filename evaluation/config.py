@@ -16,7 +16,7 @@ MAX_COMPARED_TOKENS = 100_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateConfig(TaskConfig):
-    """Score a fine-tuned model on a task, and write its predictions."""
+    """Score a fine-tuned model on a task, or a language model on blimp, zorro or retrieval, and write predictions."""
 
     model: str
     """A fine-tune run's folder, or a Hub model as ORG/NAME[/SUBFOLDER][@REVISION]."""

@@ -65,10 +65,12 @@ class TokenLosses(NamedTuple):
         return counts, sums
 
 
-def token_losses(model: Any, rows: Rows, vocab_size: int, processes: Processes, runtime: Runtime) -> TokenLosses:
+def token_losses(
+    model: Any, rows: Rows, vocab_size: int, processes: Processes, runtime: Runtime, output_only: bool = False
+) -> TokenLosses:
     """Score rows with the model's own objective. The masks have a fixed seed, so they are the same for all models."""
     objective = objective_of(model.config)
-    batch = objective.batch(rows, vocab_size, stream(0, "validation masks"))
+    batch = objective.batch(rows, vocab_size, stream(0, "validation masks"), output_only=output_only)
     return TokenLosses(batch, target_losses(model, batch, processes, runtime), objective.hidden_targets(batch))
 
 

@@ -113,13 +113,18 @@ def spearmanr(counts: np.ndarray, labels: np.ndarray) -> Scorer:
     return score
 
 
+def ratio(counts: np.ndarray, labels: np.ndarray) -> Scorer:
+    """The sum of the predictions over the sum of the labels, such as the right tokens over all the answers' tokens."""
+    total = counts @ labels
+    return lambda predictions: _ratio(counts @ predictions, total)
+
+
 def loss(counts: np.ndarray, labels: np.ndarray) -> Scorer:
     """A language model's loss, in nats per token.
 
     A row's label is its number of scored tokens, and its prediction is the sum of their losses.
     """
-    tokens = counts @ labels
-    return lambda predictions: _ratio(counts @ predictions, tokens)
+    return ratio(counts, labels)
 
 
 def perplexity(counts: np.ndarray, labels: np.ndarray) -> Scorer:
@@ -130,7 +135,7 @@ def perplexity(counts: np.ndarray, labels: np.ndarray) -> Scorer:
 METRICS: frozendict[str, Metric] = frozendict(
     {
         metric.__name__: metric
-        for metric in (accuracy, f1, macro_f1, matthews_correlation, pearson, spearmanr, loss, perplexity)
+        for metric in (accuracy, f1, macro_f1, matthews_correlation, pearson, spearmanr, ratio, loss, perplexity)
     }
 )
 

@@ -11,20 +11,25 @@ from evaluate import Metric, MetricInfo
 from tokenizers import Tokenizer
 
 from prelingual.datasets_scripts.corpora.contamination import require_unseen
+from prelingual.datasets_scripts.rows import offsets_of
 from prelingual.datasets_scripts.tasks import open_task
 from prelingual.datasets_scripts.tasks.base import Task
+from prelingual.datasets_scripts.tasks.diagnostics import Diagnostic
 from prelingual.datasets_scripts.tasks.encoding import Encoded, choose_tokenizer, encode, longest_row
 from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.datasets_scripts.tasks.relatives import overlap_notes
+from prelingual.datasets_scripts.tasks.skills import Skill
 from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.datasets_scripts.tokenization.tokenizer import tokenizer_digest
 from prelingual.errors import require, require_range
 from prelingual.evaluation.config import MIN_LENGTH, EvaluateConfig
-from prelingual.evaluation.inference import predict, token_losses
+from prelingual.evaluation.inference import predict, target_predictions, token_losses
 from prelingual.evaluation.metrics import measure
 from prelingual.evaluation.predictions import describe_task, predictions_file, write_predictions
+from prelingual.evaluation.zero_shot import diagnose
 from prelingual.model_cards.markdown import shown
+from prelingual.modeling.batches import Batch
 from prelingual.modeling.heads import classes_of, head_order
 from prelingual.modeling.loading import StoredModel, open_model
 from prelingual.modeling.processes import Processes
@@ -37,20 +42,25 @@ def evaluate(config: EvaluateConfig) -> Outcome:
     """Load a fine-tuned model, score it on a task, and save the predictions and scores as a run."""
     stored = open_model(config.model)
     task = open_task(config, classes_of(stored.config) if stored.has_head else None)
+    if isinstance(task, Diagnostic):
+        return diagnose(config, task, stored)
     is_language_modeling = isinstance(task, LanguageModeling)
+    predicts_tokens = isinstance(task, LanguageModeling | Skill)
+    if isinstance(task, Skill):
+        stored.description.require_causal_model(task.name, task.vocab_size)
     if is_language_modeling:
         stored.description.require_language_model()
         require(
             config.max_length or hasattr(stored.config, "prelingual_max_length"),
             f"Give --max-length, at most 2 above the rows that {stored.name} was pre-trained on.",
         )
-    model = stored.load_for_scoring(is_language_modeling)
+    model = stored.load_for_scoring(predicts_tokens)
     reads = f"the symbols of {stored.symbols}" if stored.symbols else "text"
     require(
         stored.symbols == (task.name if isinstance(task, SymbolTask) else None),
         f"{stored.name} reads {reads}. Fine-tune a model on {task.name} first.",
     )
-    order = None if is_language_modeling else head_order(model.config, task, config.model)
+    order = None if predicts_tokens else head_order(model.config, task, config.model)
     names = _splits_to_score(config, task)
     examples = {name: task.load(name) for name in names}
     if is_language_modeling and config.split != "train":
@@ -120,10 +130,16 @@ def predict_split(
     """Run the model on a split, and return the examples and a prediction for each, in the form that metrics take.
 
     For language modelling, a row's label is its number of hidden tokens, and its prediction is their summed loss.
+    For a skill, the prediction is the number of the answer's tokens that are right.
     """
+    exact = replace(runtime, precision="fp32")
+    if isinstance(task, Skill):
+        lengths = split.examples.labels.astype(int)
+        batch = Batch.of_answers(split.rows, lengths)
+        is_right = target_predictions(model, batch, processes, exact) == batch.labels
+        return split.examples, np.add.reduceat(is_right.astype(float), offsets_of(lengths)[:-1])
     if not isinstance(task, LanguageModeling):
         return split.examples, predict(model, split.rows, processes, runtime)
-    exact = replace(runtime, precision="fp32")
     counts, sums = token_losses(model, split.rows, model.config.vocab_size, processes, exact).by_row()
     return Examples([], counts), sums
 
@@ -178,7 +194,8 @@ def _metrics(task: Task, labels: np.ndarray, predictions: np.ndarray) -> Json:
     if not known.any():
         return {"n": len(labels)}
     metric = TaskMetric(keep_in_memory=True)
-    scores = metric.compute(predictions=predictions[known].astype(float), references=labels[known], names=task.metrics)
+    scorers = {name: task.scorers.get(name, name) for name in task.metrics}
+    scores = metric.compute(predictions=predictions[known].astype(float), references=labels[known], scorers=scorers)
     return {**scores, "n": int(known.sum())}
 
 
@@ -194,6 +211,6 @@ class TaskMetric(Metric):
         )
 
     def _compute(
-        self, predictions: list[float], references: list[float], names: Sequence[str]
+        self, predictions: list[float], references: list[float], scorers: Mapping[str, str]
     ) -> dict[str, float | None]:
-        return {name: measure(name, np.array(references), np.array(predictions)) for name in names}
+        return {name: measure(each, np.array(references), np.array(predictions)) for name, each in scorers.items()}

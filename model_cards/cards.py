@@ -146,6 +146,8 @@ def finetuned_card(recipe: Json, result: Json, context: Context, objective: Mapp
     """
     is_adapter = recipe["mode"] == "layernorm"
     pipeline = objective["pipeline"] if objective else "text-classification"
+    if "prompt" in _task_outline(result):
+        pipeline = "text-generation"
     if is_adapter:
         base_model = context.base
     elif recipe["reinit"] == "all":

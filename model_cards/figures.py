@@ -39,6 +39,7 @@ class Panel(NamedTuple):
     y: str
     plot: Callable[[Any], None]
     """Draws the panel on the matplotlib axes that it is given."""
+    inches: tuple[float, float] = PANEL_INCHES
 
 
 class Series(NamedTuple):
@@ -52,8 +53,9 @@ class Series(NamedTuple):
     is_control: bool = False
 
 
-def draw(panels: Sequence[Panel], columns: int = 3, inches: tuple[float, float] = PANEL_INCHES, wide: int = 0) -> str:
-    """Draw panels in a grid as SVG. `inches` is one panel's size. The first `wide` panels each fill a row."""
+def draw(panels: Sequence[Panel], columns: int = 3, inches: tuple[float, float] | None = None, wide: int = 0) -> str:
+    """Draw panels in a grid as SVG. `inches` overrides a panel's size. The first `wide` panels each fill a row."""
+    inches = inches or panels[0].inches
     columns = min(columns, len(panels))
     rows = wide + math.ceil((len(panels) - wide) / columns)
     svg = io.StringIO()
@@ -175,6 +177,25 @@ def scores_panel(title: str, x: str, y: str, series: Sequence[Series], levels: M
         legend_below(axes, handles=legend, labels=names, ncols=2)
 
     return Panel(title, x, y, plot)
+
+
+def score_grid_panel(title: str, cells: Mapping[str, Mapping[str, tuple[float, float | None]]]) -> Panel:
+    """Plot scores by row and column as a heat map. Each comes with another figure to show in brackets, or None."""
+    columns = list(dict.fromkeys(column for row in cells.values() for column in row))
+
+    def plot(axes: Any) -> None:
+        grid = [[row.get(column, (math.nan,))[0] for column in columns] for row in cells.values()]
+        axes.pcolormesh(range(len(columns)), range(len(cells)), grid, shading="nearest", cmap="Blues", vmin=0, vmax=1)
+        for y, row in enumerate(cells.values()):
+            for column, (score, other) in row.items():
+                text = f"{100 * score:.0f}" + ("" if other is None else f" ({100 * other:.0f})")
+                colour = "white" if score > 0.6 else "black"
+                axes.text(columns.index(column), y, text, ha="center", va="center", color=colour)
+        axes.set_xticks(range(len(columns)), [name[:20] for name in columns], rotation=30, ha="right")
+        axes.set_yticks(range(len(cells)), [name[:28] for name in cells])
+        axes.invert_yaxis()
+
+    return Panel(title, "", "", plot, (1.8 + 0.7 * len(columns), 1.2 + 0.3 * len(cells)))
 
 
 def _line_style(number: int) -> dict[str, str]:

@@ -33,6 +33,13 @@ class Batch:
         """Make a batch with one label for each row, whose target is the row's first token."""
         return cls(rows, rows.offsets[:-1], labels)
 
+    @classmethod
+    def of_answers(cls, rows: Rows, answer_lengths: np.ndarray) -> Batch:
+        """Make a batch in which each of a row's last few tokens is predicted from the position before it."""
+        lengths = answer_lengths.astype(int)
+        targets = np.repeat(rows.offsets[1:] - lengths - 1, lengths) + row_positions(lengths)
+        return cls(rows, targets, rows.ids[targets + 1])
+
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -44,3 +44,15 @@ class ModelDescription:
             f"{self.name} cannot be trained as a language model, which needs ids in order of frequency. "
             "Start from a model that `pretrain` made.",
         )
+
+    def require_causal_model(self, task: str, vocab_size: int) -> None:
+        """Raise an error unless the model can generate the answers of a task with this many token ids."""
+        self.require_language_model()
+        require(
+            self.objective.causal,
+            f"{task} has answers to generate, which needs a causal model. Pre-train with --objective causal.",
+        )
+        require(
+            vocab_size <= self.vocab_size,
+            f"{task} has {vocab_size} tokens, but {self.name} has embedding rows for {self.vocab_size}.",
+        )

@@ -42,6 +42,9 @@ from prelingual.runs import KEPT, Json, read_result, read_run
 
 PRETRAINING_LENGTH = "prelingual_pretraining_length"
 """The config entry that records the longest pre-training row, including its two special tokens."""
+ROLES_BY_PURPOSE = frozendict(
+    start=("cls_token", "bos_token"), end=("sep_token", "eos_token"), mask=("mask_token",), unknown=("unk_token",)
+)
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,11 @@ class StoredModel:
             can_pretrain=bool(objectives_for(architecture_name(self.config))) and not self.config.is_encoder_decoder,
             symbols=self.symbols,
         )
+
+    def special_id(self, purpose: str) -> tuple[int, ...]:
+        """Return the id of the model's start, end, mask or unknown token, as a tuple that is empty if it has none."""
+        ids = (self.tokenizer.token_to_id(self.roles[role]) for role in ROLES_BY_PURPOSE[purpose] if role in self.roles)
+        return tuple(number for number in ids if number is not None)[:1]
 
     def describe(self) -> Json:
         """Return entries for `run.json`: where the model was found, and the id of the run that made it."""

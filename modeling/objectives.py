@@ -45,8 +45,18 @@ class Objective(ABC):
         """Return the `transformers` class that has this objective's head, for a model with this config."""
 
     @abstractmethod
-    def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator, mask_rate: float = MASK_RATE) -> Batch:
-        """Add `<s>` and `</s>` to the rows, and choose their targets and labels."""
+    def batch(
+        self,
+        rows: Rows,
+        vocab_size: int,
+        rng: np.random.Generator,
+        mask_rate: float = MASK_RATE,
+        output_only: bool = False,
+    ) -> Batch:
+        """Add `<s>` and `</s>` to the rows, and choose their targets and labels.
+
+        With `output_only`, only the tokens after a row's last separator are predicted.
+        """
 
     @abstractmethod
     def hidden_targets(self, batch: Batch) -> np.ndarray:
@@ -91,9 +101,16 @@ class MaskedLanguageModeling(Objective):
     def model_class(self, config: Any) -> Any:
         return transformers.MODEL_FOR_MASKED_LM_MAPPING[type(config)]
 
-    def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator, mask_rate: float = MASK_RATE) -> Batch:
+    def batch(
+        self,
+        rows: Rows,
+        vocab_size: int,
+        rng: np.random.Generator,
+        mask_rate: float = MASK_RATE,
+        output_only: bool = False,
+    ) -> Batch:
         rows = rows.wrap(BOS, EOS)
-        candidates = np.flatnonzero(rows.ids >= FIRST_ID)
+        candidates = np.flatnonzero((rows.ids >= FIRST_ID) & (_is_output(rows) if output_only else True))
         targets = candidates[rng.random(len(candidates)) < mask_rate]
         if not len(targets):  # a batch of a few tokens would have no loss at all
             targets = rng.choice(candidates, 1)
@@ -132,9 +149,18 @@ class CausalLanguageModeling(Objective):
     def model_class(self, config: Any) -> Any:
         return transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
 
-    def batch(self, rows: Rows, vocab_size: int, rng: np.random.Generator, mask_rate: float = MASK_RATE) -> Batch:
+    def batch(
+        self,
+        rows: Rows,
+        vocab_size: int,
+        rng: np.random.Generator,
+        mask_rate: float = MASK_RATE,
+        output_only: bool = False,
+    ) -> Batch:
         rows = rows.wrap(BOS, EOS)
         targets = np.delete(np.arange(len(rows.ids)), rows.offsets[1:] - 1)
+        if output_only:
+            targets = targets[_is_output(rows)[targets + 1]]
         return Batch(rows, targets, rows.ids[targets + 1])
 
     def hidden_targets(self, batch: Batch) -> np.ndarray:
@@ -153,6 +179,12 @@ class CausalLanguageModeling(Objective):
         lengths = row_positions(batch.rows.lengths)[targets] + 1
         rows = Rows.of(batch.rows.ids[np.repeat(targets + 1 - lengths, lengths) + row_positions(lengths)], lengths)
         return chosen, Batch(rows, rows.offsets[1:] - 1, batch.labels[chosen])
+
+
+def _is_output(wrapped: Rows) -> np.ndarray:
+    """Mark the tokens after each row's last separator, up to its closing `</s>`. With no separator, that is all."""
+    separators_so_far = np.cumsum(wrapped.ids == EOS) - (wrapped.ids == EOS)
+    return separators_so_far == np.repeat(separators_so_far[wrapped.offsets[1:] - 1], wrapped.lengths)
 
 
 MASKED, CAUSAL = MaskedLanguageModeling(), CausalLanguageModeling()

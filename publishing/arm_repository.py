@@ -10,7 +10,7 @@ from prelingual.model_cards.cards import CURVE, ArmListing, Comparison, Context,
 from prelingual.model_cards.figures import draw
 from prelingual.model_cards.markdown import shown
 from prelingual.modeling.model_files import ADAPTER_LINK, BASE, find_adapter_base, read_object
-from prelingual.modeling.objectives import OBJECTIVES
+from prelingual.modeling.objectives import CAUSAL, OBJECTIVES
 from prelingual.names import HubModel
 from prelingual.publishing.contents import Files, Publisher, RepositoryContents
 from prelingual.publishing.model_release import (
@@ -62,7 +62,7 @@ class ArmRepository:
         for branch, files in branches.items():
             self.branches.setdefault(branch, {}).update(_inside(subfolder, files))
         context = context._replace(revisions=list(folders)[1:], curve=CURVE in branches["main"])
-        listed = ListedModel(run.recipe, run.result, context, _pipeline(run.recipe), seeds, _main_score(run))
+        listed = ListedModel(run.recipe, run.result, context, _pipeline(run), seeds, _main_score(run))
         self.groups.setdefault(group, []).append(listed)
         return name
 
@@ -114,8 +114,11 @@ def _inside(subfolder: str, files: Files) -> Files:
     return {f"{subfolder}/{path}".removeprefix("/"): content for path, content in files.items()}
 
 
-def _pipeline(recipe: Json) -> str:
-    """Pre-training stores its objective as a table, and the task `lm` stores only its name."""
+def _pipeline(run: Outcome) -> str:
+    """Pre-training stores its objective as a table, the task `lm` stores only its name, and a skill is causal."""
+    recipe = run.recipe
+    if "prompt" in run.result.get("task", {}):
+        return CAUSAL.wording["pipeline"]
     objective = recipe["objective"]["name"] if "corpus" in recipe else recipe.get("objective")
     return OBJECTIVES[objective].wording["pipeline"] if objective else ""
 

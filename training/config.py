@@ -102,6 +102,8 @@ class PretrainConfig(TrainingConfig):
     """The fraction of the steps over which rows grow from 8 tokens to their full length. 0 turns growth off."""
     mask_rate: float | None = None
     """The fraction of the tokens that the masked objective chooses as targets."""
+    output_only: bool = False
+    """Put the loss only on the tokens after a row's last separator, such as the result of a procedure."""
     from_: Annotated[str | None, arg(name="from", metavar="MODEL")] = None
     """Continue from this model's weights, with a new optimiser and schedule."""
 

@@ -27,6 +27,7 @@ from prelingual.datasets_scripts.tasks.encoding import (
 )
 from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.datasets_scripts.tasks.relatives import overlap
+from prelingual.datasets_scripts.tasks.skills import Skill
 from prelingual.datasets_scripts.tasks.symbols import SymbolTask
 from prelingual.datasets_scripts.tokenization.reference import Reference
 from prelingual.datasets_scripts.tokenization.special_tokens import MAX_POSITIONS
@@ -48,6 +49,7 @@ from prelingual.training.config import FinetuneConfig
 from prelingual.training.engine.loop import CheckpointSelection
 from prelingual.training.engine.sampling import (
     BatchSource,
+    answer_batches,
     language_modeling_batches,
     shuffled_rows,
     supervised_batches,
@@ -80,8 +82,13 @@ def finetune(config: FinetuneConfig) -> Outcome:
         for folder in {model.folder for model in donors.values() or [stored]}:
             require_unseen(folder, scored_texts)
     training = recipe.training(len(data.train_rows))
-    set_up = _set_up_language_modeling if isinstance(task, LanguageModeling) else _set_up_supervised
-    setup = set_up(data, stored, training)
+    match task:
+        case LanguageModeling():
+            setup = _set_up_language_modeling(data, stored, training)
+        case Skill():
+            setup = _set_up_answers(data, training)
+        case _:
+            setup = _set_up_supervised(data, stored, training)
     trainable = _load_model(recipe, stored, donors, data, setup, training)
     selection = _checkpoint_selection(config, trainable.model, data, setup, training)
 
@@ -187,7 +194,7 @@ def _task_tokenizer(recipe: FinetuningRecipe, stored: StoredModel, reference: Re
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSetup:
-    """Everything that differs between training a language model and training on labels."""
+    """Everything that differs between training on running text, on answers and on labels."""
 
     predicts_tokens: bool
     batches: BatchSource
@@ -209,6 +216,18 @@ def _set_up_language_modeling(data: EncodedTask, stored: StoredModel, training: 
         default_validate_every=ceil(training.steps / LM_VALIDATIONS),
         model_settings={},
         recipe_entries={"objective": objective.name},
+        result_entries=lambda: {},
+    )
+
+
+def _set_up_answers(data: EncodedTask, training: Hyperparameters) -> TrainingSetup:
+    """Train a causal model's own head on the answer of each row."""
+    return TrainingSetup(
+        predicts_tokens=True,
+        batches=answer_batches(data.train_rows, data.train_labels, training),
+        default_validate_every=training.steps,
+        model_settings={},
+        recipe_entries={},
         result_entries=lambda: {},
     )
 

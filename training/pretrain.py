@@ -48,7 +48,9 @@ def pretrain(config: PretrainConfig) -> Outcome:
     max_length = corpus.longest + 2  # with <s> and </s>
     model.config.update({PRETRAINING_LENGTH: max_length})
     training = recipe.training
-    batches = language_modeling_batches(corpus_rows(corpus, training), corpus.vocab_size, training, recipe.objective)
+    batches = language_modeling_batches(
+        corpus_rows(corpus, training), corpus.vocab_size, training, recipe.objective, config.output_only
+    )
     growing = GrowingRows(corpus, training)
 
     # Train, score, save the model and write its card.
@@ -72,7 +74,7 @@ def pretrain(config: PretrainConfig) -> Outcome:
         max_length=max_length,
         training=recipe.training,
         batches=batches,
-        curve_point=validation_curve(model, corpus),
+        curve_point=validation_curve(model, corpus, config.output_only),
         score=partial(_score, model, corpus, recipe),
         summary=partial(_summary, corpus.recipe, recipe.objective),
     ).run(config)
@@ -122,7 +124,7 @@ def _score(
     if "text" in corpus.recipe:  # the fingerprint lets the task `lm` refuse to score text that this run trained on
         processes.on_main(lambda: Fingerprint.of(corpus).save(folder / FINGERPRINT))
     is_trained = bool(recipe.training.steps or recipe.start)
-    validation, learned = validate(model, corpus, is_trained, processes, runtime)
+    validation, learned = validate(model, corpus, is_trained, recipe.config.output_only, processes, runtime)
     coverage = processes.on_main(lambda: corpus_coverage(corpus, recipe.training, cost["tokens"]))
     return {"metrics": {"validation": validation}, "learned": learned, "corpus": coverage}
 

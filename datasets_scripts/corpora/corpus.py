@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from prelingual.datasets_scripts.config import PAPER_TOKENS
-from prelingual.datasets_scripts.languages import find_language
+from prelingual.datasets_scripts.languages import LANGUAGES, find_language
 from prelingual.datasets_scripts.languages.base import Dependencies, Language
 from prelingual.datasets_scripts.languages.user import UserLanguage
 from prelingual.datasets_scripts.rows import Rows
@@ -65,11 +65,23 @@ class Corpus(ABC):
         raise NotImplementedError
 
     def marked_dependencies(self, split: str, rows: int) -> list[Dependencies]:
-        """Return the (source, target) pairs that a user's function marks in each of a split's first rows.
+        """Return the (source, target) pairs that the language marks in each of a split's first rows.
 
-        The list covers one block at most. It is empty if the function marks none, and for any other corpus.
+        The list covers one block at most. It is empty if the language marks none, or cannot be drawn again.
         """
-        return []
+        recipe = self.recipe
+        language_class = LANGUAGES.get(recipe["name"])
+        if not language_class or "control" in recipe or language_class.version != recipe["version"]:
+            return []
+        language, rng = language_class(**recipe["parameters"]), stream(recipe["seed"], split, 0)
+        lengths = language.lengths(rng, BLOCK_TOKENS // language.max_length)
+        return language.marked(rng, lengths, frequencies_for(language.size, self.reference))[:rows]
+
+    @property
+    def can_grow(self) -> bool:
+        """Whether short rows, or pieces of rows, still show the rule. If not, `--grow-rows` has no effect."""
+        parts = self.recipe.get("parts", [self.recipe])
+        return all(LANGUAGES[part["name"]].can_grow for part in parts if part["name"] in LANGUAGES)
 
     def spell(self, ids: list[int]) -> str:
         """Format a row for printing: as a language's integers or, for natural text, as its word pieces."""
@@ -177,7 +189,7 @@ class DrawnCorpus(Corpus):
 
     def marked_dependencies(self, split: str, rows: int) -> list[Dependencies]:
         if not isinstance(self.language, UserLanguage):
-            return []
+            return super().marked_dependencies(split, rows)
         rng, lengths = self._rng_and_lengths(split, 0)
         marked = self.language.marked(rng, lengths[:rows], self.frequencies)
         return marked if any(marked) else []

@@ -4,11 +4,16 @@ from collections.abc import Mapping
 
 from prelingual.datasets_scripts.languages.base import KEYS, Language
 from prelingual.datasets_scripts.languages.bigram import Bigram
+from prelingual.datasets_scripts.languages.cellular_automata import ElementaryAutomaton, NeuralAutomaton
 from prelingual.datasets_scripts.languages.copy import Copy
 from prelingual.datasets_scripts.languages.crossing import Crossing
 from prelingual.datasets_scripts.languages.dyck import Dyck
 from prelingual.datasets_scripts.languages.echo import Echo
 from prelingual.datasets_scripts.languages.flat_parentheses import FlatParentheses
+from prelingual.datasets_scripts.languages.grammar import Grammar
+from prelingual.datasets_scripts.languages.in_context import Markov, Regular
+from prelingual.datasets_scripts.languages.lime import Lime
+from prelingual.datasets_scripts.languages.list_operations import Delete, Stack, Union
 from prelingual.datasets_scripts.languages.nesting_parentheses import NestingParentheses
 from prelingual.datasets_scripts.languages.procedural import Procedural
 from prelingual.datasets_scripts.languages.shuffle import Shuffle
@@ -34,6 +39,15 @@ LANGUAGES: Mapping[str, type[Language]] = frozendict(
         Crossing,
         Procedural,
         Echo,
+        Stack,
+        Union,
+        Delete,
+        ElementaryAutomaton,
+        NeuralAutomaton,
+        Lime,
+        Regular,
+        Markov,
+        Grammar,
     )
 )
 
@@ -50,6 +64,5 @@ def find_language(name: Name, defaults: Mapping[str, int]) -> Language | UserLan
     language_class = LANGUAGES[name.base]
     if language_class.own_lengths:
         defaults = {key: value for key, value in defaults.items() if key == "vocab_size"}
-    return language_class(
-        **{**defaults, **name.integers(KEYS), **language_class.parse_config(name.config or language_class.configs[0])}
-    )
+    config = language_class.parse_config(name.config or language_class.configs[0])  # it may set its own sizes
+    return language_class(**{**defaults, **config, **name.integers(KEYS)})

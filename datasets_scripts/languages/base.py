@@ -4,7 +4,6 @@ A language is a set of frozen parameters, a version, and one function that draws
 """
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, lru_cache
@@ -74,7 +73,7 @@ class Shape:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Language(Shape, ABC):
+class Language(Shape):
     """A built-in language. Its dataclass fields are its parameters, and `draw` generates its rows."""
 
     name: ClassVar[str]
@@ -92,6 +91,8 @@ class Language(Shape, ABC):
     """Whether it can only be drawn from a reference's counts, and not from the built-in Zipf law."""
     own_lengths: ClassVar[bool] = False
     """Whether its row lengths are part of its rule, so that a preset must not change them."""
+    can_grow: ClassVar[bool] = True
+    """Whether it has short rows for `--grow-rows` to start with."""
 
     @classmethod
     def parse_config(cls, config: str) -> dict[str, Any]:
@@ -132,12 +133,24 @@ class Language(Shape, ABC):
         """What a model must learn in order to follow the rule. "frequencies" means that there is no rule to learn."""
         return "order"
 
-    @abstractmethod
+    def require_size(self, integers: int) -> None:
+        require(
+            integers <= self.size,
+            f"{self.name}:{self.config} needs {integers:,} integers, but vocab_size={self.vocab_size} leaves only "
+            f"{self.size:,}.",
+        )
+
     def draw(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> np.ndarray:
         """Draw rows of these lengths, concatenated. Each token is an integer from 0 to `size - 1`, or `SEPARATOR`."""
+        raise NotImplementedError
 
     def rows(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> Rows:
+        """A language whose rule decides where a row ends overrides this instead of `draw`. Its rows may be shorter."""
         return Rows.of(self.draw(rng, lengths, frequencies), lengths)
+
+    def marked(self, rng: np.random.Generator, lengths: np.ndarray, frequencies: Frequencies) -> list[Dependencies]:
+        """Return (source, target) pairs for the same rows, if they rest on something that the rows do not show."""
+        return []
 
     def dependencies(self, row: list[int]) -> list[tuple[int, int]]:
         """List the pairs of positions whose tokens depend on each other. Plots draw these as arcs."""
@@ -273,6 +286,6 @@ def shuffled_within(rng: np.random.Generator, sizes: np.ndarray) -> np.ndarray:
 
 
 @cache
-def compiled(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+def compiled[T](function: Callable[..., T]) -> Callable[..., T]:
     """Compile a function with numba, for loops that NumPy cannot vectorise. numba is imported on the first call."""
     return numba.njit(cache=True, nogil=True)(function)

@@ -2,10 +2,12 @@
 
 Task                    splits of texts, and the metrics that score them
   LanguageModeling      running text, in language_modeling.py
+  Diagnostic            test sets for a language model, in diagnostics.py
   LabelledTask          rows with a label each, read from a table
     Classification      ChallengeSet and SymbolTask are kinds of it
     Regression          IntegerTask is a kind of it
     Generated           mixed into either, for rows that are drawn from a seed
+      Skill             a prompt and the answer to generate, in skills.py
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -69,6 +71,8 @@ class Task:
     """For each text of a row, the names that its column may have."""
     metrics: tuple[str, ...]
     """The metrics to compute. The first is the headline score, and is used to choose learning rates."""
+    scorers: Mapping[str, str] = frozendict()
+    """The function in `evaluation/metrics.py` that computes a metric, if it has another name."""
     scored: tuple[str, ...] = ("validation",)
     """The splits that are scored after fine-tuning. The first gives the headline score."""
     selects_checkpoint = False

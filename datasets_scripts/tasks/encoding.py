@@ -11,9 +11,10 @@ from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tasks.base import Task
 from prelingual.datasets_scripts.tasks.examples import Examples
 from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
+from prelingual.datasets_scripts.tasks.skills import Skill
 from prelingual.datasets_scripts.tasks.symbols import IntegerTask, SymbolTask
 from prelingual.datasets_scripts.tokenization.reference import Reference, learn_reference
-from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, SPECIALS, TOKEN_TYPE_OFFSET, UNK
+from prelingual.datasets_scripts.tokenization.special_tokens import BOS, FIRST_ID, SPECIALS, TOKEN_TYPE_OFFSET, UNK
 from prelingual.datasets_scripts.tokenization.tokenizer import (
     encode_texts,
     has_ranked_ids,
@@ -56,6 +57,8 @@ def encode(task: Task, examples: Examples, tokenizer: Tokenizer, max_length: int
         return _encode_symbols(task, examples, tokenizer, max_length)
     if isinstance(task, LanguageModeling):
         return _encode_running_text(examples, tokenizer, max_length)
+    if isinstance(task, Skill):
+        return _encode_answers(task, examples, tokenizer, max_length)
     tokenizer = plain_text_tokenizer(tokenizer)
     is_pair = len(task.text_columns) == 2
     tokenizer.enable_truncation(max_length)
@@ -90,7 +93,7 @@ def choose_tokenizer(
     It is chosen so that each of the model's `vocab_size` embedding rows gets a token about as frequent as the one that
     it was pre-trained on.
     """
-    if isinstance(task, IntegerTask):
+    if isinstance(task, IntegerTask | Skill):
         require_ranked_ids(task, has_ranked_ids(model_tokenizer))
         return integer_tokenizer(vocab_size)
     require(
@@ -134,7 +137,7 @@ def symbol_tokenizer(task: SymbolTask, model_tokenizer: Tokenizer, vocab_size: i
     return TaskTokenizer(tokenizer, tuple(added))
 
 
-def require_ranked_ids(task: IntegerTask, ranked: bool) -> None:
+def require_ranked_ids(task: Task, ranked: bool) -> None:
     """Refuse an integer task unless the model's ids are in order of frequency, which `ranked` says."""
     require(ranked, f"{task.name} needs a model with ids in order of frequency, as `pretrain` makes.")
 
@@ -167,6 +170,19 @@ def _encode_running_text(examples: Examples, tokenizer: Tokenizer, max_length: i
     rows = Rows(ids[: len(ids) - len(ids) % length], np.arange(0, len(ids) + 1, length))
     unknown = float(np.mean(rows.ids == _unknown_id(tokenizer)))
     return Encoded(rows, examples, {"rows": len(rows), "cut_rows": 0.0, "unknown_tokens": unknown})
+
+
+def _encode_answers(task: Skill, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:
+    """A row is the start token, the prompt and the answer."""
+    vocabulary = {word: number for word, number in tokenizer.get_vocab().items() if word not in SPECIALS}
+    try:
+        rows = Rows.from_lists([[BOS, *map(vocabulary.__getitem__, " ".join(row).split())] for row in examples.texts])
+    except KeyError as error:
+        raise InputError(
+            f"{task.name} holds {error.args[0][:40]!r}, but the model has only the integers 0 to {len(vocabulary) - 1}."
+        ) from None
+    require(rows.lengths.max() <= max_length, f"Rows of {task.name} do not fit in {max_length} tokens.")
+    return Encoded(rows, examples, {"rows": len(rows), "cut_rows": 0.0, "unknown_tokens": 0.0})
 
 
 def _encode_symbols(task: SymbolTask, examples: Examples, tokenizer: Tokenizer, max_length: int) -> Encoded:

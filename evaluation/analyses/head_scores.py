@@ -47,9 +47,7 @@ def repeated_rows(models: list[StoredModel], seed: int) -> Iterator[RepeatedRows
         f"Head scores need rows of {2 * SHORTEST_SPAN} tokens, {SHORTEST_SPAN} of them distinct, but {first.name} has "
         f"rows of {longest_row} and {len(tokens)} ordinary tokens.",
     )
-    before, after = (
-        _special_token(first, *roles) for roles in (("cls_token", "bos_token"), ("sep_token", "eos_token"))
-    )
+    before, after = first.special_id("start"), first.special_id("end")
     spans = np.linspace(max(SHORTEST_SPAN, longest // 2), longest, SCORED_BATCHES).round().astype(int).tolist()
     for number in count():
         rng, span = stream(seed, "repeated tokens", number), spans[number % len(spans)]
@@ -76,8 +74,3 @@ def score_heads(encoder: Any, name: str, batches: Iterable[RepeatedRows]) -> dic
         keys = (queries - 1, queries - span, queries - span + 1)
         scores.append(torch.stack([attention[..., queries, key].mean((1, 3)) for key in keys]))
     return dict(zip(HEAD_KINDS, torch.stack(scores).mean(0).tolist(), strict=True))
-
-
-def _special_token(model: StoredModel, *roles: str) -> list[int]:
-    """Return the id of the first of these special tokens that the model has, as a list, which is empty if none."""
-    return [model.tokenizer.get_vocab()[model.roles[role]] for role in roles if role in model.roles][:1]

@@ -73,14 +73,18 @@ DESCRIPTIONS = frozendict(
 """For each level, a few words for a table, and a full sentence."""
 
 
-def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, runtime: Runtime) -> tuple[Json, Learned]:
+def validate(
+    model: Any, corpus: Corpus, trained: bool, output_only: bool, processes: Processes, runtime: Runtime
+) -> tuple[Json, Learned]:
     """Score the model on the validation rows, and return the scores and the level of learning that they show.
 
     Every score except `loss` is computed only at targets that are hidden and are not special tokens, because a model
     can copy a visible target or predict a separator without knowing the rule.
     """
     objective = objective_of(model.config)
-    batch, losses, hidden = token_losses(model, validation_rows(corpus), corpus.vocab_size, processes, runtime)
+    batch, losses, hidden = token_losses(
+        model, validation_rows(corpus), corpus.vocab_size, processes, runtime, output_only
+    )
     scored = _scored_targets(batch, hidden)
     masked_loss = float(losses[scored].mean())
     entropy = float(_unigram_losses(corpus)[batch.labels[scored] - FIRST_ID].mean())
@@ -114,24 +118,24 @@ def validate(model: Any, corpus: Corpus, trained: bool, processes: Processes, ru
         learned = "nothing"
     if trained:
         scores |= _known(
-            lowest_loss=lowest_loss(corpus, batch, objective.causal),
+            lowest_loss=None if output_only else lowest_loss(corpus, batch, objective.causal),
             rule_accuracy=rule_accuracy(model, corpus, processes, runtime),
         )
     return {**scores, "unigram_entropy": entropy, "n": len(batch)}, learned
 
 
-def validation_curve(model: Any, corpus: Corpus) -> Callable[[Processes, Runtime], Json]:
+def validation_curve(model: Any, corpus: Corpus, output_only: bool) -> Callable[[Processes, Runtime], Json]:
     """Return a function that measures one point of the loss curve, as entries for the metrics log.
 
     It scores the same few validation rows each time, at the same hidden targets. Every process must call it.
     """
     rows = cache(lambda: first_tokens(validation_rows(corpus), CURVE_TOKENS))
-    lowest: Json | None = None
+    lowest: Json | None = {} if output_only else None  # the lowest loss is known only for whole rows
 
     def measure(processes: Processes, runtime: Runtime) -> Json:
         nonlocal lowest
         was_training = model.training
-        batch, losses, hidden = token_losses(model, rows(), corpus.vocab_size, processes, runtime)
+        batch, losses, hidden = token_losses(model, rows(), corpus.vocab_size, processes, runtime, output_only)
         model.train(was_training)
         if lowest is None:
             lowest = _known(lowest_loss=lowest_loss(corpus, batch, objective_of(model.config).causal))

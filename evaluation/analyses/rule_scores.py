@@ -74,10 +74,9 @@ def _determined_tokens(corpus: Corpus, causal: bool, share: float) -> list[tuple
         share *= min(1, TRACED_TOKENS / (SCORED_ROWS * corpus.longest))
         return [token for part, weight in parts for token in _determined_tokens(part, causal, share * weight)]
     rows = first_tokens(validation_rows(corpus, max(1, round(share * SCORED_ROWS))), TRACED_TOKENS)
-    if language := _language(corpus):
+    determined = [_marked_targets(pairs, causal) for pairs in corpus.marked_dependencies("validation", len(rows))]
+    if not determined and (language := _language(corpus)):
         determined = [language.determined([token - FIRST_ID for token in row], causal) for row in rows.to_lists()]
-    else:
-        determined = [_marked_targets(pairs, causal) for pairs in corpus.marked_dependencies("validation", len(rows))]
     found = []
     for index, positions in enumerate(determined):
         row = rows.slice(index, index + 1)
@@ -86,7 +85,7 @@ def _determined_tokens(corpus: Corpus, causal: bool, share: float) -> list[tuple
 
 
 def _marked_targets(pairs: Dependencies, causal: bool) -> list[int]:
-    """List the targets of a user's dependencies. A causal model cannot predict one that has a later source."""
+    """List the targets of marked dependencies. A causal model cannot predict one that has a later source."""
     unseen = {target for source, target in pairs if causal and source > target}
     return sorted({target for _, target in pairs} - unseen)
 

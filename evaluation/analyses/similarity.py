@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from prelingual.datasets_scripts.tokenization.tokenizer import plain_text_tokenizer
 from prelingual.errors import require
 
 PASSAGES_PER_BATCH = 4
@@ -94,11 +95,9 @@ def aligned_passages(
 
     That is every token if the tokenizers are the same, and otherwise at least the last token of each word.
     """
-    copies = [Tokenizer.from_str(tokenizer.to_str()) for tokenizer in tokenizers]
+    copies = list(map(plain_text_tokenizer, tokenizers))
     for tokenizer, length in zip(copies, lengths, strict=True):
-        tokenizer.no_padding()
         tokenizer.enable_truncation(length)
-        tokenizer.encode_special_tokens = True  # a typed "<mask>" is text
     for texts in batched(passages, PASSAGES_PER_BATCH, strict=False):
         readings = [Reading([], []), Reading([], [])]
         for text in texts:

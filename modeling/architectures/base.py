@@ -28,6 +28,8 @@ class Architecture:
     """Whether our tests show that padding does not change its outputs. Other types are checked when loaded."""
     reads_token_types = True
     """Whether it should receive `token_type_ids`, if its tokenizer produces them."""
+    takes_tree_masks = False
+    """Whether our tests show that it can read sentences that share their first tokens, from a mask and positions."""
     parts: PartNames | None = None
     """`finetune --transfer` needs these."""
 

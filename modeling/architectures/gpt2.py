@@ -13,6 +13,7 @@ lazy from prelingual.runs import Json
 class Gpt2(Architecture):
     title = "GPT-2"
     objectives = (CAUSAL,)
+    takes_tree_masks = True
     parts = PartNames(attention=r"\.attn\.", mlp=r"\.mlp\.")
     ignores_padding = True
 

@@ -13,6 +13,7 @@ lazy from prelingual.runs import Json
 class GptNeoX(Architecture):
     title = "GPT-NeoX"
     objectives = (CAUSAL,)
+    takes_tree_masks = True
     parts = PartNames(attention=r"\.attention\.", mlp=r"\.mlp\.")
 
     def dropout_arguments(self, body: float, head: float) -> Json:

@@ -13,6 +13,7 @@ lazy from prelingual.runs import Json
 class Llama(Architecture):
     title = "Llama"
     objectives = (CAUSAL,)
+    takes_tree_masks = True
     parts = PartNames(attention=r"\.self_attn\.", mlp=r"\.mlp\.")
 
     def new_settings(self, sizes: Json) -> Json:

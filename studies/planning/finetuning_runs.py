@@ -1,10 +1,11 @@
 """Plan the fine-tuning of one arm on one task: trials to choose a learning rate, then a run for each pair of seeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import NamedTuple
 
+from prelingual.modeling.objectives import Objective
 from prelingual.runs import Json, read_run
 from prelingual.studies.planning.folders import RunFolders, folder_for, name_without_digest, without_precision
 from prelingual.studies.planning.inputs import PlannedData, PlannedModel
@@ -30,13 +31,14 @@ class Cell:
     runs: dict[Seeds, Job]
     identity: Json
     """Its settings, without seeds. A stored study refuses a change to these unless `--overwrite` is given."""
-    predicted_tokens: str = ""
-    """Which tokens its models would predict as language models. Losses are comparable only where this is the same."""
+    objective: Objective
+    max_length: int
+    """These two decide which tokens its language models predict. Losses are comparable if both agree."""
 
     def scored_on(self, challenge_set: StudyTask, folders: RunFolders) -> Cell:
         """Plan the cell that scores this cell's fine-tuned models on a challenge set."""
         definition = challenge_set.definition
-        tokens = definition.rows["validation"] * definition.typical_tokens
+        tokens = definition.rows[definition.scored[0]] * definition.typical_tokens
         runs = {}
         for seeds, finetuning in self.runs.items():
             identity = {"model": finetuning.folder.name, "task": challenge_set.identity}
@@ -50,7 +52,7 @@ class Cell:
                 needs=(finetuning,),
                 work=finetuning.work.for_inference(tokens) if finetuning.work else None,
             )
-        return Cell(self.arm, challenge_set, self.mode, runs, {"task": challenge_set.identity})
+        return replace(self, task=challenge_set, runs=runs, identity={"task": challenge_set.identity})
 
 
 class Start(NamedTuple):
@@ -122,8 +124,8 @@ class CellPlanner:
             "rates": rates,
             "holdout": self.settings["holdout"],
         }
-        predicted_tokens = f"{first_model.description.objective.name} on rows of {recipe.max_length}"
-        return Cell(self.arm, self.task, self.settings["mode"], runs, _without_seeds(identity), predicted_tokens)
+        mode, objective = self.settings["mode"], first_model.description.objective
+        return Cell(self.arm, self.task, mode, runs, _without_seeds(identity), objective, recipe.max_length)
 
     def _trials(self, start: Start, rates: list[float]) -> Trials:
         jobs, names = {}, []

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from prelingual.datasets_scripts.config import PAPER_VOCAB_SIZE
 from prelingual.datasets_scripts.tasks.base import ChallengeSet, LabelledTask
+from prelingual.datasets_scripts.tasks.diagnostics import Diagnostic, Retrieval
 from prelingual.datasets_scripts.tasks.symbols import Symbolic
 from prelingual.errors import require, unknown
 from prelingual.modeling.model_files import is_on_hub
@@ -108,7 +109,7 @@ class Plan:
 
     def training_task(self, task: StudyTask) -> StudyTask:
         """Return the task that trains the models which `task` scores: itself, unless it is a challenge set."""
-        if not isinstance(task.definition, ChallengeSet):
+        if not isinstance(task.definition, ChallengeSet | Diagnostic):
             return task
         name = task.definition.trained_on
         candidates = [other for other in self.tasks if other.definition.name == name]
@@ -225,6 +226,8 @@ class Plan:
             trained_on = self.training_task(task)
             if task.is_challenge_set:
                 trained = [cell for cell in self.cells if cell.task is trained_on and task.name in cell.arm.tasks]
+                for cell in trained if isinstance(task.definition, Retrieval) else ():
+                    require(cell.objective.causal, f"{task.name} needs causal models, and {cell.arm.name} is masked.")
                 self.cells += [cell.scored_on(task, self.folders) for cell in trained]
             else:
                 self.cells += self._plan_cells(task)
@@ -247,7 +250,7 @@ class Plan:
                     planner = CellPlanner(arm, task, settings, reference, self.folders)
                     cells.append(planner.plan(self._starts(arm, task, settings), arm.finetune_seeds))
         if task.is_language_modeling:
-            predicted = sorted({cell.predicted_tokens for cell in cells})
+            predicted = sorted({f"{cell.objective.name} on rows of {cell.max_length}" for cell in cells})
             require(
                 len(predicted) < 2,
                 f"The losses on {task.name} would not be comparable, since the arms predict different tokens: "

@@ -15,7 +15,7 @@ from prelingual.studies.planning.inputs import PlannedModel
 from prelingual.studies.planning.jobs import Job
 from prelingual.studies.planning.stage_corpora import CorpusPlanner
 from prelingual.studies.planning.study_tasks import describe_splits
-from prelingual.studies.spec.keys import MODEL_FLAGS, ROW_LENGTHS
+from prelingual.studies.spec.keys import LANGUAGE_SIZES, MODEL_FLAGS, ROW_LENGTHS
 from prelingual.studies.spec.study_file import Arm
 from prelingual.studies.spec.sweeps import point_name
 from prelingual.training.config import FinetuneConfig, PretrainConfig
@@ -71,9 +71,9 @@ class PretrainingPlanner:
         """
         preset = (start.description.preset or finetuning.DEFAULT_PRESET) if start else self.preset
         flags = {"preset": preset, **flags, "from_": start.location if start else None}
-        # A study file sets the row lengths like flags, but `pretrain` takes them as parameters of each language.
-        lengths = "".join(f",{key}={flags.pop(key)}" for key in ROW_LENGTHS if key in flags)
-        parts = [part._replace(language=part.language + lengths) for part in split_parts(flags["language"])]
+        # A study file sets these sizes like flags, but `pretrain` takes them as parameters of each language.
+        keys = "".join(f",{key}={flags.pop(key)}" for key in LANGUAGE_SIZES if key in flags)
+        parts = [part._replace(language=part.language + keys) for part in split_parts(flags["language"])]
         flags["language"] = join_parts(parts)
         config = PretrainConfig(**flags)
         recipe = resolve_pretraining(config, start.description if start else None)

@@ -37,6 +37,7 @@ def _describe_task(plan: Plan, task: StudyTask) -> Json:
         "task": definition.name,
         "config": definition.config,
         "metrics": definition.metrics,
+        "scorer": definition.scorers.get(task.main_metric),
         "splits": definition.scored,
         "whole": {} if task.is_language_modeling else dict(definition.rows),  # the full size of each split
         "selects": definition.selects_checkpoint,

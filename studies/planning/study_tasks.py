@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from prelingual.datasets_scripts.config import TaskConfig
 from prelingual.datasets_scripts.tasks import TASKS, open_task
 from prelingual.datasets_scripts.tasks.base import ChallengeSet, Generated, Task
+from prelingual.datasets_scripts.tasks.diagnostics import Diagnostic, MinimalPairs, Retrieval
 from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
 from prelingual.names import parse_name
 from prelingual.runs import Json
@@ -39,7 +40,7 @@ class StudyTask:
     @property
     def is_challenge_set(self) -> bool:
         """Whether it has no training of its own, and only scores the models that were fine-tuned on another task."""
-        return isinstance(self.definition, ChallengeSet)
+        return isinstance(self.definition, ChallengeSet | Diagnostic)
 
     @property
     def is_language_modeling(self) -> bool:
@@ -76,9 +77,9 @@ def plan_task(entry: TaskEntry, sources: DataSources, fetch: bool, read: bool) -
 def task_flags(name: str, flags: Json, sources: DataSources) -> Json:
     """Return a task's flags from the study file, with `data` set to where the task will be read from."""
     task_class = TASKS.get(parse_name(flags["task"]).base)
-    is_generated = task_class is not None and issubclass(task_class, Generated)
+    is_generated = task_class is not None and issubclass(task_class, Generated | Retrieval)
     data = sources.find(name, flags.get("data"), is_generated)
-    if task_class and issubclass(task_class, LanguageModeling) and data and data == sources.data:
+    if task_class and issubclass(task_class, LanguageModeling | MinimalPairs) and data and data == sources.data:
         # Without its own subfolder, the task would take all the other files in --data for its text.
         require_subfolder(data, task_class.folder, name)
     return {**flags, "data": data}
@@ -87,7 +88,7 @@ def task_flags(name: str, flags: Json, sources: DataSources) -> Json:
 def lacks_a_source(entry: TaskEntry, sources: DataSources) -> bool:
     """Say whether this is a challenge set that is not on the Hub, and for which the user has given no file."""
     task_class = TASKS.get(entry.flags["task"])
-    if not task_class or not issubclass(task_class, ChallengeSet) or task_class.hub:
+    if not task_class or not issubclass(task_class, ChallengeSet | MinimalPairs) or task_class.hub:
         return False
     return not task_flags(entry.name, entry.flags, sources)["data"]
 

@@ -19,7 +19,9 @@ from prelingual.studies.report.document import listed, unique
 from prelingual.studies.report.stored_study import Row, StoredStudy
 from prelingual.studies.report.uncertainty import Estimate, resampled_scores, seed_noise
 
-METRIC_NAMES = frozendict(spearmanr="Spearman", pearson="Pearson", f1="F1", matthews_correlation="Matthews")
+METRIC_NAMES = frozendict(
+    spearmanr="Spearman", pearson="Pearson", f1="F1", matthews_correlation="Matthews", surprisal_saved="surprisal saved"
+)
 WITHIN_NOISE = "≈"
 
 
@@ -122,11 +124,12 @@ def _score_split(study: StoredStudy, task: Json, split: str) -> Column:
         predictions[source] = predicted
 
     # Constant predictions have no correlation. Such a run counts as 0, since leaving it out would flatter its arm.
-    values = {source: measure(metric, labels, predicted) or 0.0 for source, predicted in predictions.items()}
-    resampled = resampled_scores(title, metric, labels, list(predictions.values()))
+    scorer = task.get("scorer") or metric
+    values = {source: measure(scorer, labels, predicted) or 0.0 for source, predicted in predictions.items()}
+    resampled = resampled_scores(title, scorer, labels, list(predictions.values()))
     row_noise = {source: scores - values[source] for source, scores in zip(predictions, resampled, strict=True)}
     column.evaluation_rows = len(labels)
-    if not column.is_loss:
+    if not (column.is_loss or task.get("scorer")):  # their labels are counts or weights, and no answers
         column.constant = measure(metric, labels, np.full(len(labels), best_constant(metric, labels))) or 0.0
     column.shortcuts = {shortcut: Estimate(values[shortcut], row_noise[shortcut]) for shortcut in shortcuts}
     for row in study.rows:

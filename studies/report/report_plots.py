@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from prelingual.datasets_scripts.tasks import TASKS
+from prelingual.datasets_scripts.tasks.skills import Skill
 from prelingual.evaluation.config import NEAR
-from prelingual.model_cards.figures import Series, loss_panel, probe_panel, scores_panel
+from prelingual.model_cards.figures import Series, loss_panel, probe_panel, score_grid_panel, scores_panel
 from prelingual.runs import loss_curve
 from prelingual.studies.report.comparisons import Column, metric_name
 from prelingual.studies.report.document import Figure, listed, unique
@@ -99,6 +101,25 @@ def _sweep_lines(study: StoredStudy, rows: list[Row], column: Column) -> tuple[l
         curves.setdefault((name, row.arm["scratch"] and row not in rows), {})[sweep["point"][key]] = row
     series = [_series(name, points, column)._replace(is_control=grey) for (name, grey), points in curves.items()]
     return [line for line in series if line.x], _levels(column, fixed)
+
+
+def skills_figure(study: StoredStudy, columns: list[Column]) -> Figure:
+    """Plot arms against skills as a heat map, if the study has several skills."""
+    skills = [column for column in columns if column.task and issubclass(TASKS[column.task["task"]], Skill)]
+    cells = {
+        row.title: {
+            column.title: (column.scores[row].value, column.published.get(row.arm["published"], (None,))[0])
+            for column in skills
+            if row in column.scores
+        }
+        for row in study.rows
+    }
+    caption = "Accuracy by token × 100, as the mean over seeds."
+    if any(column.published for column in skills):
+        caption += " The published figure is in brackets. It is from another model, trained on far more rows."
+    return Figure(
+        "skills", caption, [score_grid_panel("Skills", cells)] if len(skills) > 1 and any(cells.values()) else []
+    )
 
 
 def loss_figure(study: StoredStudy) -> Figure:

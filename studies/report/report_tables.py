@@ -70,7 +70,7 @@ def scores_table(study: StoredStudy, columns: list[Column]) -> Table:
         return Table(f"Loss in nats per token. {legend}", _header(columns), [arms])
 
     constants = [["" if column.constant is None else points(column.constant)] for column in columns]
-    baselines: list[list[Cell]] = [[["best constant"], *constants]]
+    baselines: list[list[Cell]] = [[["best constant"], *constants]] if any(map(any, constants)) else []
     for name in unique(name for column in columns for name in column.shortcuts):
         baselines.append([[name], *(shortcut(name, column) for column in columns)])
     quoted = [
@@ -79,7 +79,7 @@ def scores_table(study: StoredStudy, columns: list[Column]) -> Table:
         if any(name in column.published for column in columns)
     ]
     caption = f"Scores × 100. {legend} {AT_MOST_CONSTANT} marks a mean that does not beat the best constant answer."
-    return Table(caption, _header(columns), [arms, baselines, quoted] if quoted else [arms, baselines])
+    return Table(caption, _header(columns), [group for group in (arms, baselines, quoted) if group])
 
 
 def differences_table(study: StoredStudy, columns: list[Column]) -> Table | None:

@@ -96,7 +96,7 @@ def _curve(study: StoredStudy, row: Row, task: str) -> Curve | None:
     for seed, runs in study.repeats(row, task).items():
         logs = [[line for line in run.history if "validation" in line] for run in runs]
         repeats[seed] = np.mean([[line["validation"] for line in lines] for lines in logs], 0)
-        costs.append(sum(stage.result["training"]["tokens"] for stage in study.ancestors(runs[0])))
+        costs.append(sum(stage.result["training"]["tokens"] for stage in study.pretraining_of(runs[0])))
         log = logs[-1]
     if not log:
         return None

@@ -29,7 +29,7 @@ DIFFERENCES = "differences.csv"
 FIGURES = "figures"
 REPORT_FILES = (RESULTS, DIFFERENCES, *FORMATS, FIGURES)
 
-PRINTED_SECTIONS = ("Scores", "Language modelling", "Contrasts")
+PRINTED_SECTIONS = ("Scores", "Language modelling", "Grammar and retrieval", "Contrasts")
 METHOD = (
     "Intervals count two sources of variance: the seeds, and the choice of evaluation rows.",
     "Seeds: an arm's independent repeats are its pre-trained models, each scored as the mean of its fine-tuning runs. "
@@ -149,11 +149,14 @@ def _sections(study: StoredStudy, columns: list[Column], comparisons: Sequence[C
     losses = [column for column in columns if column.is_loss and column.task]
     savings = [part for column in losses if column.is_first_split for part in tokens_saved(study, column)]
     # As in Chiang and Lee's Table 2, each challenge set follows the task whose models it tests.
-    challenges = []
+    challenges, diagnostics = [], []
     for column in columns:
         if column.task and column.is_challenge:
-            tested = next(other for other in main if other.task and other.task["name"] == column.task["tests"])
-            challenges += [tested, column]
+            tested = next(other for other in columns if other.task and other.task["name"] == column.task["tests"])
+            if tested.is_loss:
+                diagnostics.append(column)
+            else:
+                challenges += [tested, column]
 
     settings = ArmSettings(study)
     points = cautions(study, columns, comparisons, settings)
@@ -161,6 +164,8 @@ def _sections(study: StoredStudy, columns: list[Column], comparisons: Sequence[C
         Section("Before you read the results", points or ["The report's checks found nothing to warn about."]),
         _section("Scores", *_score_tables(study, main)),
         _section("Language modelling", *_score_tables(study, losses), *savings),
+        _section("Grammar and retrieval", *_score_tables(study, diagnostics)),
+        _section("Skills", report_plots.skills_figure(study, columns)),
         _section("Contrasts", report_tables.contrasts_table(study, columns)),
         _section("Sweeps", *report_plots.sweep_figures(study, columns)),
         _section("Dependency length", report_plots.length_figure(study, columns)),

@@ -19,7 +19,8 @@ type KeyTypes = Mapping[str, Any]
 
 SET_BY_THE_STUDY = ("out", "seed", "overwrite", "reference", "language", "model", "from_", *get_type_hints(TaskConfig))
 ROW_LENGTHS = ("min_length", "max_length")
-MODEL_FLAGS = ("preset", "objective", "architecture", "layers", "width", "heads", "model_config")
+LANGUAGE_SIZES = ("vocab_size", *ROW_LENGTHS)
+MODEL_FLAGS = ("preset", "objective", "architecture", "layers", "width", "heads", "model_config", "vocab_size")
 """The flags of `pretrain` that an untrained model takes from its arm."""
 MAX_DEPTH = 20  # far more than any study needs, and far less than would overflow the stack
 
@@ -30,7 +31,7 @@ def _flag_types(config: type, **overrides: Any) -> KeyTypes:
     return frozendict(flags | overrides)
 
 
-PRETRAIN = _flag_types(PretrainConfig, reference=str, track=list[str], **dict.fromkeys(ROW_LENGTHS, int))
+PRETRAIN = _flag_types(PretrainConfig, reference=str, track=list[str], **dict.fromkeys(LANGUAGE_SIZES, int))
 FINETUNE = _flag_types(FinetuneConfig, lr=float | list[float], track=list[str], transfer=str | list[str])
 PROBE = _flag_types(ProbeConfig, data=str, arms=list[str])
 ANALYZE = _flag_types(AnalyzeConfig, data=str, arms=list[str])

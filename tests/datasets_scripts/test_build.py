@@ -138,6 +138,7 @@ def test_the_builder_is_versioned_and_gives_the_built_rows(tmp_path):
 
 @pytest.mark.parametrize("name", [name for name in LANGUAGES if name != "bigram"])
 def test_each_language_has_a_card_with_its_rule(name):
-    run(f"build {name},min_length=8,max_length=16 --tokens 100 --out out")
+    lengths = ",min_length=8,max_length=16" * LANGUAGES[name].can_grow
+    run(f"build {name}{lengths} --tokens 100 --out out")
     card = Path("out/README.md").read_text()
     assert LANGUAGES[name].rule in card and LANGUAGES[name].origin in card

@@ -1,9 +1,15 @@
 """The masked and causal objectives train on each language."""
 
 from math import log
+from pathlib import Path
 
+import numpy as np
 import pytest
-from support.commands import read, run
+from support.commands import fails, read, run
+
+from prelingual.datasets_scripts.rows import Rows
+from prelingual.datasets_scripts.tokenization.special_tokens import EOS
+from prelingual.modeling.objectives import CAUSAL, MASKED
 
 LANGUAGES = ["dyck", "shuffle-dyck", "copy", "crossing", "procedural", "echo", "nesting-parentheses:paired"]
 
@@ -14,6 +20,31 @@ def test_each_language_pretrains_under_both_objectives(name, objective):
     language = f"{name},vocab_size=200,min_length=8,max_length=16"
     run(f"pretrain --language {language} --objective {objective} --tokens 5000 --steps 25 --batch-size 16 --out out")
     assert read("out")["metrics"]["validation"]["loss"] < log(200) - 0.15
+
+
+@pytest.mark.parametrize("objective", ["mlm", "causal"])
+@pytest.mark.parametrize("name", ["stack", "union", "delete", "eca", "nca", "lime", "regular", "markov", "grammar"])
+def test_each_language_with_its_own_tokens_fits_the_default_model(name, objective):
+    run(f"pretrain --language {name} --objective {objective} --layers 1 --width 32 --steps 25 --batch-size 4 --out out")
+    scores = read("out")["metrics"]["validation"]
+    assert scores["loss"] < log(2000) - 0.15
+    if objective == "causal" or name != "markov":
+        assert 0 <= scores.get("rule_accuracy", 0) <= 1 and {"rule_accuracy", "lowest_loss"} & set(scores)
+
+
+@pytest.mark.parametrize("objective", [MASKED, CAUSAL])
+def test_output_only_predicts_the_tokens_after_the_last_separator(objective):
+    rows = Rows.from_lists([[10, 11, EOS, 12, EOS, 13, 14], [15, EOS, 16]])
+    batch = objective.batch(rows, 20, np.random.default_rng(0), mask_rate=1, output_only=True)
+    assert batch.labels.tolist() == ([13, 14, EOS, 16, EOS] if objective.causal else [13, 14, 16])
+
+
+def test_output_only_is_a_run_of_its_own_and_needs_a_separator():
+    flags = "--objective causal --layers 1 --width 32 --steps 2 --out out"
+    assert "no separator" in fails("pretrain --language dyck --output-only", flags)
+    run("pretrain --language union --output-only", flags)
+    assert "--output-only" in Path("out/README.md").read_text()
+    assert "output_only" in fails("pretrain --language union", flags)
 
 
 def test_a_causal_model_reaches_the_entropy_of_the_language():

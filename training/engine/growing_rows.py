@@ -19,7 +19,9 @@ class GrowingRows:
 
     def __init__(self, corpus: Corpus, training: Hyperparameters) -> None:
         self.corpus, self.training = corpus, training
-        self.steps = round(training.grow_rows * training.steps) if corpus.longest > FIRST_LIMIT else 0
+        self.steps = (
+            round(training.grow_rows * training.steps) if corpus.longest > FIRST_LIMIT and corpus.can_grow else 0
+        )
         tokens = training.steps * training.batch_size * self._mean_length(corpus.longest)
         self.are_drawn = bool(self.steps) and corpus.can_draw and tokens <= corpus.recipe["tokens"]
         """Whether short rows are whole new rows of the language. If not, they are pieces of the corpus's own rows.

@@ -89,11 +89,11 @@ def corpus_rows(corpus: Corpus, training: Hyperparameters) -> RowSource:
 
 
 def language_modeling_batches(
-    rows: RowSource, vocab_size: int, training: Hyperparameters, objective: Objective
+    rows: RowSource, vocab_size: int, training: Hyperparameters, objective: Objective, output_only: bool = False
 ) -> BatchSource:
     """Return batches whose targets the objective chooses."""
     return lambda step: objective.batch(
-        rows(step), vocab_size, stream(training.seed, "masks", step), training.mask_rate
+        rows(step), vocab_size, stream(training.seed, "masks", step), training.mask_rate, output_only
     )
 
 
@@ -104,6 +104,17 @@ def supervised_batches(rows: Rows, labels: np.ndarray, training: Hyperparameters
     def batch(step: int) -> Batch:
         chosen, indices = order.rows(step, training.batch_size)
         return Batch.of_rows(chosen, labels[indices])
+
+    return batch
+
+
+def answer_batches(rows: Rows, answer_lengths: np.ndarray, training: Hyperparameters) -> BatchSource:
+    """Return batches in which a causal model predicts only the answer that ends each row."""
+    order = RowOrder([len(rows)], lambda _: rows, training.seed)
+
+    def batch(step: int) -> Batch:
+        chosen, indices = order.rows(step, training.batch_size)
+        return Batch.of_answers(chosen, answer_lengths[indices])
 
     return batch
 

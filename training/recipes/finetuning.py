@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from prelingual.datasets_scripts.tasks.base import ChallengeSet, Task
+from prelingual.datasets_scripts.tasks.diagnostics import Diagnostic
 from prelingual.datasets_scripts.tasks.encoding import require_ranked_ids, require_reference_fits
 from prelingual.datasets_scripts.tasks.language_modeling import LanguageModeling
+from prelingual.datasets_scripts.tasks.skills import Skill
 from prelingual.datasets_scripts.tasks.symbols import IntegerTask, Symbolic, SymbolTask
 from prelingual.datasets_scripts.tokenization.special_tokens import FIRST_ID, MAX_POSITIONS, POSITIONS
 from prelingual.errors import InputError, require, require_range
@@ -75,6 +77,8 @@ class FinetuningRecipe:
         match task:
             case LanguageModeling():
                 model.require_language_model()
+            case Skill():
+                model.require_causal_model(task.name, task.vocab_size)
             case SymbolTask() if model.has_ranked_ids and not model.symbols:
                 capacity = model.vocab_size - FIRST_ID
                 require(
@@ -123,17 +127,18 @@ def resolve_finetuning(config: FinetuneConfig, task: Task, model_preset: str | N
     check_trackers(config.track)
     if isinstance(task, ChallengeSet):
         raise InputError(f"{task.name} is a challenge set. Fine-tune on {task.trained_on}, then `prelingual evaluate`.")
+    require(not isinstance(task, Diagnostic), f"{task.name} needs no fine-tuning. Use `prelingual evaluate`.")
     require(
         task.accepts_single_file or not (config.data and config.data.is_file()),
         f"--data {config.data} is one file, but {config.task} needs a folder with a train file and others.",
     )
     require(
-        not isinstance(task, LanguageModeling) or (config.mode != "layernorm" and not config.readout),
-        "lm takes --mode full or embeddings, and no --readout.",
+        not isinstance(task, LanguageModeling | Skill) or (config.mode != "layernorm" and not config.readout),
+        f"{task.name} takes --mode full or embeddings, and no --readout.",
     )
     require(
         task.selects_checkpoint or not config.validate_every,
-        f"{task.name} reports its validation split, so --validate-every may not use that split to choose a checkpoint.",
+        f"{task.name} reports its {task.scored[0]} split, so --validate-every may not use it to choose a checkpoint.",
     )
     require(
         task.is_symmetric or not config.both_orders,

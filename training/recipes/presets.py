@@ -123,6 +123,13 @@ BALLOUT = Hyperparameters(
 BALLOUT_EPOCHS = 20
 FROZEN_BODY_LR = 1e-3  # at the learning rates of Table 6, norms and new embeddings would hardly move
 
+SKILLS = ("haystack", "addition", "multiplication", "sorting")
+SMALL_SKILLS = dict.fromkeys(
+    SKILLS, Hyperparameters(steps=1200, batch_size=48, lr=1e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98))
+)
+# Shinnick et al. 2025, but with our linear decay in place of their cosine.
+SHINNICK = Hyperparameters(steps=10_000, batch_size=1000, lr=1e-3, warmup=0.05, weight_decay=1e-3)
+
 TINY = Preset(
     architecture={
         "num_hidden_layers": 2,
@@ -136,6 +143,7 @@ TINY = Preset(
     pretraining=Hyperparameters(steps=3000, batch_size=40, lr=1.5e-3, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
     finetuning=Hyperparameters(steps=0, batch_size=32, lr=3e-4, warmup=0.06, decay=0.3, betas=(0.9, 0.98)),
     epochs=3,
+    by_task=SMALL_SKILLS,
 )
 
 QUICK = Preset(
@@ -153,6 +161,7 @@ QUICK = Preset(
     ),
     finetuning=TINY.finetuning,
     epochs=2,
+    by_task={**SMALL_SKILLS, "haystack": replace(SMALL_SKILLS["haystack"], steps=400)},
 )
 
 DEFAULT_PRESET = "quick"
@@ -177,6 +186,7 @@ PRESETS = frozendict(
                 **TABLE_6,
                 "overlap": TABLE_6["stsb"],
                 **dict.fromkeys(("listops", "cifar10", "remote-homology"), BALLOUT),
+                **dict.fromkeys(SKILLS, SHINNICK),
             },
         ),
     }

@@ -9,7 +9,7 @@ from prelingual.datasets_scripts.config import MAX_TOKENS
 from prelingual.datasets_scripts.corpora.corpus import Corpus
 from prelingual.datasets_scripts.corpora.opening import open_corpus, require_drawn
 from prelingual.datasets_scripts.tokenization.reference import Reference
-from prelingual.datasets_scripts.tokenization.special_tokens import MAX_SYMBOLS, POSITIONS
+from prelingual.datasets_scripts.tokenization.special_tokens import EOS, MAX_SYMBOLS, POSITIONS
 from prelingual.errors import require
 from prelingual.model_cards.reproduce import UNNAMED_ARCHITECTURE
 from prelingual.modeling.architectures import normalised, objectives_for
@@ -68,6 +68,10 @@ class PretrainingRecipe:
             tokens = self.fresh_tokens(open_with(tokens=1).longest)
         corpus = open_with(tokens=tokens)
         self.check_corpus(corpus.title, corpus.vocab_size, corpus.longest)
+        require(
+            not config.output_only or EOS in corpus.block("train", 0).ids,
+            f"The rows of {corpus.title} have no separator, so --output-only cannot tell their outputs.",
+        )
         return corpus
 
     def fresh_tokens(self, longest: int) -> int:

@@ -34,10 +34,16 @@ def test_short_rows_are_whole_rows_and_a_step_keeps_its_tokens(language, shortes
     assert tokens == pytest.approx(24 * ((shortest + 96) / 2 + 2), rel=0.1)
 
 
-@pytest.mark.parametrize("language", [name for name, each in LANGUAGES.items() if not each.needs_reference])
+@pytest.mark.parametrize("language", [name for name, each in LANGUAGES.items() if each.can_grow and name != "bigram"])
 def test_every_language_can_be_drawn_shorter(language):
-    first, *_, last = steps_of(language)
+    first, *_, last = steps_of(language, replace(TRAINING, steps=20))
     assert first.lengths.max() <= 9 < last.lengths.max() and len(first) > len(last) == 24
+
+
+@pytest.mark.parametrize("language", ["eca", "lime", "grammar", "grammar+copy"])
+def test_rows_whose_rule_needs_their_whole_length_do_not_grow(language):
+    grown, plain = (steps_of(language, replace(TRAINING, steps=5, grow_rows=share)) for share in (0.8, 0))
+    assert [rows.digest for rows in grown] == [rows.digest for rows in plain]
 
 
 def test_a_step_is_the_same_whatever_came_before_and_full_rows_are_the_corpus_own():
