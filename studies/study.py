@@ -40,7 +40,7 @@ def study(config: StudyConfig) -> Report | None:
 
     left_out = [task.name for task in study_file.tasks if lacks_a_source(task, sources)]
     for name in left_out:
-        note(f"{name} is not on the Hub, and is left out. To add it, now or later, pass --source {name}=FILE")
+        note(f"{name} is not on the Hub, and is left out. To add it, now or later, pass --source {name}=PATH")
     if not config.dry_run:
         study_file = replace(study_file, tasks=[task for task in study_file.tasks if task.name not in left_out])
     with prefix_errors(config.study):

@@ -14,8 +14,8 @@ from prelingual.datasets_scripts.languages import LANGUAGES
 
 
 def test_a_function_makes_the_run_that_its_command_does():
-    model = prelingual.pretrain(language="echo", steps=2, dropout=0, track=[], out="out")
-    run("pretrain --language echo --steps 2 --dropout 0 --out typed")
+    model = prelingual.pretrain(language="echo", steps=2, dropout=0, layers=1, width=16, track=[], out="out")
+    run("pretrain --language echo --steps 2 --dropout 0 --layers 1 --width 16 --out typed")
     assert read(model, "run.json")["id"] == read("typed", "run.json")["id"]
     tuned = prelingual.finetune(model=prelingual.pretrain(from_=model, steps=1), task="overlap,train=40", steps=2)
     assert tuned.metrics == read(tuned.folder)["metrics"] == prelingual.Outcome.open(tuned.folder).metrics

@@ -9,7 +9,7 @@ from support.simulated import SimulatedStudy
 
 from prelingual.errors import InputError
 from prelingual.runs import read_metrics, read_run
-from prelingual.studies.executors.slurm import read_site
+from prelingual.studies.executors.site import read_site
 
 FINETUNED = "out/finetune/nesting-task-0-0"
 

@@ -19,6 +19,7 @@ LIBRARY_METRICS = {
     "matthews_correlation": metrics.matthews_corrcoef,
     "pearson": lambda labels, predictions: stats.pearsonr(labels, predictions).statistic,
     "spearmanr": lambda labels, predictions: stats.spearmanr(labels, predictions).statistic,
+    "ratio": lambda totals, parts: sum(parts) / sum(totals),
     "loss": lambda tokens, losses: sum(losses) / sum(tokens),
     "perplexity": lambda tokens, losses: np.exp(sum(losses) / sum(tokens)),
 }

@@ -1,7 +1,6 @@
 """Grammar and retrieval are scored as a plain calculation on one sentence at a time scores them."""
 
 import csv
-import json
 from pathlib import Path
 
 import numpy as np
@@ -10,23 +9,10 @@ import pytest
 import torch
 import transformers
 from support.commands import fails, read, run
-from support.data import pairs, task_of
+from support.data import task_of, write_blimp
 
 from prelingual.evaluation import sentence_scores
 from prelingual.modeling.architectures import architecture_of
-
-
-def write_blimp(folder, sizes=(5, 9, 4)):
-    """Three paradigms of unequal sizes. One pair's sentences are the same, as in the real set."""
-    Path(folder).mkdir()
-    terms = ("s-selection", "argument_structure", "binding")
-    for number, (size, term) in enumerate(zip(sizes, terms, strict=True)):
-        found = [(good, bad if index else good) for index, (good, bad, _) in enumerate(pairs(size, number))]
-        rows = [
-            {"sentence_good": a, "sentence_bad": b, "UID": f"p{number}", "linguistics_term": term} for a, b in found
-        ]
-        Path(folder, f"p{number}.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    return folder
 
 
 @torch.no_grad()

@@ -44,14 +44,14 @@ def test_a_cards_snippet_encodes_a_row_of_symbols(task, flags, checkpoint, seque
 @pytest.mark.parametrize(
     "command",
     [
-        "pretrain --language flat-parentheses:L4,vocab_size=90 --tokens 900 --steps 2 --seed 4 --dropout 0.2",
-        "pretrain --steps 2 --batch-size 3 --reference {reference}",
+        "pretrain --language flat-parentheses:L4,vocab_size=90 --tokens 900 --layers 1 --steps 2 --seed 4 --dropout .2",
+        "pretrain --steps 2 --batch-size 3 --layers 1 --width 16 --reference {reference}",
         "finetune --model {model} --task stsb --data {data} --epochs 0.3 --train-rows 70 --holdout 0.15 --seed 2",
         "finetune --model {model} --task stsb --data {data} --preset paper --steps 2 --mode layernorm --reinit permute",
         "finetune --model {model} --task overlap,vocab_size=200,train=50 --steps 2 --both-orders",
         "finetune --model {model} --task lm,words=6000 --data {text} --mode embeddings --steps 2",
         "pretrain --language dyck:K4,weight=0.25+echo,control=unigram --fresh --steps 2 --architecture gpt-neox",
-        "pretrain --language copy --from {model} --optimizer adamw --grow-rows 0.5 --mask-rate 0.2 --steps 2",
+        "pretrain --language echo --from {model} --optimizer adamw --grow-rows .5 --mask-rate .2 --steps 2",
         "pretrain --language copy --objective causal --architecture qwen3 --layers 1 --width 32 --heads 4 --steps 2",
         "finetune --model {model} --task listops:short,seed=1 --train-rows 50 --steps 3 --validate-every 2",
     ],

@@ -1,5 +1,6 @@
 """Made-up data in the shapes that users bring."""
 
+import json
 import random
 from pathlib import Path
 
@@ -72,4 +73,17 @@ def write_hub_stsb(folder, train, validation):
         first, second, labels = zip(*rows, strict=True)
         table = pa.table({"sentence1": first, "sentence2": second, "label": pa.array(labels, pa.float32())})
         pq.write_table(table, folder / f"stsb/{split}-00000-of-00001.parquet")
+    return folder
+
+
+def write_blimp(folder, sizes=(5, 9, 4)):
+    """Three paradigms of unequal sizes. One pair's sentences are the same, as in the real set."""
+    Path(folder).mkdir()
+    terms = ("s-selection", "argument_structure", "binding")
+    for number, (size, term) in enumerate(zip(sizes, terms, strict=True)):
+        found = [(good, bad if index else good) for index, (good, bad, _) in enumerate(pairs(size, number))]
+        rows = [
+            {"sentence_good": a, "sentence_bad": b, "UID": f"p{number}", "linguistics_term": term} for a, b in found
+        ]
+        Path(folder, f"p{number}.jsonl").write_text("\n".join(map(json.dumps, rows)))
     return folder

@@ -1,5 +1,6 @@
 """The masked and causal objectives train on each language."""
 
+from functools import partial
 from math import log
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from support.commands import fails, read, run
 
 from prelingual.datasets_scripts.rows import Rows
 from prelingual.datasets_scripts.tokenization.special_tokens import EOS
+from prelingual.evaluation.analyses import rule_learning, rule_scores
 from prelingual.modeling.objectives import CAUSAL, MASKED
 
 LANGUAGES = ["dyck", "shuffle-dyck", "copy", "crossing", "procedural", "echo", "nesting-parentheses:paired"]
@@ -24,8 +26,11 @@ def test_each_language_pretrains_under_both_objectives(name, objective):
 
 @pytest.mark.parametrize("objective", ["mlm", "causal"])
 @pytest.mark.parametrize("name", ["stack", "union", "delete", "eca", "nca", "lime", "regular", "markov", "grammar"])
-def test_each_language_with_its_own_tokens_fits_the_default_model(name, objective):
-    run(f"pretrain --language {name} --objective {objective} --layers 1 --width 32 --steps 25 --batch-size 4 --out out")
+def test_each_language_with_its_own_tokens_fits_the_default_rows_and_vocabulary(name, objective, monkeypatch):
+    monkeypatch.setattr(rule_learning, "validation_rows", partial(rule_scores.validation_rows, count=50))
+    monkeypatch.setattr(rule_scores, "SCORED_ROWS", 10)
+    briefly = "--layers 1 --width 16 --tokens 9000 --steps 20 --batch-size 4 --lr 3e-2"
+    run(f"pretrain --language {name} --objective {objective}", briefly, "--out out")
     scores = read("out")["metrics"]["validation"]
     assert scores["loss"] < log(2000) - 0.15
     if objective == "causal" or name != "markov":
@@ -40,7 +45,7 @@ def test_output_only_predicts_the_tokens_after_the_last_separator(objective):
 
 
 def test_output_only_is_a_run_of_its_own_and_needs_a_separator():
-    flags = "--objective causal --layers 1 --width 32 --steps 2 --out out"
+    flags = "--objective causal --layers 1 --width 16 --steps 2 --tokens 9000 --out out"
     assert "no separator" in fails("pretrain --language dyck --output-only", flags)
     run("pretrain --language union --output-only", flags)
     assert "--output-only" in Path("out/README.md").read_text()

@@ -57,7 +57,10 @@ def test_a_built_folder_trains_exactly_as_its_name_does_unless_rows_grow():
 
 
 def test_a_batch_of_three_tokens_always_has_a_loss():
-    run("pretrain --language unigram,min_length=3,max_length=3 --batch-size 1 --steps 200 --log-every 1 --out model")
+    run(
+        "pretrain --language unigram,min_length=3,max_length=3 --batch-size 1 --steps 200 --log-every 1",
+        "--layers 1 --width 16 --out model",
+    )
     lines = logged("model")
     assert [line["step"] for line in lines] == list(range(1, 201))
     assert all(math.isfinite(line["loss"]) and line["loss"] > 0 for line in lines)

@@ -101,7 +101,9 @@ def test_a_rule_is_missed_by_a_model_that_learned_less_than_it_needs(language, e
     Path("mine.py").write_text(ONE_TOKEN_A_ROW)
     sizes = {"vocab_size": 200, "min_length": 8, "max_length": 48}
     recipe = {"corpus": open_corpus(language.format(text=text), tokens=2000, defaults=sizes).recipe}
-    passing = [level for level in LEVELS if not missed_its_rule(recipe, {"learned": level})]
+    passing = [
+        level for level in LEVELS if not missed_its_rule(recipe, {"learned": level, "metrics": {"validation": {}}})
+    ]
     assert passing == list(LEVELS[LEVELS.index(enough) :])
 
 

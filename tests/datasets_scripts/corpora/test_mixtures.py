@@ -39,6 +39,6 @@ def test_a_mixture_may_have_a_very_long_name_and_paths_that_contain_plus_and_com
 
 
 def test_a_fresh_run_never_reaches_a_second_epoch(text):
-    run("pretrain --language echo+copy --fresh --steps 3 --out out")
+    run("pretrain --language echo+copy --fresh --steps 3 --layers 1 --width 16 --out out")
     assert 0.3 < read("out")["corpus"]["epochs"] <= 1
     assert "are fixed" in fails(f"pretrain --language text:{text} --fresh")

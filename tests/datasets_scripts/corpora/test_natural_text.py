@@ -30,8 +30,8 @@ def test_the_rows_are_the_text_in_order_and_validation_is_its_end(text):
 
 def test_a_text_gives_the_same_weights_when_built_first_and_reports_its_coverage():
     run("build", TEXT, "--out built")
-    run("pretrain --steps 50 --batch-size 64 --out named --language", TEXT)
-    run("pretrain --steps 50 --batch-size 64 --out stored --language built")
+    run("pretrain --steps 50 --batch-size 64 --layers 1 --width 16 --out named --language", TEXT)
+    run("pretrain --steps 50 --batch-size 64 --layers 1 --width 16 --out stored --language built")
     assert same_weights("named", "stored")
     corpus, coverage = open_corpus("built"), read("named")["corpus"]
     train = Rows.join(corpus.blocks("train"))

@@ -61,12 +61,13 @@ def test_rows_depend_on_the_seed_and_not_on_the_number_of_workers():
 
 def test_a_run_is_identified_by_the_files_content_and_not_its_folder():
     Path("a+b").mkdir()
-    run("pretrain --steps 1 --out out --language", write_language())
-    run("pretrain --steps 1 --out moved --language", write_language(name="a+b/twins.py"))
+    pretrain = "pretrain --steps 1 --layers 1 --width 16 --tokens 9000 --language"
+    run(pretrain, write_language(), "--out out")
+    run(pretrain, write_language(name="a+b/twins.py"), "--out moved")
     assert read("out", "run.json")["id"] == read("moved", "run.json")["id"]
     digest = read("out", "run.json")["recipe"]["corpus"]["parameters"]["digest"]
     write_language(TWINS + "# edited")
-    assert "parameters.digest" in fails("pretrain --steps 1 --out out --language twins.py")
+    assert "parameters.digest" in fails(pretrain, "twins.py --out out")
     assert "has been changed" in fails(f"sample twins.py,digest={digest}")
 
 

@@ -101,7 +101,7 @@ def test_the_curve_scores_the_same_targets_each_time_and_leaves_the_model_traini
     model = Blueprint("roberta", MASKED, PRESETS["tiny"].architecture).build(40, 10, 0.5, "tiny", 0).train()
     processes = Processes()
     runtime = choose_runtime(model, processes, 10)
-    measure = validation_curve(model, corpus_of(language))
+    measure = validation_curve(model, corpus_of(language), output_only=False)
     point = measure(processes, runtime)
     assert model.training and point == measure(processes, runtime)
     assert point["validation_loss"] == pytest.approx(log(40), abs=0.3)

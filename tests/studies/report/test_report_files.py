@@ -19,7 +19,7 @@ paper = "chiang-lee"
 tasks = ["stsb", "qnli", "qnli-adv", { task = "custom", name = "mine", data = "mine.csv" }]
 reference = { corpus = "wikipedia-en", vocab_size = 100 }
 finetune_seeds = [0, 1]
-pretrain = { steps = 4, batch_size = 8, tokens = 20000 }
+pretrain = { steps = 4, batch_size = 8, tokens = 20000, layers = 1, width = 32 }
 finetune = { steps = 4, batch_size = 8, train_rows = 100 }
 probe = { passages = 3, min_length = 8, arms = ["=1+1"] }
 
@@ -119,7 +119,7 @@ def test_names_stay_text_in_latex_and_in_a_spreadsheet(study):
 UNEQUAL = """
 preset = "tiny"
 tasks = ["overlap,train=200"]
-pretrain = { steps = 2, batch_size = 8, tokens = 20000 }
+pretrain = { steps = 2, batch_size = 8, tokens = 20000, layers = 1, width = 32 }
 finetune = { steps = 2, batch_size = 8 }
 
 [arms.scratch]

@@ -42,7 +42,8 @@ def test_every_language_can_be_drawn_shorter(language):
 
 @pytest.mark.parametrize("language", ["eca", "lime", "grammar", "grammar+copy"])
 def test_rows_whose_rule_needs_their_whole_length_do_not_grow(language):
-    grown, plain = (steps_of(language, replace(TRAINING, steps=5, grow_rows=share)) for share in (0.8, 0))
+    shape = {**SHAPE, "vocab_size": 2000}
+    grown, plain = (steps_of(language, replace(TRAINING, steps=5, grow_rows=share), shape=shape) for share in (0.8, 0))
     assert [rows.digest for rows in grown] == [rows.digest for rows in plain]
 
 

@@ -63,7 +63,7 @@ def test_a_signal_saves_and_the_same_command_resumes(number, steps, unbroken):
     "flags",
     [
         "--objective causal",
-        "--architecture gpt-neox --language copy+echo",
+        "--architecture gpt-neox --layers 1 --width 16 --language copy+echo",
         "--from {}",
         "--tokens 9000",
         "--preset tiny",
