@@ -112,12 +112,13 @@ def _hub_config_name(recipe: Json) -> str:
     parts = [config_name(recipe)]
     if "digest" in shape:
         parts.append(shape["digest"][:8])
-    if "vocab_size" in shape and shape["vocab_size"] != getattr(task or Shape, "vocab_size", None):
+    language = LANGUAGES.get(recipe["name"])
+    usual = language(**language.parse_config(recipe["config"])) if language else Shape  # a config may set its sizes
+    if "vocab_size" in shape and shape["vocab_size"] != getattr(task or usual, "vocab_size", None):
         parts.append(f"vocab{shape['vocab_size']}")
-    defaults = LANGUAGES.get(recipe["name"], Shape)
     if "train" in shape:
         parts.append(f"train{shape['train']}")
-    if not task and (shape["min_length"], shape["max_length"]) != (defaults.min_length, defaults.max_length):
+    if not task and (shape["min_length"], shape["max_length"]) != (usual.min_length, usual.max_length):
         parts.append(f"rows{shape['min_length']}to{shape['max_length']}")
     if recipe.get("tokens", PAPER_TOKENS) != PAPER_TOKENS:
         parts.append(f"tokens{recipe['tokens']}")

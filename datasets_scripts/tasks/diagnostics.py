@@ -114,7 +114,7 @@ class Zorro(MinimalPairs):
         require(len(lines) % 2 == 0, f"{file} has {len(lines):,} sentences, so one of them has no partner.")
         paradigm = file.name.partition(".")[0]
         for bad, good in zip(lines[::2], lines[1::2], strict=True):
-            yield Pair(good, bad, paradigm, paradigm.partition("-")[0])
+            yield Pair(good, bad, paradigm, paradigm.rpartition("-")[0] or paradigm)
 
 
 NOUNS = (

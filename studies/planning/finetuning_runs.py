@@ -146,7 +146,10 @@ class CellPlanner:
         if trials.pending and ("checked" in chosen.identity or read_run(chosen.folder)):
             self.folders.awaits_trials = True
         mode = f", {flags['mode']}" if len(self.arm.modes) > 1 else ""
-        tokens_per_step = identity["batch_size"] * self.task.definition.typical_tokens
+        row_tokens = self.task.definition.typical_tokens
+        if self.task.is_language_modeling:  # its rows are all as long as they may be
+            row_tokens = self._recipe(flags, start.model).max_length
+        tokens_per_step = identity["batch_size"] * row_tokens
         return Job(
             stage,
             f"{self.arm.name} on {self.task.name}{mode}, {label}",

@@ -96,9 +96,9 @@ def test_retrieval_compares_the_two_lists_surprisal(checkpoint):
 
 def test_zorro_has_the_ungrammatical_sentence_first():
     Path("zorro").mkdir()
-    file = Path("zorro/agreement-across_verb.txt")
+    file = Path("zorro/filler-gap-object.txt")
     file.write_bytes(b"\xef\xbb\xbfthe dogs runs .\r\nthe dogs run .\r\n\r\n")
-    assert task_of("zorro", ".").pairs == [("the dogs run .", "the dogs runs .", "agreement-across_verb", "agreement")]
+    assert task_of("zorro", ".").pairs == [("the dogs run .", "the dogs runs .", "filler-gap-object", "filler-gap")]
 
 
 def test_blimp_comes_from_the_hub(hub, checkpoint):

@@ -69,8 +69,8 @@ def test_a_cards_command_makes_the_same_run(command, pretrained, reference, stsb
 @pytest.mark.parametrize(
     "command",
     [
-        "pretrain --steps 1 --language mixed,control=shuffled",
-        "pretrain --steps 1 --tokens 5000 --language mixed,weight=2,control=unigram+echo,vocab_size=90",
+        "pretrain --steps 1 --width 16 --language mixed,control=shuffled",
+        "pretrain --steps 1 --width 16 --tokens 5000 --language mixed,weight=2,control=unigram+echo,vocab_size=90",
         "build mixed,control=unigram",
         "build one+echo,vocab_size=90 --tokens 4000 --seed 3",
     ],

@@ -114,6 +114,7 @@ def test_the_suite_has_every_config_holds_one_on_the_disk_and_its_cards_run(hub,
         for name, language in LANGUAGES.items():
             repo, commands = hub.repos["dataset", f"org/{name}"], blocks(cards["dataset", f"org/{name}"], "bash")
             assert len(repo.tags) == len(commands) == len(language.configs)
+            assert not any("rows" in tag for tag in repo.tags)  # each has its config's own lengths
             Path(name).mkdir()
             with chdir(name):
                 for command in commands:

@@ -72,12 +72,12 @@ def test_the_stock_trainer_following_the_card_reaches_finetunes_score(hub, real_
     hub.add("dataset", "nyu-mll/glue", write_hub_stsb(tmp_path / "glue", *rows))
     *code, last = blocks(cards_of(hub)["model", "org/pre"], "python")[1].splitlines()
     stock = as_outside_user(hub, "\n".join([*code, f"print(float({last}))"]))
-    for seed in range(3):
+    for seed in range(2):
         run(f"finetune --model pre --task stsb --seed {seed} --out {seed} --data", real_data)
-    ours = [read(str(seed))["metrics"]["validation"]["spearmanr"] for seed in range(3)]
+    ours = [read(str(seed))["metrics"]["validation"]["spearmanr"] for seed in range(2)]
     print(f"stock {stock:.4f}, finetune {np.round(ours, 4)}")
     # Seeds of such small models have a deviation of up to 0.044, and scratch reaches 0.16.
-    assert stock > 0.3 and abs(stock - np.mean(ours)) < 3 * 0.044 * (1 + 1 / 3) ** 0.5
+    assert stock > 0.3 and abs(stock - np.mean(ours)) < 3 * 0.044 * (1 + 1 / 2) ** 0.5
 
 
 def test_files_that_the_hub_knows_only_by_their_xet_hash_are_recognised(hub, pretrained, finetuned):

@@ -138,9 +138,9 @@ def test_after_a_fault_at_any_request_publishing_again_ends_as_a_clean_publish(k
     requests, clean = publish(), hub.state()
     hub.run("publish out --repo org/x")
     assert hub.state() == clean
-    for first_failure in range(1, requests + 1):
-        # A study repeats the requests of the other two, so there the faults take turns.
-        for fault in [429, 500, "drop"][first_failure % 3 :: 3] if kind == "a study" else [429, 500, "drop"]:
+    # A study repeats the requests of the other two, so every other one of its requests is enough.
+    for turn, first_failure in enumerate(range(1, requests + 1, 2 if kind == "a study" else 1)):
+        for fault in [429, 500, "drop"] if kind == "a run" else [[429, 500, "drop"][turn % 3]]:
             publish(
                 lambda number, first_failure=first_failure, fault=fault: number >= first_failure and fault
             )  # outlasting any retry

@@ -137,13 +137,17 @@ def row(rng, length, tokens):
     "command",
     [
         "build twins.py --tokens 2000000 --workers 2",
-        pytest.param("pretrain --language twins.py --tokens 2000000 --steps 5000", marks=pytest.mark.slow),
+        pytest.param(
+            "pretrain --language twins.py --tokens 2000000 --layers 1 --width 16 --steps 5000", marks=pytest.mark.slow
+        ),
         pytest.param("study study.toml", marks=pytest.mark.slow),
     ],
 )
 def test_one_interrupt_ends_a_function_that_never_returns(command):
     write_language(STUCK)
-    write_study('tasks = ["overlap"]\npretrain.tokens = 2000000\n[arms.mine]\nlanguage = "twins.py"')
+    write_study(
+        'tasks = ["overlap"]\npretrain = { tokens = 2000000, layers = 1, width = 16 }\narms.a.language = "twins.py"'
+    )
     process = subprocess.Popen([*PRELINGUAL, *command.split(), "--out", "out"], stderr=subprocess.PIPE, text=True)
     try:
         while process.poll() is None and not (Path("stuck").exists() and Path("stuck").read_text()):

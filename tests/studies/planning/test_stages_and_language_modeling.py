@@ -62,9 +62,9 @@ def test_stages_continue_one_another_share_their_start_and_go_to_the_hub(hub):
     assert "first over shuffled" in report and "longer<br>stage 3" in report
 
     hub.run("publish out --repo org/s")
-    assert {("dataset", "org/twins-py"), ("dataset", "org/mixture"), ("model", "org/s-longer-stage3")} < set(hub.repos)
-    card = hub.repos["model", "org/s-longer-stage3"].files()["README.md"].decode()
-    assert "base_model: org/s-overlap" in card and "text-generation" in card
+    assert {("dataset", "org/twins-py"), ("dataset", "org/mixture"), ("model", "org/s-longer")} < set(hub.repos)
+    card = hub.repos["model", "org/s-longer"].files()["README.md"].decode()
+    assert "--from org/s-longer/pretrained/p0-stage2" in card and "text-generation" in card
     assert not any(b"def row" in data for repo in hub.repos.values() for data in repo.files().values())
 
     write_language(TWINS + "# edited")
