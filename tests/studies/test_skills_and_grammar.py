@@ -51,6 +51,6 @@ def test_grammar_needs_language_models_and_skills_need_causal_ones():
 @pytest.mark.parametrize("name", ["skills", "skills-full", "pre-pretraining", "pre-pretraining-full"])
 def test_each_language_of_a_built_in_study_has_its_own_control(name):
     plan = Plan(read_study_file(name), Path("out"), DataSources(None, ()), fetch=False, read_tasks=False)
-    corpora = [models[0].identity["corpus"] for models in plan.models.values()]
+    corpora = [model.identity["corpus"] for models in plan.models.values() for model in models.values()]
     languages = {corpus["name"] for corpus in corpora} - {"uniform"}
     assert languages == {corpus["name"] for corpus in corpora if "control" in corpus} != set()

@@ -6,7 +6,7 @@ from pathlib import Path
 STUDY = """
 tasks = ["stsb", "overlap,vocab_size=200"]
 finetune_seeds = [0, 1]
-pretrain = { steps = 8, batch_size = 8, tokens = 20000, layers = 1, precision = "fp32" }
+pretrain = { steps = 8, batch_size = 8, tokens = 20000, precision = "fp32" }
 finetune = { steps = 6, batch_size = 8, precision = "fp32" }
 
 [arms.unigram]

@@ -37,7 +37,7 @@ def test_a_study_beyond_the_sites_limits_gives_the_local_results_through_a_reque
     variables = {"ACCOUNT": "small", "TIMELIMIT": "2:00:00", "PARTITION": "absent", "JOB_NAME": "mine"}
     for name, value in variables.items():
         monkeypatch.setenv(f"SBATCH_{name}", value)
-    with_a_file = STUDY.replace("nesting-parentheses", write_language()).replace("layers = 1, ", "")
+    with_a_file = STUDY.replace("nesting-parentheses", write_language())
     study = write_study('preset = "tiny"\n' + with_a_file.replace("steps = 8", "steps = 1200, dropout = 0.1"))
     Path("site.toml").write_text(SITE)
     command = words(study, "--executor slurm --site site.toml --out slurm --data", stsb)

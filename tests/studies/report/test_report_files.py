@@ -119,7 +119,7 @@ def test_names_stay_text_in_latex_and_in_a_spreadsheet(study):
 UNEQUAL = """
 preset = "tiny"
 tasks = ["overlap,train=200"]
-pretrain = { steps = 2, batch_size = 8, tokens = 20000, layers = 1, width = 32 }
+pretrain = { steps = 2, batch_size = 8, tokens = 20000 }
 finetune = { steps = 2, batch_size = 8 }
 
 [arms.scratch]
