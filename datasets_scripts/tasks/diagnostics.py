@@ -61,8 +61,9 @@ class MinimalPairs(Diagnostic):
             # On the Hub, each paradigm has a folder. In a folder of many tasks, those would be the other tasks'.
             found = sorted(folder.glob("*" if self.is_local else "*/*"))
             files = [file for file in found if suffix_of(file) in self.suffixes and not NOT_DATA.match(file.name)]
+            require(files, f"{folder} holds no pairs of {self.name}: no file ending in {', '.join(self.suffixes)}.")
         pairs = [pair for file in files if file.is_file() for pair in self.read_pairs(file)]
-        require(pairs, f"{data} holds no pairs of {self.name}: no file ending in {', '.join(self.suffixes)}.")
+        require(pairs, f"{data} holds no sentences.")
         return pairs
 
     def _download(self) -> Path:

@@ -120,3 +120,5 @@ def test_what_cannot_be_scored_is_refused(checkpoint, pretrained, finetuned):
     assert "needs no fine-tuning" in fails("finetune --task retrieval --out out --model", pretrained)
     Path("odd.txt").write_text("one\ntwo\nthree\n")
     assert "no partner" in fails("evaluate --task zorro --data odd.txt --out out --model", checkpoint("gpt2"))
+    Path("odd.txt").write_text("\n")
+    assert "no sentences" in fails("evaluate --task zorro --data odd.txt --out out --model", checkpoint("gpt2"))
