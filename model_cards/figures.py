@@ -134,14 +134,15 @@ def loss_panel(title: str, curves: Sequence[LossCurve], entropy: float | None, y
 
 
 def curves_panel(title: str, x: str, y: str, lines: Mapping[str, tuple[Any, Any]]) -> Panel:
-    """Plot named lines with a legend. Each line is given as its x values and its y values."""
+    """Plot named lines, with a legend beside them. Each line is given as its x values and its y values."""
 
     def plot(axes: Any) -> None:
         for number, line in enumerate(lines.values()):
             axes.plot(*line, **_line_style(number), markersize=2.5, linewidth=1.1)
-        axes.legend(axes.lines, [name[:24] for name in lines], frameon=False, fontsize=7.5)
+        names = [name[:36] for name in lines]
+        axes.legend(axes.lines, names, frameon=False, fontsize=7.5, loc="upper left", bbox_to_anchor=(1, 1))
 
-    return Panel(title, x, y, plot)
+    return Panel(title, x, y, plot, (6.6, max(3.4, 0.17 * len(lines) + 0.8)))
 
 
 def scores_panel(title: str, x: str, y: str, series: Sequence[Series], levels: Mapping[str, float]) -> Panel:
@@ -172,6 +173,7 @@ def scores_panel(title: str, x: str, y: str, series: Sequence[Series], levels: M
             legend += axes.plot(at, scores, **style, markersize=4, linewidth=1.2)
         for level, dashes in zip(levels.values(), itertools.cycle(DASHES)):
             legend.append(axes.axhline(level, color=GREY, linestyle=dashes, linewidth=1))
+        axes.locator_params(axis="y", steps=[1, 2, 5, 10])  # steps of 2.5 would take another digit
         axes.set_xticks(list(places.values()), labels, rotation=45 if len("".join(labels)) > 24 else 0)
         names = [name[:26] for name in [*(line.name for line in series), *levels]]
         legend_below(axes, handles=legend, labels=names, ncols=2)
