@@ -25,6 +25,8 @@ STYLE: Any = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "legend.fontsize": 7.5,
+    "legend.frameon": False,
     "text.parse_math": False,  # an arm may be named $x$
     "svg.fonttype": "none",  # keep text as text, so that the reader's fonts can show any alphabet
     "svg.hashsalt": "prelingual",  # the same data gives the same file
@@ -139,8 +141,7 @@ def curves_panel(title: str, x: str, y: str, lines: Mapping[str, tuple[Any, Any]
     def plot(axes: Any) -> None:
         for number, line in enumerate(lines.values()):
             axes.plot(*line, **_line_style(number), markersize=2.5, linewidth=1.1)
-        names = [name[:36] for name in lines]
-        axes.legend(axes.lines, names, frameon=False, fontsize=7.5, loc="upper left", bbox_to_anchor=(1, 1))
+        axes.legend(axes.lines, [name[:36] for name in lines], loc="upper left", bbox_to_anchor=(1, 1))
 
     return Panel(title, x, y, plot, (6.6, max(3.4, 0.17 * len(lines) + 0.8)))
 
@@ -209,5 +210,4 @@ def _line_style(number: int) -> dict[str, str]:
 
 def legend_below(axes: Any, **options: Any) -> None:
     """Put a panel's legend under its x axis, where it covers no line."""
-    style = {"frameon": False, "fontsize": 7.5, "columnspacing": 0.8, "handlelength": 1.8}
-    axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.27), **style, **options)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.27), columnspacing=0.8, handlelength=1.8, **options)
