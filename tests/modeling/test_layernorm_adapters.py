@@ -8,7 +8,7 @@ import pytest
 import torch
 from support.cards import blocks
 from support.commands import fails, read, run, without_prelingual
-from support.models import MODELS
+from support.models import MODELS, TINY
 from support.sequences import rows_of, words_of
 from transformers import AutoTokenizer
 
@@ -49,7 +49,8 @@ def watched(monkeypatch):
 @pytest.mark.parametrize("name", MODELS)
 def test_frozen_tensors_stay_and_a_new_process_predicts_the_same(name, checkpoint, sequences, watched):
     cases, expected = [], []
-    for number, (task, flags) in enumerate([*CASES, *[("listops", "--readout mean")] * ("t5" in name)]):
+    tasks = [case for case in CASES if name in TINY or case[0] != "cifar10"]  # a real model takes a minute on pictures
+    for number, (task, flags) in enumerate([*tasks, *[("listops", "--readout mean")] * ("t5" in name)]):
         run(TUNE, f"--task {task} {flags} --out {number} --data", sequences, "--model", checkpoint(name))
         training_step, before, result = watched["training_step"], watched["before"], read(str(number))
         parameters = dict(training_step.model.named_parameters())

@@ -71,7 +71,7 @@ def test_the_probe_stays_within_the_rows_of_pretraining(capsys):
 
 @pytest.mark.slow
 def test_a_model_of_short_flat_parentheses_depends_on_nearby_tokens(real_data):
-    run("pretrain --language flat-parentheses:L4 --preset tiny --steps 2000 --out model")
+    run("pretrain --language flat-parentheses:L4,max_length=48 --steps 500 --out model")
     assert read("model")["metrics"]["validation"]["masked_loss"] < 4
     run("probe --model model --passages 100 --out out --data", real_data)
     assert read("out")["near"] > 0.5  # by chance it would be 6 in 47
