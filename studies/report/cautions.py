@@ -216,30 +216,33 @@ def _incomplete_data(study: StoredStudy) -> Iterator[str]:
 
 
 def _smaller_than_the_paper(study: StoredStudy) -> Iterator[str]:
-    """Compare the model, the corpus and the length of training with those of the paper's preset."""
-    if not study.paper or "preset" not in study.paper:
+    """Compare the study's runs with the paper's. The preset `paper` has each paper's fine-tuning, under its tasks."""
+    if not study.paper:
         return
-    preset = PRESETS[study.paper["preset"]]
-    paper_sizes, paper_training = {**preset.architecture, **preset.language}, preset.pretraining
-    found = []
-    for arm in study.arms:
-        paper_tokens = study.paper["tokens"].get(arm["published"], PAPER_TOKENS)
-        for run in study.models.get(arm["name"], ()):
-            sizes, training = run.recipe["architecture"], run.recipe["training"]
-            if any(sizes[key] < paper_sizes[key] for key in MODEL_SIZES):
-                found.append(f"{_model_size(sizes)} against {_model_size(paper_sizes)}")
-            if _rows_trained(run) < paper_training.steps * paper_training.batch_size:
-                length = f"{training['steps']:,} steps of {training['batch_size']} rows"
-                found.append(f"{length} against {paper_training.steps:,} of {paper_training.batch_size}")
-            if (tokens := run.recipe["corpus"]["tokens"]) < paper_tokens:
-                corpus = f"a corpus of {short_count(tokens)} tokens for {arm['name']}"
-                found.append(f"{corpus} against {short_count(paper_tokens)}")
+    found = list(_smaller_pretraining(study, study.paper)) if "preset" in study.paper else []
     for task in study.tasks:
-        full = preset.by_task.get(task["task"])
+        full = PRESETS["paper"].by_task.get(task["task"])
         if full and any(_rows_trained(run) < full.steps * full.batch_size for run in study.runs_on(task["name"])):
             found.append("shorter fine-tuning")
     if found:
         yield f"This study is smaller than the paper's experiment: {'; '.join(unique(found))}."
+
+
+def _smaller_pretraining(study: StoredStudy, paper: Json) -> Iterator[str]:
+    """Name each model, corpus and length of pre-training that is smaller than in the paper's preset."""
+    preset = PRESETS[paper["preset"]]
+    paper_sizes, paper_training = {**preset.architecture, **preset.language}, preset.pretraining
+    for arm in study.arms:
+        paper_tokens = paper["tokens"].get(arm["published"], PAPER_TOKENS)
+        for run in study.models.get(arm["name"], ()):
+            sizes, training = run.recipe["architecture"], run.recipe["training"]
+            if any(sizes[key] < paper_sizes[key] for key in MODEL_SIZES):
+                yield f"{_model_size(sizes)} against {_model_size(paper_sizes)}"
+            if _rows_trained(run) < paper_training.steps * paper_training.batch_size:
+                length = f"{training['steps']:,} steps of {training['batch_size']} rows"
+                yield f"{length} against {paper_training.steps:,} of {paper_training.batch_size}"
+            if (tokens := run.recipe["corpus"]["tokens"]) < paper_tokens:
+                yield f"a corpus of {short_count(tokens)} tokens for {arm['name']} against {short_count(paper_tokens)}"
 
 
 def _selected_checkpoints(study: StoredStudy) -> Iterator[str]:
