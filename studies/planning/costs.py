@@ -6,8 +6,10 @@ from prelingual.console import duration, print_table
 from prelingual.studies.planning.jobs import Job
 from prelingual.studies.planning.plan import Plan
 
-# These four are rounded from the benchmarks and the built-in studies: see docs/speed.md.
+# These five are rounded from the benchmarks and the built-in studies: see docs/speed.md.
 CORE_FLOPS = 60e9
+CORE_SECONDS_PER_ACTIVATION = 1.3e-7
+"""The time outside the matrix products, for each token, layer and unit of width. It is most of a small model's step."""
 GPU_FLOPS = 250e12
 MIN_GPU_STEP_SECONDS = 0.004
 STARTUP_SECONDS = 5
@@ -43,9 +45,11 @@ def _estimate(job: Job) -> Cost:
     # Training takes 6 FLOPs per parameter and token. The embeddings count only as the output layer, at the targets.
     active_parameters = work.parameters - (1 - work.target_share) * work.embedding_parameters
     step_flops = 6 * active_parameters * work.tokens_per_step
+    activations = work.architecture["num_hidden_layers"] * work.architecture["hidden_size"] * work.tokens_per_step
+    core_step_seconds = step_flops / CORE_FLOPS + activations * CORE_SECONDS_PER_ACTIVATION
     saves_a_model = job.stage not in ("evaluate", "probe", "analyze")
     return Cost(
-        core_seconds=STARTUP_SECONDS + work.steps * step_flops / CORE_FLOPS,
+        core_seconds=STARTUP_SECONDS + work.steps * core_step_seconds,
         gpu_seconds=STARTUP_SECONDS + work.steps * max(step_flops / GPU_FLOPS, MIN_GPU_STEP_SECONDS),
         disk_bytes=4 * work.parameters if saves_a_model else 0,
     )
