@@ -187,7 +187,7 @@ def advice(corpus: Json, result: Json) -> str:
         return ""
     if result.get("corpus", {}).get("epochs", 0) > 1:
         return "Its rows were repeated, so try more data first, then more --steps or another --lr."
-    return "Try more --steps, another --lr, or shorter rows (min_length and max_length)."
+    return "Try more --steps, a larger --batch-size, another --lr, or other row lengths (min_length and max_length)."
 
 
 def _learned_level(result: Json) -> str:
