@@ -59,7 +59,7 @@ def test_the_plan_has_every_run_and_follows_tables_3_and_6():
 
 def test_the_small_study_has_the_papers_arms_and_the_figures_add_up_to_its_averages():
     scores = read_paper("chiang-lee")["scores"]
-    assert [arm.published for arm in plan_of("chiang-lee-small").study_file.arms] == list(scores)
+    assert [arm.published for arm in plan_of("chiang-lee-small").study_file.arms] == [*scores, "Shuffle-64"]
     assert {arm.published for arm in read_study_file("chiang-lee").arms} == set(scores)
     means = [100 * fmean(row[task][0] for task in TABLE_6) for row in scores.values()]
     printed = [20.5, 14.7, -0.2, 1.3, 2.2, 7.2, 10.7, 13.5, 14.5, 12.0, 12.4, 11.9, 9.8, 7.5, 6.4, 4.7]
