@@ -25,8 +25,7 @@ def test_a_wheel_built_from_git_runs_the_demo_and_shows_the_effect():
     assert where.startswith(installed["PYTHONPATH"])
     # The uni-gram arm takes nearly half of the demo's time, and is no part of the effect.
     demo = Path("site/prelingual/studies/builtin/demo.toml")
-    before, _, after = demo.read_text().partition('[arms.unigram]\nlanguage = "unigram"\n')
-    demo.write_text(before + after)
+    demo.write_text(demo.read_text().replace('[arms.unigram]\nlanguage = "unigram"\n', ""))
     spawn(["site/bin/prelingual"], "study demo", **installed)
     scores = {row["arm"]: float(row["value"]) for row in results("runs/demo") if row["metric"] == "spearmanr"}
     assert scores["nesting-parentheses"] - scores["scratch"] >= 0.4
