@@ -5,16 +5,19 @@ Each check reads the files of the runs, and yields a caution for every problem t
 
 from collections.abc import Iterator, Sequence
 from itertools import count, islice, product
+from math import ceil
 from statistics import fmean
 
 from prelingual.datasets_scripts.config import PAPER_TOKENS
 from prelingual.evaluation.analyses.rule_learning import missed_its_rule, structure_of
+from prelingual.names import parse_name
 from prelingual.runs import Json
 from prelingual.studies.report.arm_settings import ArmSettings
 from prelingual.studies.report.comparisons import Column, Comparison
 from prelingual.studies.report.document import listed, short_count, unique
 from prelingual.studies.report.report_tables import OVERLAP_MEANS
 from prelingual.studies.report.stored_study import FinishedRun, Row, StoredStudy
+from prelingual.training.config import FinetuneConfig
 from prelingual.training.recipes.presets import PRESETS
 
 ENOUGH_SEEDS = 3
@@ -216,16 +219,24 @@ def _incomplete_data(study: StoredStudy) -> Iterator[str]:
 
 
 def _smaller_than_the_paper(study: StoredStudy) -> Iterator[str]:
-    """Compare the study's runs with the paper's. The preset `paper` has each paper's fine-tuning, under its tasks."""
     if not study.paper:
         return
     found = list(_smaller_pretraining(study, study.paper)) if "preset" in study.paper else []
-    for task in study.tasks:
-        full = PRESETS["paper"].by_task.get(task["task"])
-        if full and any(_rows_trained(run) < full.steps * full.batch_size for run in study.runs_on(task["name"])):
-            found.append("shorter fine-tuning")
+    if tasks := list(_shorter_finetuning(study, study.paper)):
+        found.append(f"shorter fine-tuning on {listed(tasks)}")
     if found:
         yield f"This study is smaller than the paper's experiment: {'; '.join(unique(found))}."
+
+
+def _shorter_finetuning(study: StoredStudy, paper: Json) -> Iterator[str]:
+    """Name the paper's own tasks that a run trained on for less long than the preset `paper`, which follows it."""
+    in_paper = {parse_name(task).base for scores in paper["scores"].values() for task in scores}
+    for task in (task for task in study.tasks if task["task"] in in_paper and not task["tests"]):  # no challenge set
+        for run in study.runs_on(task["name"]):
+            rows = run.recipe["task"]["splits"]["train"]["rows"]
+            full = PRESETS["paper"].finetuning_for(FinetuneConfig(model="", task=task["task"]), task["task"], rows)
+            if ceil(_rows_trained(run) / full.batch_size) < full.steps:
+                yield task["name"]
 
 
 def _smaller_pretraining(study: StoredStudy, paper: Json) -> Iterator[str]:
@@ -246,7 +257,6 @@ def _smaller_pretraining(study: StoredStudy, paper: Json) -> Iterator[str]:
 
 
 def _selected_checkpoints(study: StoredStudy) -> Iterator[str]:
-    """For tasks that keep their best checkpoint: warn of that selection, and of fewer epochs than in the paper."""
     runs = [
         run
         for row in study.rows
@@ -259,13 +269,6 @@ def _selected_checkpoints(study: StoredStudy) -> Iterator[str]:
             f"Runs on {_in_full(tasks)} keep the checkpoint that scores best on the validation split, so the "
             "validation scores are optimistic. Use the test scores."
         )
-    if runs and study.paper and (paper_epochs := study.paper.get("epochs")):
-        fewest = min(_rows_trained(run) / run.recipe["task"]["splits"]["train"]["rows"] for run in runs)
-        if fewest < paper_epochs:
-            yield (
-                f"This study is smaller than the paper's experiment: as few as {fewest:.2g} epochs against "
-                f"{paper_epochs}."
-            )
 
 
 def _rows_trained(run: FinishedRun) -> int:

@@ -33,7 +33,7 @@ def test_the_report_has_each_runs_own_score(text):
     run(write_study(STUDY.format(text=text)), "--out out")
     report = Path("out/report.md").read_text()
     assert "## Skills" in report and "## Grammar and retrieval" in report and "random-copy" in report
-    assert "smaller than the paper's experiment: shorter fine-tuning." in report
+    assert "smaller than the paper's experiment: shorter fine-tuning on haystack and sorting." in report
     assert "(97)" in Path("out/figures/skills.svg").read_text()  # the published figure for Dyck on haystack
     lines = [line for line in results("out") if line["arm"] == "Dyck" and line["metric"] != "exact_match"]
     scores = {line["task"]: line for line in lines if line["task"] != "lm"}

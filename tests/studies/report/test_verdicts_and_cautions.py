@@ -190,3 +190,22 @@ def test_arms_that_chose_another_learning_rate_than_their_control_are_named():
     text = report()
     assert "chose another rate for flat than for scratch." in text and "other settings" not in text
     assert "For scratch and nesting, the best learning rate was the lowest or the highest one tried." in text
+
+
+@pytest.mark.parametrize(
+    "paper, task, steps, is_shorter",
+    [
+        ("ballout", "listops", 2500, False),  # 20 epochs of 1,000 rows, in batches of 8
+        ("ballout", "listops", 2400, True),
+        ("chiang-lee", "mrpc", 3200, False),  # as many rows as 800 steps of 32
+        ("chiang-lee", "mrpc", 3100, True),
+        ("ballout", "mrpc", 100, False),  # not one of that paper's tasks
+    ],
+)
+def test_fine_tuning_is_called_shorter_only_than_the_named_papers(paper, task, steps, is_shorter):
+    SimulatedStudy().arm("scratch", LOW).write()
+    edit("out/run.json", lambda run: run["plan"].update(paper=paper))
+    edit("out/run.json", lambda run: run["plan"]["tasks"][0].update(task=task))
+    for file in Path("out/finetune").glob("*/run.json"):
+        edit(file, lambda run: run["recipe"]["training"].update(steps=steps))
+    assert ("shorter fine-tuning on task." in report()) == is_shorter
