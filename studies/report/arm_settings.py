@@ -65,7 +65,7 @@ class ArmSettings:
     def tables(self) -> list[Table]:
         """Make the tables of models, of pre-training settings and of fine-tuning settings."""
         study = self.study
-        cells = [(row, task["name"]) for task in study.tasks if not task["tests"] for row in study.rows]
+        cells = [(row, task["name"]) for task in study.trained_tasks for row in study.rows]
         cells = [(row, task) for row, task in cells if row.finished(task)]
         models = _by_arm((row.arm["name"], task, [self.model(row, task)]) for row, task in cells)
         stages = _by_arm((row.arm["name"], task, self.stages(row, task)) for row, task in cells)

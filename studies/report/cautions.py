@@ -231,7 +231,7 @@ def _smaller_than_the_paper(study: StoredStudy) -> Iterator[str]:
 def _shorter_finetuning(study: StoredStudy, paper: Json) -> Iterator[str]:
     """Name the paper's own tasks that a run trained on for less long than the preset `paper`, which follows it."""
     in_paper = {parse_name(task).base for scores in paper["scores"].values() for task in scores}
-    for task in (task for task in study.tasks if task["task"] in in_paper and not task["tests"]):  # no challenge set
+    for task in (task for task in study.trained_tasks if task["task"] in in_paper):
         for run in study.runs_on(task["name"]):
             rows = run.recipe["task"]["splits"]["train"]["rows"]
             full = PRESETS["paper"].finetuning_for(FinetuneConfig(model="", task=task["task"]), task["task"], rows)
@@ -257,13 +257,7 @@ def _smaller_pretraining(study: StoredStudy, paper: Json) -> Iterator[str]:
 
 
 def _selected_checkpoints(study: StoredStudy) -> Iterator[str]:
-    runs = [
-        run
-        for row in study.rows
-        for task in study.tasks
-        if task.get("selects")
-        for run in row.finished(task["name"]).values()
-    ]
+    runs = [run for task in study.tasks if task.get("selects") for run in study.runs_on(task["name"])]
     if tasks := [run.recipe["task"]["name"] for run in runs if "validate_every" in run.recipe]:
         yield (
             f"Runs on {_in_full(tasks)} keep the checkpoint that scores best on the validation split, so the "

@@ -247,7 +247,7 @@ def contrast_sides(study: StoredStudy, name: str) -> tuple[list[Row], list[Row]]
 def contrast_tasks(study: StoredStudy, name: str | None = None) -> list[str]:
     """The tasks that a contrast averages: those that it lists, or by default all but the challenge sets."""
     requested = study.plan["contrasts"].get(name, {}).get("tasks")
-    names = requested or [task["name"] for task in study.tasks if not task["tests"]]
+    names = requested or [task["name"] for task in study.trained_tasks]
     losses = [task["name"] for task in study.tasks if task["metrics"][0] == "loss"]
     return [task for task in names if task not in losses] or names  # a loss is never averaged with a score
 

@@ -108,6 +108,11 @@ class StoredStudy:
         """The finished runs of all arms on a task."""
         return [run for row in self.rows for run in row.finished(task).values()]
 
+    @property
+    def trained_tasks(self) -> list[Json]:
+        """The tasks that models are fine-tuned on, which leaves out the challenge sets."""
+        return [task for task in self.tasks if not task["tests"]]
+
     def trained_on(self, task: str) -> str:
         """The task itself, or for a challenge set the task whose models it tests."""
         return self._task(task)["tests"] or task
@@ -285,9 +290,9 @@ class StoredStudy:
     def _related_arms(self) -> dict[str, frozenset[str]]:
         """For each arm, itself and the arms that start from the same weights or continue the same first stage."""
         arms_by_start: dict[Hashable, set[str]] = {}
-        trained_tasks = [task["name"] for task in self.tasks if not task["tests"]]
+        task_names = [task["name"] for task in self.trained_tasks]
         for row in self.rows:
-            for task in trained_tasks:
+            for task in task_names:
                 for run in row.finished(task).values():
                     stages = self.pretraining_of(run)
                     start = stages[0].folder if stages else (run.recipe["model"], run.recipe["reinit"])
